@@ -1,0 +1,1 @@
+# Install rules and the package that find_package(QFuse) reads.

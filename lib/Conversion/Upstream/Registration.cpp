@@ -1,0 +1,3 @@
+#include "qfuse/Conversion/Upstream.h"
+
+void mlir::qfuse::registerUpstreamConversionPasses() {}

@@ -1,0 +1,3 @@
+#include "qfuse/Quantization/Passes.h"
+
+void mlir::qfuse::registerQuantizationPasses() {}
