@@ -8,4 +8,4 @@ add_custom_target(check-qfuse
   USES_TERMINAL)
 get_property(tools GLOBAL PROPERTY QFUSE_TOOLS)
 get_property(test_dependencies GLOBAL PROPERTY QFUSE_TEST_DEPENDENCIES)
-add_dependencies(check-qfuse ${tools} ${test_dependencies})
+add_dependencies(check-qfuse qfuse-headers ${tools} ${test_dependencies})
