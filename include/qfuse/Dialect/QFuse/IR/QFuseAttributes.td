@@ -44,7 +44,7 @@ def QFuse_ActivationKind : QFuse_Enum<"ActivationKind", "activation", [
 def QFuse_ScoreStepKind : QFuse_Enum<"ScoreStepKind", "step on scores", [
   I32EnumAttrCase<"Scale", 0, "scale">, I32EnumAttrCase<"Add", 1, "add">,
   I32EnumAttrCase<"Keep", 2, "keep">, I32EnumAttrCase<"Causal", 3, "causal">,
-  I32EnumAttrCase<"Tanh", 4, "tanh">]> {
+  I32EnumAttrCase<"Tanh", 4, "tanh">, I32EnumAttrCase<"Round", 5, "round">]> {
   let genSpecializedAttr = 0;
 }
 
@@ -94,6 +94,7 @@ def QFuse_ScoreStepAttr : AttrDef<QFuse_Dialect, "ScoreStep"> {
     | `keep %t else fill` | boolean or integer | s where t is not 0, else fill |
     | `causal %t else fill` | `tensor<i64>` | s where key ≤ query + t, else fill |
     | `tanh %t` | float | tanh(s) · t |
+    | `round %t from fill` | float of rank 0 | s quantized to the 256 multiples of t that start at fill · t |
   }];
   let parameters = (ins "ScoreStepKind":$kind, APFloatParameter<"">:$fillValue);
   let builders = [
@@ -105,9 +106,11 @@ def QFuse_ScoreStepAttr : AttrDef<QFuse_Dialect, "ScoreStep"> {
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = [{
     double getFill() const { return getFillValue().convertToDouble(); }
-    bool hasFill() const {
-      return getKind() == ScoreStepKind::Keep ||
-             getKind() == ScoreStepKind::Causal;
+    bool hasFill() const { return !getFillKeyword().empty(); }
+    ::llvm::StringRef getFillKeyword() const {
+      if (getKind() == ScoreStepKind::Keep || getKind() == ScoreStepKind::Causal)
+        return "else";
+      return getKind() == ScoreStepKind::Round ? "from" : "";
     }
   }];
 }

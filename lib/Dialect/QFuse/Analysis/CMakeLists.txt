@@ -1,0 +1,1 @@
+qfuse_add_library(QFuseAnalysis Extent.cpp ExtentAnalysis.cpp LINK QFuseDialect)

@@ -1,0 +1,179 @@
+//===- Constants.cpp - Reading and making tensor constants ----------------===//
+
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "llvm/ADT/APSInt.h"
+#include "llvm/Support/CheckedArithmetic.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+/// Constants above this size go into resources, which the context does not
+/// hash and the printer sets aside.
+static constexpr int64_t kLargestDenseBytes = 1024;
+static constexpr size_t kResourceAlignment = 64;
+
+int64_t qfuse::getElementBytes(Type elementType) {
+  return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
+}
+
+static bool isReadable(ElementsAttr value) {
+  Type element = value.getElementType();
+  if (!element.isIntOrFloat() ||
+      !llvm::is_contained({1u, 8u, 16u, 32u, 64u},
+                          element.getIntOrFloatBitWidth()))
+    return false;
+  auto resource = dyn_cast<DenseResourceElementsAttr>(value);
+  if (!resource)
+    return isa<DenseElementsAttr>(value);
+  // An elided resource has no blob, and a damaged file may give a short one.
+  std::optional<int64_t> bytes = getElementBytes(element);
+  for (int64_t extent : value.getShapedType().getShape())
+    bytes = bytes ? llvm::checkedMul(*bytes, extent) : bytes;
+  AsmResourceBlob *blob = resource.getRawHandle().getBlob();
+  return blob && bytes == static_cast<int64_t>(blob->getData().size());
+}
+
+ElementsAttr qfuse::getConstant(Value value) {
+  ElementsAttr result;
+  if (!value || !matchPattern(value, m_Constant(&result)) ||
+      !isReadable(result))
+    return {};
+  return result;
+}
+
+ConstantData::ConstantData(ElementsAttr value) : type(value.getShapedType()) {
+  auto dense = dyn_cast<DenseElementsAttr>(value);
+  if (!dense) {
+    bytes = cast<DenseResourceElementsAttr>(value).getData();
+    return;
+  }
+  splat = dense.isSplat();
+  if (!type.getElementType().isInteger(1))
+    bytes = dense.getRawData();
+  else if (splat)
+    unpacked.push_back(dense.getSplatValue<bool>());
+  else
+    llvm::append_range(unpacked, dense.getValues<bool>());
+}
+
+int64_t ConstantData::getInteger(int64_t index) const {
+  Type element = type.getElementType();
+  int64_t width = getElementBytes(element);
+  uint64_t bits = 0;
+  std::memcpy(&bits, getBytes().data() + (splat ? 0 : index * width), width);
+  if (element.isInteger(1))
+    return bits != 0;
+  return element.isSignlessInteger() || element.isSignedInteger()
+             ? llvm::SignExtend64(bits, width * 8)
+             : static_cast<int64_t>(bits);
+}
+
+double ConstantData::getDouble(int64_t index) const {
+  Type element = type.getElementType();
+  int64_t bits = getInteger(index);
+  if (element.isF32())
+    return llvm::bit_cast<float>(static_cast<uint32_t>(bits));
+  if (auto real = dyn_cast<FloatType>(element))
+    return APFloat(real.getFloatSemantics(), APInt(real.getWidth(), bits))
+        .convertToDouble();
+  return element.isUnsignedInteger()
+             ? static_cast<double>(static_cast<uint64_t>(bits))
+             : static_cast<double>(bits);
+}
+
+void ConstantData::copyTo(float *destination) const {
+  if (size() > 0 && !splat && type.getElementType().isF32()) {
+    std::memcpy(destination, bytes.data(), bytes.size());
+    return;
+  }
+  for (int64_t i = 0, end = size(); i < end; ++i)
+    destination[i] = static_cast<float>(getDouble(i));
+}
+
+std::optional<double> qfuse::getUniformValue(Value value) {
+  while (isa_and_nonnull<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  ElementsAttr constant = getConstant(value);
+  if (!constant || constant.empty())
+    return std::nullopt;
+  ConstantData data(constant);
+  // All elements are equal if the bytes equal themselves shifted by one.
+  int64_t width = getElementBytes(constant.getElementType());
+  if (data.getBytes().drop_front(width) != data.getBytes().drop_back(width))
+    return std::nullopt;
+  return data.getDouble(0);
+}
+
+ElementsAttr
+qfuse::makeConstant(ShapedType type,
+                    function_ref<void(MutableArrayRef<char>)> fill) {
+  int64_t size = type.getNumElements() * getElementBytes(type.getElementType());
+  AsmResourceBlob blob =
+      HeapAsmResourceBlob::allocate(size, kResourceAlignment);
+  fill(blob.getMutableData());
+  ArrayRef<char> bytes = blob.getData();
+  if (type.getElementType().isInteger(1))
+    return DenseElementsAttr::get(
+        type, SmallVector<bool>(bytes.begin(), bytes.end()));
+  if (size <= kLargestDenseBytes)
+    return DenseElementsAttr::getFromRawBuffer(type, bytes);
+  // Names that differ spare the resource manager its search for a free one.
+  auto tag = static_cast<uint32_t>(
+      llvm::hash_value(bytes.take_front(kLargestDenseBytes)));
+  return DenseResourceElementsAttr::get(
+      type, llvm::formatv("folded_{0:x-}", tag).str(), std::move(blob));
+}
+
+/// The bits of `value` as an `element`; integers saturate.
+static APInt encode(double value, Type element) {
+  APFloat number(value);
+  bool inexact = false;
+  if (auto real = dyn_cast<FloatType>(element)) {
+    number.convert(real.getFloatSemantics(), APFloat::rmNearestTiesToEven,
+                   &inexact);
+    return number.bitcastToAPInt();
+  }
+  if (element.isInteger(1))
+    return APInt(1, value != 0);
+  APSInt integer(element.getIntOrFloatBitWidth(), element.isUnsignedInteger());
+  number.convertToInteger(integer, APFloat::rmTowardZero, &inexact);
+  return integer;
+}
+
+ElementsAttr qfuse::makeConstant(ShapedType type, ArrayRef<double> values) {
+  Type element = type.getElementType();
+  if (values.size() == 1 && type.getNumElements() > 0) {
+    APInt bits = encode(values[0], element);
+    if (auto real = dyn_cast<FloatType>(element))
+      return DenseElementsAttr::get(type,
+                                    APFloat(real.getFloatSemantics(), bits));
+    return DenseElementsAttr::get(type, bits);
+  }
+  int64_t width = getElementBytes(element);
+  bool single = element.isF32();
+  return makeConstant(type, [&](MutableArrayRef<char> bytes) {
+    for (size_t i = 0; i < bytes.size() / width; ++i) {
+      uint64_t bits =
+          single ? llvm::bit_cast<uint32_t>(static_cast<float>(values[i]))
+                 : encode(values[i], element).getZExtValue();
+      std::memcpy(bytes.data() + i * width, &bits, width);
+    }
+  });
+}
+
+ElementsAttr qfuse::reshapeConstant(ElementsAttr value,
+                                    ArrayRef<int64_t> shape) {
+  ShapedType type = value.getShapedType().clone(shape);
+  if (auto dense = dyn_cast<DenseElementsAttr>(value))
+    return dense.reshape(type);
+  return DenseResourceElementsAttr::get(
+      type, cast<DenseResourceElementsAttr>(value).getRawHandle());
+}

@@ -1,0 +1,261 @@
+//===- Decompositions.cpp - What each fused op means ----------------------===//
+
+#include "qfuse/Dialect/QFuse/IR/Decompositions.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+namespace {
+
+/// Builds formulas on floats. Those on 16-bit floats are computed in f32 and
+/// rounded once, as the kernels do.
+struct Formula {
+  Formula(OpBuilder &builder, Location loc, Value like)
+      : builder(builder), loc(loc), stored(getElementTypeOrSelf(like)),
+        computed(stored.isF64() ? stored : builder.getF32Type()) {}
+
+  template <typename Op, typename... Args>
+  Value make(Args... args) {
+    return Op::create(builder, loc, args...);
+  }
+  Value number(double value) {
+    return createScalar(builder, loc, computed, value);
+  }
+  Value add(Value lhs, Value rhs) { return make<AddOp>(lhs, rhs); }
+  Value mul(Value lhs, Value rhs) { return make<MulOp>(lhs, rhs); }
+  Value reduce(ReduceKind kind, Value input, int64_t axis) {
+    return make<ReduceOp>(kind, input, ArrayRef(axis));
+  }
+  Value widen(Value input) { return createCast(builder, loc, input, computed); }
+  Value narrow(Value input) { return createCast(builder, loc, input, stored); }
+
+  OpBuilder &builder;
+  Location loc;
+  Type stored, computed;
+};
+
+} // namespace
+
+static Value buildActivation(Formula &f, Value x, ActivationAttr activation) {
+  double alpha = activation.getAlpha(), beta = activation.getBeta();
+  auto halfGate = [&](Value gate) {
+    return f.mul(f.mul(x, f.add(gate, f.number(1))), f.number(0.5));
+  };
+  auto hardSigmoid = [&] {
+    return f.make<ClampOp>(f.add(f.mul(x, f.number(alpha)), f.number(beta)),
+                           0.0, 1.0);
+  };
+  switch (activation.getKind()) {
+  case ActivationKind::Relu:
+    return f.make<ClampOp>(x, 0.0, std::numeric_limits<double>::infinity());
+  case ActivationKind::Clamp:
+    return alpha <= beta ? f.make<ClampOp>(x, alpha, beta)
+                         : f.make<MinOp>(f.make<MaxOp>(x, f.number(alpha)),
+                                         f.number(beta));
+  case ActivationKind::LeakyRelu:
+    return f.make<SelectOp>(f.make<CompareOp>(Predicate::Ge, x, f.number(0)), x,
+                            f.mul(x, f.number(alpha)));
+  case ActivationKind::Gelu:
+    return halfGate(
+        f.make<ErfOp>(f.mul(x, f.number(llvm::numbers::inv_sqrt2))));
+  case ActivationKind::GeluTanh: {
+    Value cubic = f.add(x, f.mul(f.mul(f.mul(x, x), x), f.number(0.044715)));
+    return halfGate(f.make<TanhOp>(
+        f.mul(cubic, f.number(std::sqrt(2 * llvm::numbers::inv_pi)))));
+  }
+  case ActivationKind::Sigmoid:
+    return f.make<SigmoidOp>(x);
+  case ActivationKind::Tanh:
+    return f.make<TanhOp>(x);
+  case ActivationKind::Silu:
+    return f.mul(x, f.make<SigmoidOp>(x));
+  case ActivationKind::HardSigmoid:
+    return hardSigmoid();
+  case ActivationKind::HardSwish:
+    return f.mul(x, hardSigmoid());
+  }
+  llvm_unreachable("unknown activation");
+}
+
+Value ActivationOp::decompose(OpBuilder &builder) {
+  Formula f(builder, getLoc(), getInput());
+  return f.narrow(buildActivation(f, f.widen(getInput()), getFunction()));
+}
+
+Value BatchNormOp::expand(OpBuilder &builder) {
+  Formula f(builder, getLoc(), getInput());
+  auto along = [&](Value vector) {
+    return alongAxis(builder, getLoc(), vector, getAxis(), getRank(getInput()));
+  };
+  Value deviation =
+      f.make<SqrtOp>(f.add(f.widen(getVariance()), f.number(getEpsilon())));
+  Value factor = along(f.make<DivOp>(f.widen(getScale()), deviation));
+  Value mean = along(f.widen(getMean()));
+  Value scaled = f.mul(f.make<SubOp>(f.widen(getInput()), mean), factor);
+  return f.narrow(f.add(scaled, along(f.widen(getBias()))));
+}
+
+Value SoftmaxOp::expand(OpBuilder &builder) {
+  Formula f(builder, getLoc(), getInput());
+  Value x = f.widen(getInput());
+  Value exponentials =
+      f.make<ExpOp>(f.make<SubOp>(x, f.reduce(ReduceKind::Max, x, getAxis())));
+  return f.narrow(f.make<DivOp>(
+      exponentials, f.reduce(ReduceKind::Sum, exponentials, getAxis())));
+}
+
+Value LayerNormOp::decompose(OpBuilder &builder) {
+  Formula f(builder, getLoc(), getInput());
+  int64_t rank = getRank(getInput());
+  Value x = f.widen(getInput());
+  if (!getRms())
+    x = f.make<SubOp>(x, f.reduce(ReduceKind::Mean, x, rank - 1));
+  Value variance = f.reduce(ReduceKind::Mean, f.mul(x, x), rank - 1);
+  x = f.make<DivOp>(x, f.make<SqrtOp>(f.add(variance, f.number(getEpsilon()))));
+  if (getScale())
+    x = f.mul(x, raiseRank(builder, getLoc(), f.widen(getScale()), rank));
+  if (getBias())
+    x = f.add(x, raiseRank(builder, getLoc(), f.widen(getBias()), rank));
+  return f.narrow(x);
+}
+
+Value BNReluOp::decompose(OpBuilder &builder) {
+  Value normalized = BatchNormOp::create(
+      builder, getLoc(), getInput(), getScale(), getBias(), getMean(),
+      getVariance(), getAxisAttr(), getEpsilonAttr());
+  return ClampOp::create(builder, getLoc(), normalized);
+}
+
+Value QuantizeTransposeOp::decompose(OpBuilder &builder) {
+  Value quantized = QuantizeOp::create(builder, getLoc(), getInput(),
+                                       getScale(), getZeroPoint(), getAxis());
+  return TransposeOp::create(builder, getLoc(), quantized, getPermutation());
+}
+
+Value TransposeDequantizeOp::decompose(OpBuilder &builder) {
+  Value real = DequantizeOp::create(builder, getLoc(), getInput(), getScale(),
+                                    getZeroPoint(), getAxis());
+  return TransposeOp::create(builder, getLoc(), real, getPermutation());
+}
+
+Value qfuse::buildEpilogue(OpBuilder &builder, Location loc, Value product,
+                           Value bias, Value residual,
+                           ActivationAttr activation) {
+  if (bias)
+    product = AddOp::create(builder, loc, product,
+                            raiseRank(builder, loc, bias, getRank(product)));
+  if (residual)
+    product = AddOp::create(builder, loc, product, residual);
+  if (activation)
+    product = ActivationOp::create(builder, loc, product, activation);
+  return product;
+}
+
+Value FusedMatMulOp::decompose(OpBuilder &builder) {
+  return buildEpilogue(builder, getLoc(),
+                       MatMulOp::create(builder, getLoc(), getLhs(), getRhs()),
+                       getBias(), getResidual(), getActivationAttr());
+}
+
+Value FusedConvOp::decompose(OpBuilder &builder) {
+  Value product =
+      ConvOp::create(builder, getLoc(), getInput(), getWeights(), getStrides(),
+                     getDilations(), getPadding(), getGroups());
+  return buildEpilogue(builder, getLoc(), product, getBias(), getResidual(),
+                       getActivationAttr());
+}
+
+static Value applyStep(OpBuilder &builder, Location loc, Value scores,
+                       ScoreStepAttr step, Value operand) {
+  switch (step.getKind()) {
+  case ScoreStepKind::Scale:
+    return MulOp::create(builder, loc, scores, operand);
+  case ScoreStepKind::Add:
+    return AddOp::create(builder, loc, scores, operand);
+  case ScoreStepKind::Tanh:
+    return MulOp::create(builder, loc, TanhOp::create(builder, loc, scores),
+                         operand);
+  case ScoreStepKind::Round: {
+    Value zero = createScalar(builder, loc, builder.getIntegerType(8, false),
+                              -step.getFill());
+    Value rounded = QuantizeOp::create(builder, loc, scores, operand, zero);
+    return DequantizeOp::create(builder, loc, rounded, operand, zero);
+  }
+  case ScoreStepKind::Causal: {
+    int64_t rank = getRank(scores);
+    SmallVector<OpFoldResult> extents(rank - 2, builder.getIndexAttr(1));
+    for (int64_t axis : {rank - 2, rank - 1})
+      extents.push_back(tensor::getMixedSize(builder, loc, scores, axis));
+    operand = CausalMaskOp::create(builder, loc, operand, extents);
+    break;
+  }
+  case ScoreStepKind::Keep:
+    operand = createCast(builder, loc, operand, builder.getI1Type());
+    break;
+  }
+  Value fill =
+      createScalar(builder, loc, getElementTypeOrSelf(scores), step.getFill());
+  return SelectOp::create(builder, loc, operand, scores, fill);
+}
+
+Value qfuse::buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
+                                ValueRange stepOperands, ArrayAttr steps,
+                                bool nanToZero, int64_t axis) {
+  for (auto [step, operand] :
+       llvm::zip_equal(steps.getAsRange<ScoreStepAttr>(), stepOperands))
+    scores = applyStep(builder, loc, scores, step, operand);
+  Value result = SoftmaxOp::create(builder, loc, scores, axis);
+  if (!nanToZero)
+    return result;
+  Value zero = createScalar(builder, loc, getElementTypeOrSelf(scores), 0);
+  return SelectOp::create(builder, loc, IsNaNOp::create(builder, loc, result),
+                          zero, result);
+}
+
+Value MaskedSoftmaxOp::decompose(OpBuilder &builder) {
+  return buildMaskedSoftmax(builder, getLoc(), getInput(), getStepOperands(),
+                            getSteps(), getNanToZero(), getAxis());
+}
+
+Value qfuse::repeatHeads(OpBuilder &builder, Location loc, Value query,
+                         Value keyOrValue) {
+  int64_t group = getHeadGroupSize(query, keyOrValue);
+  if (group == 1)
+    return keyOrValue;
+  int64_t heads = getRank(query) - 3;
+  SmallVector<OpFoldResult> merged =
+      tensor::getMixedSizes(builder, loc, keyOrValue);
+  SmallVector<OpFoldResult> split = merged;
+  split.insert(split.begin() + heads + 1, builder.getIndexAttr(1));
+  Value result = ReshapeOp::create(builder, loc, keyOrValue, split);
+  split[heads + 1] = builder.getIndexAttr(group);
+  result = BroadcastOp::create(builder, loc, result, split);
+  merged[heads] = builder.getIndexAttr(getTensorType(query).getDimSize(heads));
+  return ReshapeOp::create(builder, loc, result, merged);
+}
+
+SmallVector<int64_t> qfuse::swapLastAxes(int64_t rank) {
+  SmallVector<int64_t> permutation = llvm::to_vector(llvm::seq(rank));
+  std::swap(permutation[rank - 2], permutation[rank - 1]);
+  return permutation;
+}
+
+Value AttentionOp::decompose(OpBuilder &builder) {
+  Location loc = getLoc();
+  int64_t rank = getRank(getQuery());
+  Value key = TransposeOp::create(
+      builder, loc, repeatHeads(builder, loc, getQuery(), getKey()),
+      swapLastAxes(rank));
+  Value probabilities = buildMaskedSoftmax(
+      builder, loc, MatMulOp::create(builder, loc, getQuery(), key),
+      getStepOperands(), getSteps(), getNanToZero(), rank - 1);
+  return MatMulOp::create(builder, loc, probabilities,
+                          repeatHeads(builder, loc, getQuery(), getValue()));
+}

@@ -1,0 +1,3 @@
+#include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
+
+void mlir::qfuse::QFuseDialect::registerQuantizedOps() {}

@@ -1,0 +1,1 @@
+qfuse_add_tool(qfuse-opt qfuse-opt.cpp LINK QFuseInitAll)
