@@ -132,6 +132,10 @@ StringRef LayerNormOp::getFusionName() {
   return getRms() ? "rms_norm" : "layer_norm";
 }
 
+ExtentRules ActivationOp::inferExtents(Adaptor adaptor) {
+  return broadcastRules(adaptor.getInput());
+}
+
 StringRef ActivationOp::getFusionName() {
   switch (getFunction().getKind()) {
   case ActivationKind::Gelu:
