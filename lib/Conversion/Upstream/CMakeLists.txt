@@ -1,1 +1,1 @@
-qfuse_add_library(QFuseUpstreamConversions Registration.cpp)
+qfuse_add_library(QFuseUpstreamConversions Passes.cpp LINK QFuseToLinalg)

@@ -1,0 +1,9 @@
+qfuse_add_library(QFuseToLinalg
+  Elementwise.cpp
+  Emitter.cpp
+  Movement.cpp
+  QFuseToLinalg.cpp
+  Reductions.cpp
+  Reshape.cpp
+  Scalars.cpp
+  LINK QFuseDialect QFuseAnalysis)

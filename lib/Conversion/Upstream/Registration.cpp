@@ -1,3 +1,0 @@
-#include "qfuse/Conversion/Upstream.h"
-
-void mlir::qfuse::registerUpstreamConversionPasses() {}
