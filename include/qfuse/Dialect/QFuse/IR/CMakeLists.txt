@@ -14,3 +14,4 @@ foreach(group ShapeOps ElementwiseOps NetworkOps FusedOps)
     ${group}.h.inc -gen-op-decls
     ${group}.cpp.inc -gen-op-defs)
 endforeach()
+qfuse_add_subdirectories()
