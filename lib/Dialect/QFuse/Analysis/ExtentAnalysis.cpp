@@ -222,6 +222,19 @@ Extent ExtentAnalysis::broadcast(const Extent &lhs, const Extent &rhs) {
     else
       members.insert(extent);
   }
+  // min(x, c) with c > 1 broadcasts with x only where it equals x.
+  for (auto member = members.begin(); member != members.end();) {
+    std::optional<unsigned> id = member->getSymbol();
+    bool isCapped = false;
+    if (id && symbols[*id].kind == Kind::Min) {
+      const std::vector<Extent> &pair = symbols[*id].arguments;
+      for (int cap : {0, 1})
+        isCapped |= pair[cap].getConstant() > 1 && members.count(pair[1 - cap]);
+    }
+    member = isCapped ? members.erase(member) : std::next(member);
+  }
+  if (members.size() == 1)
+    return *members.begin();
   if (members.size() > kMostTerms)
     return unknown(true);
   return intern({Kind::Broadcast, {members.begin(), members.end()}});

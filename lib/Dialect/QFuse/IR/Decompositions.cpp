@@ -207,21 +207,35 @@ static Value applyStep(OpBuilder &builder, Location loc, Value scores,
 
 Value qfuse::buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
                                 ValueRange stepOperands, ArrayAttr steps,
-                                bool nanToZero, int64_t axis) {
+                                bool nanToZero, bool maskedToZero,
+                                int64_t axis) {
+  Formula f(builder, loc, scores);
+  scores = f.widen(scores);
   for (auto [step, operand] :
        llvm::zip_equal(steps.getAsRange<ScoreStepAttr>(), stepOperands))
-    scores = applyStep(builder, loc, scores, step, operand);
-  Value result = SoftmaxOp::create(builder, loc, scores, axis);
-  if (!nanToZero)
-    return result;
-  Value zero = createScalar(builder, loc, getElementTypeOrSelf(scores), 0);
-  return SelectOp::create(builder, loc, IsNaNOp::create(builder, loc, result),
-                          zero, result);
+    scores = applyStep(
+        builder, loc, scores, step,
+        getElementTypeOrSelf(operand).isFloat() ? f.widen(operand) : operand);
+  Value result = f.make<SoftmaxOp>(scores, axis);
+  if (nanToZero) {
+    Value zero = f.number(0);
+    result = f.make<SelectOp>(f.make<IsNaNOp>(result), zero, result);
+  }
+  if (maskedToZero) {
+    Value masked =
+        f.make<CompareOp>(Predicate::Eq, scores,
+                          f.number(-std::numeric_limits<double>::infinity()));
+    Value zero = f.number(0);
+    result =
+        f.make<SelectOp>(f.reduce(ReduceKind::Min, masked, axis), zero, result);
+  }
+  return f.narrow(result);
 }
 
 Value MaskedSoftmaxOp::decompose(OpBuilder &builder) {
   return buildMaskedSoftmax(builder, getLoc(), getInput(), getStepOperands(),
-                            getSteps(), getNanToZero(), getAxis());
+                            getSteps(), getNanToZero(), getMaskedToZero(),
+                            getAxis());
 }
 
 Value qfuse::repeatHeads(OpBuilder &builder, Location loc, Value query,
@@ -248,14 +262,15 @@ SmallVector<int64_t> qfuse::swapLastAxes(int64_t rank) {
 }
 
 Value AttentionOp::decompose(OpBuilder &builder) {
-  Location loc = getLoc();
+  Formula f(builder, getLoc(), getQuery());
+  auto shared = [&](Value operand) {
+    return repeatHeads(builder, getLoc(), getQuery(), f.widen(operand));
+  };
   int64_t rank = getRank(getQuery());
-  Value key = TransposeOp::create(
-      builder, loc, repeatHeads(builder, loc, getQuery(), getKey()),
-      swapLastAxes(rank));
+  Value key = f.make<TransposeOp>(shared(getKey()), swapLastAxes(rank));
   Value probabilities = buildMaskedSoftmax(
-      builder, loc, MatMulOp::create(builder, loc, getQuery(), key),
-      getStepOperands(), getSteps(), getNanToZero(), rank - 1);
-  return MatMulOp::create(builder, loc, probabilities,
-                          repeatHeads(builder, loc, getQuery(), getValue()));
+      builder, getLoc(), f.make<MatMulOp>(f.widen(getQuery()), key),
+      getStepOperands(), getSteps(), getNanToZero(), getMaskedToZero(),
+      rank - 1);
+  return f.narrow(f.make<MatMulOp>(probabilities, shared(getValue())));
 }

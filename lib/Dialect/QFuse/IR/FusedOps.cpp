@@ -128,10 +128,6 @@ LogicalResult LayerNormOp::verify() {
   return verifyVector(*this, "bias", getBias(), shape.back());
 }
 
-StringRef LayerNormOp::getFusionName() {
-  return getRms() ? "rms_norm" : "layer_norm";
-}
-
 ExtentRules ActivationOp::inferExtents(Adaptor adaptor) {
   return broadcastRules(adaptor.getInput());
 }

@@ -14,7 +14,7 @@ Value buildEpilogue(OpBuilder &builder, Location loc, Value product, Value bias,
 /// Builds the probabilities of `qfuse.masked_softmax` from primitives.
 Value buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
                          ValueRange stepOperands, ArrayAttr steps,
-                         bool nanToZero, int64_t axis);
+                         bool nanToZero, bool maskedToZero, int64_t axis);
 
 /// Gives `keyOrValue` one head for each of the query's.
 Value repeatHeads(OpBuilder &builder, Location loc, Value query,

@@ -9,7 +9,8 @@ def QFuse_MaskedSoftmaxOp : QFuse_FusedOp<"masked_softmax"> {
   let summary = "Scales and masks, then a softmax";
   let description = [{
     Applies the steps (`#qfuse.score_step`) to the input in order, and takes the
-    softmax along `axis`. With `nan_to_zero`, NaN in the result becomes 0.
+    softmax along `axis`. With `nan_to_zero`, NaN in the result becomes 0. With
+    `masked_to_zero`, only a row whose scores are all -inf does.
     Attention is matched by growing this op around a softmax.
 
     ```mlir
@@ -32,7 +33,8 @@ def QFuse_AttentionOp : QFuse_FusedOp<"attention",
     `[..., K, V]`, all of one rank; the result is `[..., Q, V]`. The steps
     (`#qfuse.score_step`) apply in order to the `[..., Q, K]` scores, and
     broadcast as they would unfused. `nan_to_zero` turns NaN probabilities into
-    0, so that a fully masked row gives zeros.
+    0, so that a fully masked row gives zeros. `masked_to_zero` does that only
+    for rows whose scores are all -inf.
 
     The leading axes broadcast. The last of them holds the heads: where the
     query's static head count is a multiple of the key's or the value's, each
@@ -150,7 +152,7 @@ def QFuse_FusedConvOp : QFuse_FusedOp<"fused_conv",
 }
 
 def QFuse_LayerNormOp : QFuse_FusedOp<"layer_norm",
-    [AttrSizedOperandSegments, SameOperandsElementType], ["getFusionName"]> {
+    [AttrSizedOperandSegments, SameOperandsElementType]> {
   let summary = "Layer or RMS normalization along the last axis";
   let description = [{
     With `d = input - mean(input)`, or `d = input` under `rms`, the result is
