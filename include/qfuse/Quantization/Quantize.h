@@ -1,0 +1,86 @@
+//===- Quantize.h - Quantizing a float model --------------------*- C++ -*-===//
+
+#ifndef QFUSE_QUANTIZATION_QUANTIZE_H
+#define QFUSE_QUANTIZATION_QUANTIZE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "qfuse/ExecutionEngine/Tensor.h"
+#include "llvm/Support/JSON.h"
+
+#include <map>
+
+namespace mlir::qfuse {
+
+struct Range {
+  double low = 0, high = 0;
+};
+
+/// The calibrated range of each tensor, by `LAYER:ROLE`.
+struct Ranges {
+  std::map<std::string, Range> byName;
+
+  /// Errors name the file.
+  static llvm::Expected<Ranges> read(StringRef path);
+  std::string toJSON() const;
+};
+
+struct CalibrationBatch {
+  /// What errors call it, such as its file.
+  std::string name;
+  /// By the input's name, or by its position as `0` or `arr_0`.
+  NamedTensors inputs;
+};
+
+struct QuantizeOptions {
+  enum class Mode { Static, Dynamic };
+  enum class Method { MinMax, Percentile, Entropy };
+
+  Mode mode = Mode::Static;
+  Method method = Method::MinMax;
+  /// The share of values, in percent, that Method::Percentile keeps at each end.
+  double percentile = 99.999;
+  /// Layers to leave in float: names, shell patterns of names, or kinds.
+  std::vector<std::string> exclude;
+  /// Used in place of calibration. Batches then only measure the errors.
+  std::optional<Ranges> ranges;
+  /// The function that the batches are for; empty for the default one.
+  std::string entry;
+  int32_t threads = 0;
+  /// Called before the first batch of a stage, and after each.
+  std::function<void(StringRef stage, size_t done, size_t total)> progress;
+};
+
+struct LayerReport {
+  std::string name;
+  /// "matmul", "conv", "depthwise" or "attention".
+  std::string kind;
+  /// Why the layer stays in float; empty if it does not.
+  std::string floatReason;
+  int64_t weights = 0;
+  /// The RMS error of the quantized weights, relative to their RMS.
+  std::optional<double> weightError;
+  /// The same for the output, with this layer alone quantized. It needs batches.
+  std::optional<double> error;
+};
+
+struct QuantizeReport {
+  /// In the model's order.
+  std::vector<LayerReport> layers;
+  /// Of all layers, excluded or not. Empty in dynamic mode.
+  Ranges ranges;
+
+  llvm::json::Object toJSON() const;
+  /// Prints a table with the largest error first.
+  void print(raw_ostream &os) const;
+};
+
+/// Rewrites `module`, which is on tensors, so that its convolutions, weight
+/// matmuls and, in static mode, attention compute on 8-bit integers. After a
+/// failure the module is of no further use.
+llvm::Expected<QuantizeReport> quantize(ModuleOp module,
+                                        ArrayRef<CalibrationBatch> batches,
+                                        const QuantizeOptions &options = {});
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_QUANTIZATION_QUANTIZE_H
