@@ -7,6 +7,7 @@
 #include "mlir/IR/OwningOpRef.h"
 
 #include <string>
+#include <vector>
 
 namespace mlir::qfuse {
 
@@ -20,6 +21,13 @@ struct ONNXImportOptions {
   /// time, and the file must not be overwritten while the context lives. All
   /// other tensors are copies, aligned to 64 bytes.
   bool mapWeights = true;
+
+  /// If set, receives the data of each tensor that points into a mapping.
+  std::vector<ArrayRef<char>> *mappedWeights = nullptr;
+
+  /// An input that has an initializer becomes a constant, unless it is named
+  /// here. Other names are ignored.
+  std::vector<std::string> overriddenDefaults;
 };
 
 /// Imports the model at `path` as a module with one function, `@main`, and

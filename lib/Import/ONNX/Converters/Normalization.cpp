@@ -1,0 +1,175 @@
+//===- Normalization.cpp - Batch, layer and other norms -------------------===//
+
+#include "Shared.h"
+
+namespace mlir::qfuse::onnx_import {
+
+namespace {
+struct Moments {
+  Value mean, centered, variance;
+};
+} // namespace
+
+static Moments getMoments(Emitter &b, Value x, ArrayRef<int64_t> axes) {
+  Value mean = b.reduce(ReduceKind::Mean, x, axes), centered = b.sub(x, mean);
+  return {mean, centered,
+          b.reduce(ReduceKind::Mean, b.mul(centered, centered), axes)};
+}
+
+/// The type that statistics are computed in.
+static Value widen(Emitter &b, Value x) {
+  return getElementTypeOrSelf(x).isF64() ? x : b.cast(x, b.getF32Type());
+}
+
+/// Normalizes the last axis. `scale` and `bias` may be null.
+static Value normalizeRows(Emitter &b, Node &n, Value x, Value scale = nullptr,
+                           Value bias = nullptr, bool isRms = false) {
+  return LayerNormOp::create(b, x, scale, bias, n.number("epsilon", 1e-5),
+                             isRms);
+}
+
+static Value convertBatchNorm(Emitter &b, Node &n) {
+  Type type = getElementTypeOrSelf(n[0]);
+  Value x = getRank(n[0]) == 1 ? b.insertAxis(n[0], 1) : n[0];
+  Value mean = b.cast(n[3], type), variance = b.cast(n[4], type);
+  Value scale = b.cast(n[1], type), bias = b.cast(n[2], type);
+  double epsilon = n.number("epsilon", 1e-5);
+  if (!n.integer("training_mode", 0))
+    return b.reshape(
+        BatchNormOp::create(b, x, scale, bias, mean, variance, 1, epsilon),
+        b.extents(n[0]));
+
+  // Training mode is spelled out, so that no fusion takes it for inference.
+  int64_t rank = getRank(x);
+  SmallVector<int64_t> axes = axisRange(0, rank);
+  axes.erase(axes.begin() + 1);
+  Moments batch = getMoments(b, x, axes);
+  double momentum = n.number("momentum", 0.9);
+  auto update = [&](Value running, Value current) {
+    return b.add(
+        b.mul(running, momentum),
+        b.mul(b.cast(b.flatten(current), getElementTypeOrSelf(running)),
+              1 - momentum));
+  };
+  n.set(1, update(n[3], batch.mean));
+  n.set(2, update(n[4], batch.variance));
+  Value y =
+      b.div(batch.centered, b.apply<SqrtOp>(b.add(batch.variance, epsilon)));
+  y = b.add(b.mul(y, b.alongAxis(scale, 1, rank)), b.alongAxis(bias, 1, rank));
+  return b.reshape(y, b.extents(n[0]));
+}
+
+template <bool isRms>
+static Value convertLayerNorm(Emitter &b, Node &n) {
+  int64_t rank = getRank(n[0]);
+  std::optional<int64_t> axis = n.axis("axis", -1, rank);
+  if (!axis)
+    return nullptr;
+  if (!isRms && (n.wants(1) || n.wants(2))) {
+    Moments moments = getMoments(b, widen(b, n[0]), axisRange(*axis, rank));
+    Value deviation =
+        b.apply<SqrtOp>(b.add(moments.variance, n.number("epsilon", 1e-5)));
+    Type stashed = n.elementType("stash_type", b.getF32Type());
+    if (!stashed)
+      return nullptr;
+    n.set(1, b.cast(moments.mean, stashed));
+    n.set(2, b.cast(b.div(1, deviation), stashed));
+  }
+
+  Indices extents = b.extents(n[0]);
+  Type type = getElementTypeOrSelf(n[1]);
+  auto isRow = [&](Value parameter) {
+    return !parameter || (getRank(parameter) == 1 &&
+                          b.extent(parameter, 0).isSame(extents.back()));
+  };
+  if (*axis == rank - 1 && isRow(n[1]) && isRow(n[2]) &&
+      type == getElementTypeOrSelf(n[0]))
+    return normalizeRows(b, n, n[0], n[1], n[2], isRms);
+
+  Value rows = *axis == rank - 1 ? n[0] : flattenAt(b, n[0], *axis);
+  Value y = normalizeRows(b, n, rows, nullptr, nullptr, isRms);
+  y = b.mul(b.cast(b.reshape(y, extents), type), n[1]);
+  return n[2] ? b.add(y, n[2]) : y;
+}
+
+/// Normalizes each of `groups` runs of channels, with all their positions.
+static Value normalizeGroups(Emitter &b, Node &n, Index groups, Value scale,
+                             Value bias) {
+  Indices extents = b.extents(n[0]);
+  int64_t rank = extents.size();
+  Index size =
+      divideProducts(Indices(ArrayRef(extents).drop_front()), {groups});
+  Value y = normalizeRows(b, n, b.reshape(n[0], {extents[0], groups, size}));
+  return b.add(b.mul(b.reshape(y, extents), b.alongAxis(scale, 1, rank)),
+               b.alongAxis(bias, 1, rank));
+}
+
+static Value convertInstanceNorm(Emitter &b, Node &n) {
+  return normalizeGroups(b, n, b.extent(n[0], 1), n[1], n[2]);
+}
+
+static Value convertGroupNorm(Emitter &b, Node &n) {
+  Index groups = n.count("num_groups");
+  // Before opset 21 there is one scale and bias for each group.
+  auto perChannel = [&](Value vector) {
+    return repeatEach(b, vector, 0, b.extent(n[0], 1) / b.extent(vector, 0));
+  };
+  return normalizeGroups(b, n, groups, perChannel(n[1]), perChannel(n[2]));
+}
+
+static Value convertMeanVarianceNorm(Emitter &b, Node &n) {
+  std::optional<Indices> axes =
+      checkAxes(b, llvm::to_vector_of<Index>(n.integers("axes", {0, 2, 3})),
+                getRank(n[0]));
+  if (!axes)
+    return nullptr;
+  SmallVector<int64_t> sorted = *getConstants(*axes);
+  llvm::sort(sorted);
+  Moments moments = getMoments(b, widen(b, n[0]), sorted);
+  Value deviation = b.add(b.apply<SqrtOp>(moments.variance), 1e-9);
+  return b.cast(b.div(moments.centered, deviation), getElementTypeOrSelf(n[0]));
+}
+
+static Value convertLpNorm(Emitter &b, Node &n) {
+  std::optional<int64_t> axis = n.axis("axis", -1, getRank(n[0]));
+  int64_t order = n.integer("p", 2);
+  if (!axis || !b.require(order == 1 || order == 2, "p must be 1 or 2"))
+    return nullptr;
+  Value norm = b.reduce(ReduceKind::Sum,
+                        order == 1 ? b.abs(n[0]) : b.mul(n[0], n[0]), *axis);
+  if (order == 2)
+    norm = b.apply<SqrtOp>(norm);
+  return b.select(b.compare(Predicate::Eq, norm, 0), 0, b.div(n[0], norm));
+}
+
+static Value convertLRN(Emitter &b, Node &n) {
+  int64_t size = n.count("size");
+  Indices extents = b.extents(n[0]);
+  // The window slides over the channels, and the positions take their place.
+  Value squares =
+      b.reshape(b.mul(n[0], n[0]), {extents[0], extents[1],
+                                    product(ArrayRef(extents).drop_front(2))});
+  int64_t window[] = {size}, one[] = {1}, pads[] = {(size - 1) / 2, size / 2};
+  Value means = PoolOp::create(b, PoolKind::AverageWithPadding, squares, window,
+                               one, one, pads);
+  Value base = b.add(b.mul(b.reshape(means, extents), n.number("alpha", 1e-4)),
+                     n.number("bias", 1));
+  return b.div(n[0], b.apply<PowOp>(base, n.number("beta", 0.75)));
+}
+
+ArrayRef<Converter> getNormalizationConverters() {
+  static const Converter table[] = {
+      {"BatchNormalization", "f1 f=1 f=1 f=1 f=1", convertBatchNorm,
+       "training outputs from opset 14", 7},
+      {"GroupNormalization", "F2 F=1 F=1", convertGroupNorm},
+      {"InstanceNormalization", "F2 F=1 F=1", convertInstanceNorm},
+      {"LayerNormalization", "F1 F F?", convertLayerNorm<false>},
+      {"LpNormalization", "f1", convertLpNorm},
+      {"LRN", "f2", convertLRN},
+      {"MeanVarianceNormalization", "f", convertMeanVarianceNorm},
+      {"RMSNormalization", "f1 f", convertLayerNorm<true>},
+  };
+  return table;
+}
+
+} // namespace mlir::qfuse::onnx_import

@@ -1,0 +1,301 @@
+//===- Quantization.cpp - The three forms of quantized models -------------===//
+//
+// An op on quantized tensors becomes its float op between `dequantize` and
+// `quantize`, as in the QDQ form. An integer product becomes one of i32.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Shared.h"
+
+namespace mlir::qfuse::onnx_import {
+
+/// A scale or a zero point: of rank 0 if it has one element, and null if it is
+/// left out. Every op reads its parameters through this.
+static Value getParameter(Emitter &b, Value parameter) {
+  if (!parameter || !getRank(parameter))
+    return parameter;
+  return product(b.extents(parameter)).is(1) ? b.toScalar(parameter)
+                                             : parameter;
+}
+
+static bool isVectorOrScalar(Value parameter) {
+  return !parameter || getRank(parameter) <= 1;
+}
+
+/// A parameter in the form in which it broadcasts with `tensor`.
+static Value layOut(Emitter &b, Value parameter, Value tensor, int64_t axis) {
+  if (getRank(parameter) != 1 || !getRank(tensor))
+    return parameter;
+  return b.alongAxis(parameter, axis, getRank(tensor));
+}
+
+/// `x - zeroPoint` as i32.
+static Value center(Emitter &b, Value x, Value zeroPoint, int64_t axis) {
+  Value wide = b.cast(x, b.getI32Type());
+  if (!(zeroPoint = getParameter(b, zeroPoint)))
+    return wide;
+  return b.sub(wide, layOut(b, b.cast(zeroPoint, b.getI32Type()), x, axis));
+}
+
+static Value dequantize(Emitter &b, Value x, Value scale, Value zeroPoint,
+                        int64_t axis = 0) {
+  scale = getParameter(b, scale);
+  zeroPoint = getParameter(b, zeroPoint);
+  if (!isVectorOrScalar(scale) || !isVectorOrScalar(zeroPoint))
+    return b.mul(
+        b.cast(center(b, x, zeroPoint, axis), getElementTypeOrSelf(scale)),
+        layOut(b, scale, x, axis));
+  if (!zeroPoint)
+    zeroPoint = b.scalar(getElementTypeOrSelf(x), 0);
+  bool hasAxis = getRank(scale) || getRank(zeroPoint);
+  return DequantizeOp::create(b, x, scale, zeroPoint, hasAxis ? axis : 0);
+}
+
+/// `type` is the result's where there is no zero point.
+static Value quantize(Emitter &b, Value x, Value scale, Value zeroPoint,
+                      Type type, int64_t axis = 0) {
+  scale = b.cast(getParameter(b, scale), getElementTypeOrSelf(x));
+  zeroPoint = zeroPoint ? getParameter(b, zeroPoint) : b.scalar(type, 0);
+  if (isVectorOrScalar(scale) && isVectorOrScalar(zeroPoint)) {
+    bool hasAxis = getRank(scale) || getRank(zeroPoint);
+    return QuantizeOp::create(b, x, scale, zeroPoint, hasAxis ? axis : 0);
+  }
+  // With parameters for each element, flattening puts them along one axis.
+  Indices extents = b.extents(x);
+  auto flat = [&](Value parameter) {
+    return b.flatten(b.broadcast(layOut(b, parameter, x, axis), extents));
+  };
+  return b.reshape(
+      QuantizeOp::create(b, b.flatten(x), flat(scale), flat(zeroPoint), 0),
+      extents);
+}
+
+//===----------------------------------------------------------------------===//
+// QDQ and dynamic forms
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct Parameters {
+  Value scale, zeroPoint;
+  int64_t axis = 0;
+};
+} // namespace
+
+/// Those of QuantizeLinear or DequantizeLinear, with blocks written out.
+static std::optional<Parameters> readParameters(Emitter &b, Node &n) {
+  Parameters result = {getParameter(b, n[1]), getParameter(b, n[2])};
+  if (!getRank(result.scale) && (!n[2] || !getRank(result.zeroPoint)))
+    return result;
+  std::optional<int64_t> axis = n.axis("axis", 1, getRank(n[0]));
+  if (!axis)
+    return std::nullopt;
+  result.axis = *axis;
+  bool isBlocked = n.integer("block_size", 0);
+  for (Value *parameter : {&result.scale, &result.zeroPoint}) {
+    if (!*parameter || !getRank(*parameter))
+      continue;
+    if (!b.require(getRank(*parameter) == (isBlocked ? getRank(n[0]) : 1),
+                   "a scale or zero point has the wrong rank"))
+      return std::nullopt;
+    if (!isBlocked)
+      continue;
+    Value blocks = b.div(b.iota(b.extent(n[0], *axis)), n.count("block_size"));
+    *parameter = b.gather(*parameter, blocks, *axis);
+  }
+  return result;
+}
+
+static Value convertQuantize(Emitter &b, Node &n) {
+  std::optional<Parameters> p = readParameters(b, n);
+  Type type = n.elementType("output_dtype", b.getIntegerType(8, false));
+  Type precision = n.elementType("precision", getElementTypeOrSelf(n[1]));
+  if (!p || !type || !precision)
+    return nullptr;
+  if (!isa<IntegerType>(type) || !isa<FloatType>(precision))
+    return b.fail("the output_dtype or the precision is of the wrong kind");
+  return quantize(b, b.cast(n[0], precision), p->scale, p->zeroPoint, type,
+                  p->axis);
+}
+
+static Value convertDequantize(Emitter &b, Node &n) {
+  std::optional<Parameters> p = readParameters(b, n);
+  Type type = n.elementType("output_dtype", getElementTypeOrSelf(n[1]));
+  if (!p || !type)
+    return nullptr;
+  return dequantize(b, n[0], b.cast(p->scale, type), p->zeroPoint, p->axis);
+}
+
+static Value convertDynamicQuantize(Emitter &b, Node &n) {
+  Type type = b.getIntegerType(8, /*isSigned=*/false);
+  auto extreme = [&](ReduceKind kind) {
+    return b.toScalar(b.reduce(kind, n[0], axisRange(0, getRank(n[0]))));
+  };
+  Value low = b.min(extreme(ReduceKind::Min), 0);
+  Value range = b.sub(b.max(extreme(ReduceKind::Max), 0), low);
+  Value scale =
+      b.select(b.compare(Predicate::Eq, range, 0), 1, b.div(range, 255));
+  Value zeroPoint = quantize(b, b.apply<NegOp>(low), scale, nullptr, type);
+  n.set(1, scale);
+  n.set(2, zeroPoint);
+  return quantize(b, n[0], scale, zeroPoint, type);
+}
+
+//===----------------------------------------------------------------------===//
+// Operator form
+//===----------------------------------------------------------------------===//
+
+/// The axis of a matmul's operand that its vectors of parameters lie along.
+static int64_t rowAxis(Value lhs) {
+  return std::max<int64_t>(getRank(lhs) - 2, 0);
+}
+static int64_t columnAxis(Value rhs) { return getRank(rhs) - 1; }
+
+static Value convertMatMulInteger(Emitter &b, Node &n) {
+  Value lhs = center(b, n[0], n[2], rowAxis(n[0]));
+  return b.matmul(lhs, center(b, n[1], n[3], columnAxis(n[1])));
+}
+
+static Value convertConvInteger(Emitter &b, Node &n) {
+  Value input = center(b, n[0], n[2], 1);
+  return buildConv(b, n, input, center(b, n[1], n[3], 0), nullptr);
+}
+
+/// The floats of the input at `index`, whose parameters follow it. Half-size
+/// scales are widened, so that sums keep their precision.
+static Value operand(Emitter &b, Node &n, size_t index, int64_t axis = 0) {
+  return dequantize(b, n[index], b.cast(n[index + 1], b.getF32Type()),
+                    n[index + 2], axis);
+}
+
+/// Quantizes `x`, which may be null, by the parameters at `index`.
+static Value result(Emitter &b, Node &n, Value x, size_t index) {
+  return x ? quantize(b, x, n[index], n[index + 1], getElementTypeOrSelf(n[0]))
+           : nullptr;
+}
+
+/// The i32 bias at `index`, whose scale is the product of the operands'.
+static Value getBias(Emitter &b, Node &n, size_t index) {
+  if (!n[index])
+    return nullptr;
+  Value scale = b.mul(b.cast(getParameter(b, n[1]), b.getF32Type()),
+                      b.cast(getParameter(b, n[4]), b.getF32Type()));
+  Value bias = getRank(n[index]) ? n[index] : b.flatten(n[index]);
+  return dequantize(b, bias, scale, nullptr, getRank(bias) - 1);
+}
+
+static Value convertQLinearMatMul(Emitter &b, Node &n) {
+  Value lhs = operand(b, n, 0, rowAxis(n[0]));
+  return result(b, n, b.matmul(lhs, operand(b, n, 3, columnAxis(n[3]))), 6);
+}
+
+static Value convertQLinearConv(Emitter &b, Node &n) {
+  Value input = operand(b, n, 0, 1), weights = operand(b, n, 3, 0);
+  return result(b, n, buildConv(b, n, input, weights, getBias(b, n, 8)), 6);
+}
+
+static Value convertQGemm(Emitter &b, Node &n) {
+  Value lhs = operand(b, n, 0), bias = getBias(b, n, 6);
+  Value rhs = operand(b, n, 3, n.integer("transB", 0) ? 0 : 1);
+  if (double alpha = n.number("alpha", 1); bias && alpha != 1)
+    bias = b.mul(bias, alpha);
+  Value y = buildGemm(b, n, lhs, rhs, bias);
+  return n[7] ? result(b, n, y, 7) : y;
+}
+
+template <typename Op>
+static Value binary(Emitter &b, Node &n) {
+  Value lhs = operand(b, n, 0);
+  return result(b, n, b.apply<Op>(lhs, operand(b, n, 3)), 6);
+}
+
+static Value convertQLinearConcat(Emitter &b, Node &n) {
+  SmallVector<Value> parts;
+  for (size_t index = 2; index < n.inputs.size(); index += 3) {
+    if (!n[index + 2] || !isa<FloatType>(getElementTypeOrSelf(n[index + 1])))
+      return b.fail("each input needs a scale and a zero point");
+    parts.push_back(operand(b, n, index));
+  }
+  std::optional<int64_t> axis = n.axis("axis", std::nullopt, getRank(n[2]));
+  return axis ? result(b, n, b.concat(parts, *axis), 0) : nullptr;
+}
+
+static Value convertQLinearWhere(Emitter &b, Node &n) {
+  Value onTrue = operand(b, n, 1);
+  return result(b, n, b.select(n[0], onTrue, operand(b, n, 4)), 7);
+}
+
+template <bool isGlobal>
+static Value averagePool(Emitter &b, Node &n) {
+  bool isChannelsLast = n.integer("channels_last", 0);
+  Value x = operand(b, n, 0);
+  if (isChannelsLast)
+    x = toChannelsFirst(b, x);
+  x = isGlobal ? buildGlobalPool(b, ReduceKind::Mean, x)
+               : buildAveragePool(b, n, x);
+  return result(b, n, x && isChannelsLast ? toChannelsLast(b, x) : x, 3);
+}
+
+static Value convertQLinearSigmoid(Emitter &b, Node &n) {
+  return result(b, n, b.apply<SigmoidOp>(operand(b, n, 0)), 3);
+}
+
+static Value convertQLinearLeakyRelu(Emitter &b, Node &n) {
+  return result(b, n,
+                b.activation(operand(b, n, 0), ActivationKind::LeakyRelu,
+                             n.number("alpha", 0.01)),
+                3);
+}
+
+static Value convertQLinearSoftmax(Emitter &b, Node &n) {
+  return result(b, n, buildSoftmax(b, n, operand(b, n, 0), n.integer("opset")),
+                3);
+}
+
+static Value convertDynamicQuantizeMatMul(Emitter &b, Node &n) {
+  Node steps = n;
+  steps.results.resize(3);
+  Value lhs = convertDynamicQuantize(b, steps);
+  lhs = dequantize(b, lhs, steps.results[1], steps.results[2]);
+  Value y = b.matmul(lhs, operand(b, n, 1, columnAxis(n[1])));
+  return n[4] ? b.add(y, n[4]) : y;
+}
+
+static Value convertMatMulIntegerToFloat(Emitter &b, Node &n) {
+  Value lhs = dequantize(b, n[0], n[2], n[4], rowAxis(n[0]));
+  Value y = b.matmul(lhs, dequantize(b, n[1], n[3], n[5], columnAxis(n[1])));
+  return n[6] ? b.add(y, n[6]) : y;
+}
+
+ArrayRef<Converter> getQuantizationConverters() {
+  static const Converter table[] = {
+      {"ConvInteger", "q3 q3 q? q?", convertConvInteger, "as Conv"},
+      {"DequantizeLinear", "Q f Q?", convertDequantize},
+      {"DynamicQuantizeLinear", "f", convertDynamicQuantize},
+      {"MatMulInteger", "q1 q1 q? q?", convertMatMulInteger},
+      {"QLinearConv", "q3 f q q3 f q f q q=1?", convertQLinearConv, "as Conv"},
+      {"QLinearMatMul", "q1 f q q1 f q f q", convertQLinearMatMul},
+      {"QuantizeLinear", "n f q?", convertQuantize},
+      {"com.microsoft.DequantizeLinear", "Q f Q?", convertDequantize},
+      {"com.microsoft.DynamicQuantizeMatMul", "F1 Q1 F Q? F?",
+       convertDynamicQuantizeMatMul},
+      {"com.microsoft.MatMulIntegerToFloat", "q1 q1 F F q? q? F?",
+       convertMatMulIntegerToFloat},
+      {"com.microsoft.QGemm", "q=2 f q q=2 f q q? f? q?", convertQGemm},
+      {"com.microsoft.QLinearAdd", "Q f Q? Q f Q? f Q?", binary<AddOp>},
+      {"com.microsoft.QLinearAveragePool", "Q3 f Q? f Q?", averagePool<false>,
+       "as AveragePool"},
+      {"com.microsoft.QLinearConcat", "f q t*", convertQLinearConcat},
+      {"com.microsoft.QLinearGlobalAveragePool", "Q2 f Q? f Q?",
+       averagePool<true>},
+      {"com.microsoft.QLinearLeakyRelu", "Q f Q? f Q?",
+       convertQLinearLeakyRelu},
+      {"com.microsoft.QLinearMul", "Q f Q? Q f Q? f Q?", binary<MulOp>},
+      {"com.microsoft.QLinearSigmoid", "Q f Q? f Q?", convertQLinearSigmoid},
+      {"com.microsoft.QLinearSoftmax", "Q1 f Q? f Q?", convertQLinearSoftmax},
+      {"com.microsoft.QLinearWhere", "b Q f Q Q f Q f Q", convertQLinearWhere},
+      {"com.microsoft.QuantizeLinear", "n f q?", convertQuantize},
+  };
+  return table;
+}
+
+} // namespace mlir::qfuse::onnx_import

@@ -1,0 +1,103 @@
+//===- qfuse-translate.cpp - Imports ONNX models --------------------------===//
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/Diagnostics.h"
+#include "qfuse/Import/ONNX.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+namespace cl = llvm::cl;
+
+static cl::OptionCategory category("Options");
+static cl::opt<std::string> inputPath(cl::Positional, cl::init("-"),
+                                      cl::desc("MODEL.onnx"),
+                                      cl::cat(category));
+static cl::opt<std::string> outputPath("o", cl::init("-"),
+                                       cl::value_desc("FILE"),
+                                       cl::desc("Where to write the result"),
+                                       cl::cat(category));
+static cl::opt<bool> importONNX("import-onnx",
+                                cl::desc("Import an ONNX model as MLIR"),
+                                cl::cat(category));
+static cl::opt<bool> listOps("list-onnx-ops",
+                             cl::desc("Print the supported ops, in Markdown"),
+                             cl::cat(category));
+static cl::opt<bool> emitBytecode(
+    "emit-bytecode",
+    cl::desc("Write bytecode, which is smaller and faster to read"),
+    cl::cat(category));
+static cl::opt<bool> noLocations("no-locations",
+                                 cl::desc("Leave node names out of the text"),
+                                 cl::cat(category));
+static cl::opt<std::string>
+    externalData("external-data", cl::value_desc("DIR"),
+                 cl::desc("The folder of external data, if not the model's"),
+                 cl::cat(category));
+static cl::list<std::string>
+    overridden("override-default", cl::value_desc("NAME,..."),
+               cl::CommaSeparated,
+               cl::desc("Keep these inputs although they have initializers"),
+               cl::cat(category));
+
+static int fail(const Twine &message) {
+  llvm::WithColor::error() << message << "\n";
+  return 1;
+}
+
+static OwningOpRef<ModuleOp> import(MLIRContext &context) {
+  qfuse::ONNXImportOptions options;
+  options.externalDataFolder = externalData;
+  options.overriddenDefaults = overridden;
+  // Whoever reads the result gets aligned weights.
+  options.mapWeights = false;
+  if (inputPath != "-")
+    return qfuse::importONNXFile(inputPath, &context, options);
+  auto bytes = llvm::MemoryBuffer::getSTDIN();
+  if (!bytes) {
+    fail("cannot read standard input: " + bytes.getError().message());
+    return nullptr;
+  }
+  return qfuse::importONNXBytes((*bytes)->getBuffer(), "<stdin>", &context,
+                                options);
+}
+
+static llvm::Error write(ModuleOp module, llvm::raw_fd_ostream &stream) {
+  if (!module) {
+    qfuse::printSupportedONNXOps(stream);
+  } else if (!emitBytecode) {
+    module.print(stream, OpPrintingFlags().enableDebugInfo(!noLocations));
+    stream << "\n";
+  } else if (failed(writeBytecodeToFile(module, stream))) {
+    return llvm::createStringError("the module has no bytecode form");
+  }
+  stream.flush();
+  std::error_code error = stream.error();
+  stream.clear_error();
+  return llvm::errorCodeToError(error);
+}
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Imports ONNX models as MLIR\n");
+  if (importONNX == listOps)
+    return fail("give either --import-onnx or --list-onnx-ops");
+
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  context.getDiagEngine().registerHandler(
+      [](Diagnostic &diagnostic) { fail(diagnostic.str()); });
+  OwningOpRef<ModuleOp> module;
+  if (importONNX && !(module = import(context)))
+    return 1;
+
+  // The file appears whole, or not at all.
+  llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &stream) {
+    if (stream.get_kind() != raw_ostream::OStreamKind::OK_FDStream)
+      return llvm::Error(llvm::Error::success());
+    return write(*module, static_cast<llvm::raw_fd_ostream &>(stream));
+  });
+  return error ? fail("cannot write " + toString(std::move(error))) : 0;
+}
