@@ -4,6 +4,7 @@
 #include "mlir/IR/Diagnostics.h"
 #include "qfuse/Import/ONNX.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
@@ -79,6 +80,24 @@ static llvm::Error write(ModuleOp module, llvm::raw_fd_ostream &stream) {
   return llvm::errorCodeToError(error);
 }
 
+/// A regular file appears whole, or not at all.
+static llvm::Error writeOutput(ModuleOp module) {
+  namespace fs = llvm::sys::fs;
+  if (outputPath == "-" || fs::is_other(outputPath)) {
+    std::error_code error;
+    llvm::raw_fd_ostream stream(outputPath, error);
+    return error ? llvm::errorCodeToError(error) : write(module, stream);
+  }
+  llvm::Expected<fs::TempFile> draft =
+      fs::TempFile::create(outputPath + ".%%%%%%");
+  if (!draft)
+    return draft.takeError();
+  llvm::raw_fd_ostream stream(draft->FD, /*shouldClose=*/false);
+  if (llvm::Error error = write(module, stream))
+    return joinErrors(std::move(error), draft->discard());
+  return draft->keep(outputPath);
+}
+
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::HideUnrelatedOptions(category);
@@ -93,11 +112,8 @@ int main(int argc, char **argv) {
   if (importONNX && !(module = import(context)))
     return 1;
 
-  // The file appears whole, or not at all.
-  llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &stream) {
-    if (stream.get_kind() != raw_ostream::OStreamKind::OK_FDStream)
-      return llvm::Error(llvm::Error::success());
-    return write(*module, static_cast<llvm::raw_fd_ostream &>(stream));
-  });
-  return error ? fail("cannot write " + toString(std::move(error))) : 0;
+  llvm::Error error = writeOutput(*module);
+  return error ? fail("cannot write " + outputPath + ": " +
+                      toString(std::move(error)))
+               : 0;
 }
