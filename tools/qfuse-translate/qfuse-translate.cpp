@@ -83,7 +83,8 @@ static llvm::Error write(ModuleOp module, llvm::raw_fd_ostream &stream) {
 /// A regular file appears whole, or not at all.
 static llvm::Error writeOutput(ModuleOp module) {
   namespace fs = llvm::sys::fs;
-  if (outputPath == "-" || fs::is_other(outputPath)) {
+  bool isDevice = false;
+  if (outputPath == "-" || (!fs::is_other(outputPath, isDevice) && isDevice)) {
     std::error_code error;
     llvm::raw_fd_ostream stream(outputPath, error);
     return error ? llvm::errorCodeToError(error) : write(module, stream);
