@@ -292,7 +292,8 @@ Value QuantizedAttentionOp::decompose(OpBuilder &builder) {
                      getKeyZeroPoint(), getQueryScale(),     getKeyScale()};
   Value probabilities = buildMaskedSoftmax(
       builder, loc, first.create<QuantizedMatMulOp>(builder, loc),
-      getStepOperands(), getSteps(), getNanToZero(), rank - 1);
+      getStepOperands(), getSteps(), getNanToZero(), getMaskedToZero(),
+      rank - 1);
   for (auto [step, scale] : llvm::zip_equal(
            getRoundings().getAsRange<ScoreStepAttr>(), getRoundingOperands())) {
     Value zero = createScalar(builder, loc, builder.getIntegerType(8, false),
