@@ -24,6 +24,7 @@
 #define QFUSE_PIPELINES_ENTRY_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
 
 #include <string>
 
@@ -70,9 +71,6 @@ struct Weight {
 /// The weight table of a module at `Stage::LLVM`, in order. Nothing is copied.
 /// Emits an error if the table is damaged or a resource has no data.
 FailureOr<SmallVector<Weight>> getWeights(ModuleOp module);
-
-/// The `qfuse_dtype` of an element type, or 0 if there is none.
-int32_t getRuntimeType(Type elementType);
 
 } // namespace mlir::qfuse
 

@@ -22,6 +22,7 @@ struct PipelineOptions {
   std::vector<std::string> require;
   std::string report;
   std::string patterns;
+  std::string graph;
 
   /// If false, every op becomes generated loops and no kernel is called.
   bool kernels = true;

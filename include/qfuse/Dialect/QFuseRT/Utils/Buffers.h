@@ -1,0 +1,51 @@
+//===- Buffers.h - Buffers and their views ----------------------*- C++ -*-===//
+
+#ifndef QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H
+#define QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::qfuse {
+
+/// The buffer at the start of the chain of views that leads to `memref`.
+inline Value getViewedBuffer(Value memref) {
+  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>())
+    memref = view.getViewSource();
+  return memref;
+}
+
+/// Visits the uses of `buffer` and of all its views, except those that only
+/// make a view.
+inline void forEachBufferUse(Value buffer,
+                             function_ref<void(OpOperand &)> visit) {
+  SmallVector<Value> views = {buffer};
+  while (!views.empty()) {
+    for (OpOperand &use : views.pop_back_val().getUses()) {
+      auto view = dyn_cast<ViewLikeOpInterface>(use.getOwner());
+      if (view && view.getViewSource() == use.get())
+        views.push_back(view.getViewDest());
+      else
+        visit(use);
+    }
+  }
+}
+
+/// True if `memref` shows the same elements of its buffer on every call. Only
+/// such a view of a constant is worth packing.
+inline bool hasFixedLayout(Value memref) {
+  while (auto cast = memref.getDefiningOp<memref::CastOp>())
+    memref = cast.getSource();
+  auto type = dyn_cast<MemRefType>(memref.getType());
+  if (!type || !type.isStrided())
+    return false;
+  auto [strides, offset] = type.getStridesAndOffset();
+  for (auto [size, stride] : llvm::zip(type.getShape(), strides))
+    if (stride != 0 &&
+        (ShapedType::isDynamic(size) || ShapedType::isDynamic(stride)))
+      return false;
+  return ShapedType::isStatic(offset);
+}
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H

@@ -1,0 +1,9 @@
+qfuse_add_library(QFuseToRT
+  Concatenations.cpp
+  FloatKernels.cpp
+  KernelTable.cpp
+  Legalize.cpp
+  QFuseToRT.cpp
+  QuantizedKernels.cpp
+  Views.cpp
+  LINK QFuseAnalysis QFuseRTDialect QFuseRTUtils)

@@ -1,0 +1,139 @@
+//===- FloatKernels.cpp - The kernels of Kernels.h ------------------------===//
+
+#include "qfuse/Conversion/QFuseToRT.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+static bool holdsFloats(Value tensor) {
+  return isa<FloatType>(getElementTypeOrSelf(tensor));
+}
+
+static bool holdsBytes(Value tensor) {
+  return getElementTypeOrSelf(tensor).isInteger(8);
+}
+
+template <typename OpType>
+static LogicalResult describeProduct(OpType op, KernelCall &call) {
+  constexpr bool isConv = llvm::is_one_of<OpType, ConvOp, FusedConvOp>::value;
+  call.name = isConv ? "conv" : "matmul";
+  call.operand(op->getOperand(0));
+  call.operand(op->getOperand(1));
+  if constexpr (isConv) {
+    call.setWindow(op);
+    if (op.getGroups() != 1)
+      call.set("groups", op.getGroups());
+  }
+  if constexpr (llvm::is_one_of<OpType, FusedConvOp, FusedMatMulOp>::value) {
+    call.operand(op.getBias());
+    call.operand(op.getResidual());
+    call.setActivation(op.getActivationAttr());
+  } else {
+    call.operand(nullptr);
+    call.operand(nullptr);
+  }
+  return success(holdsFloats(op));
+}
+
+template <typename OpType>
+static LogicalResult describeSteps(OpType op, KernelCall &call) {
+  call.operandArray(op.getStepOperands());
+  call.setSteps(op.getSteps());
+  call.setFlag("nan_to_zero", op.getNanToZero());
+  call.setFlag("masked_to_zero", op.getMaskedToZero());
+  return success();
+}
+
+template <typename OpType>
+static LogicalResult describeSoftmax(OpType op, KernelCall &call) {
+  call.name = "softmax";
+  call.operand(op.getInput());
+  call.set("axis", op.getAxis());
+  if constexpr (std::is_same_v<OpType, MaskedSoftmaxOp>)
+    return describeSteps(op, call);
+  call.operand(nullptr);
+  return success();
+}
+
+template <typename OpType>
+static LogicalResult describeBatchNorm(OpType op, KernelCall &call) {
+  call.name = "batch_norm";
+  for (Value operand : op->getOperands())
+    call.operand(operand);
+  call.set("axis", op.getAxis());
+  call.setNumber("epsilon", op.getEpsilon());
+  call.setFlag("relu", std::is_same_v<OpType, BNReluOp>);
+  return success();
+}
+
+/// True if `op` becomes an elementwise loop, which a neighbour can join.
+static bool isLoop(Operation *op) {
+  return op && op->hasTrait<Pointwise>() && !isa<ActivationOp>(op);
+}
+
+template <typename OpType>
+static LogicalResult describeQuantization(OpType op, KernelCall &call) {
+  call.name = holdsFloats(op) ? "dequantize" : "quantize";
+  for (Value operand : op->getOperands())
+    call.operand(operand);
+  if (op.getAxis() != 0)
+    call.set("axis", op.getAxis());
+  if constexpr (std::is_same_v<OpType, QuantizeOp>) {
+    if (op.getInput().hasOneUse() && isLoop(op.getInput().getDefiningOp()))
+      return failure();
+  } else if constexpr (std::is_same_v<OpType, DequantizeOp>) {
+    if (op->hasOneUse() && isLoop(*op->user_begin()))
+      return failure();
+  } else {
+    call.permutation = llvm::to_vector(op.getPermutation());
+  }
+  return success(getElementTypeOrSelf(op.getScale()).isF32() &&
+                 holdsBytes(op.getZeroPoint()));
+}
+
+void qfuse::populateFloatKernels(KernelTable &table) {
+  table.add<MatMulOp>(describeProduct<MatMulOp>);
+  table.add<FusedMatMulOp>(describeProduct<FusedMatMulOp>);
+  table.add<ConvOp>(describeProduct<ConvOp>);
+  table.add<FusedConvOp>(describeProduct<FusedConvOp>);
+  table.add<SoftmaxOp>(describeSoftmax<SoftmaxOp>);
+  table.add<MaskedSoftmaxOp>(describeSoftmax<MaskedSoftmaxOp>);
+  table.add<BatchNormOp>(describeBatchNorm<BatchNormOp>);
+  table.add<BNReluOp>(describeBatchNorm<BNReluOp>);
+  table.add<QuantizeOp>(describeQuantization<QuantizeOp>);
+  table.add<DequantizeOp>(describeQuantization<DequantizeOp>);
+  table.add<QuantizeTransposeOp>(describeQuantization<QuantizeTransposeOp>);
+  table.add<TransposeDequantizeOp>(describeQuantization<TransposeDequantizeOp>);
+
+  table.add<AttentionOp>([](AttentionOp op, KernelCall &call) {
+    call.name = "attention";
+    call.operand(op.getQuery());
+    call.operand(op.getKey());
+    call.operand(op.getValue());
+    return describeSteps(op, call);
+  });
+  table.add<PoolOp>([](PoolOp op, KernelCall &call) {
+    call.name = "pool";
+    call.operand(op.getInput());
+    call.set("kind", stringifyEnum(op.getKind()));
+    call.set("window", op.getWindow());
+    call.setWindow(op);
+    return success(holdsFloats(op) || holdsBytes(op));
+  });
+  table.add<LayerNormOp>([](LayerNormOp op, KernelCall &call) {
+    call.name = "layer_norm";
+    call.operand(op.getInput());
+    call.operand(op.getScale());
+    call.operand(op.getBias());
+    call.setNumber("epsilon", op.getEpsilon());
+    call.setFlag("rms", op.getRms());
+    return success();
+  });
+  table.add<ActivationOp>([](ActivationOp op, KernelCall &call) {
+    call.name = "activation";
+    call.operand(op.getInput());
+    call.setActivation(op.getFunction());
+    return success();
+  });
+}

@@ -1,0 +1,125 @@
+//===- Legalize.cpp - Brings ops to forms that have kernels ---------------===//
+
+#include "Legalize.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+static bool isHalf(Value tensor) {
+  return getElementTypeOrSelf(tensor).isF16();
+}
+
+static RankedTensorType getWideType(Value tensor) {
+  return getTensorType(tensor).clone(Float32Type::get(tensor.getContext()));
+}
+
+namespace {
+
+class Widener {
+public:
+  void widen(OpBuilder &builder, Operation *op) {
+    Operation *wide = op->clone();
+    for (OpOperand &operand : wide->getOpOperands()) {
+      if (!isHalf(operand.get()))
+        continue;
+      Value weights = widenWeights(operand.get());
+      operand.set(weights ? weights
+                          : createCast(builder, op->getLoc(), operand.get(),
+                                       builder.getF32Type()));
+    }
+    builder.insert(wide);
+    for (auto [narrow, result] :
+         llvm::zip(op->getResults(), wide->getResults())) {
+      if (isHalf(result))
+        result.setType(getWideType(result));
+      narrow.replaceAllUsesWith(createCast(builder, op->getLoc(), result,
+                                           getElementTypeOrSelf(narrow)));
+    }
+  }
+
+private:
+  /// Converts a constant, or a view of one, now: so it is packed only once.
+  Value widenWeights(Value tensor) {
+    if (Value known = widened.lookup(tensor))
+      return known;
+    Operation *op = tensor.getDefiningOp();
+    Value wide;
+    if (ElementsAttr constant = getConstant(tensor)) {
+      OpBuilder builder(op);
+      auto fill = [&](MutableArrayRef<char> bytes) {
+        ConstantData(constant).copyTo(reinterpret_cast<float *>(bytes.data()));
+      };
+      wide = createConstant(builder, op->getLoc(),
+                            makeConstant(getWideType(tensor), fill));
+    } else if (isa_and_nonnull<TransposeOp, ReshapeOp, BroadcastOp>(op)) {
+      if (Value input = widenWeights(op->getOperand(0))) {
+        wide = OpBuilder(op).clone(*op)->getResult(0);
+        wide.getDefiningOp()->setOperand(0, input);
+        wide.setType(getWideType(tensor));
+      }
+    }
+    return widened[tensor] = wide;
+  }
+
+  DenseMap<Value, Value> widened;
+};
+
+} // namespace
+
+void qfuse::legalizeForKernels(ModuleOp module, const KernelTable &table) {
+  Widener widener;
+  for (bool changed = true; std::exchange(changed, false);) {
+    module.walk([&](Operation *op) {
+      if (op->hasAttr(kGenericAttr) || table.lookUp(op))
+        return;
+      OpBuilder builder(op);
+      if (!op->hasTrait<Pointwise>() && table.lookUp(op, /*allowHalf=*/true)) {
+        widener.widen(builder, op);
+      } else if (auto fused = dyn_cast<FusedOpInterface>(op)) {
+        Value result = op->getResult(0);
+        result.replaceAllUsesWith(createTypeCast(
+            builder, op->getLoc(), fused.decompose(builder), result.getType()));
+        changed = true;
+      } else {
+        return;
+      }
+      op->erase();
+    });
+  }
+}
+
+void qfuse::makeUnsignedGlobals(ModuleOp module) {
+  SymbolTable symbols(module);
+  module.walk([&](ConstantOp constant) {
+    ImplicitLocOpBuilder b(constant.getLoc(), module.getContext());
+    RankedTensorType type = constant.getType();
+    auto buffer = MemRefType::get(type.getShape(), type.getElementType());
+    Value tensor;
+    for (OpOperand &use : llvm::make_early_inc_range(constant->getUses())) {
+      // Loops take a splat as a scalar.
+      if (isa<SplatElementsAttr>(constant.getValue()) &&
+          isa_and_nonnull<QFuseDialect>(use.getOwner()->getDialect()))
+        continue;
+      if (!tensor) {
+        StringAttr name =
+            symbols.insert(memref::GlobalOp::create(
+                               b, "__constant", b.getStringAttr("private"),
+                               buffer, constant.getValue(), true, nullptr),
+                           module.getBody()->begin());
+        b.setInsertionPoint(constant);
+        tensor = bufferization::ToTensorOp::create(
+            b, type, memref::GetGlobalOp::create(b, buffer, name.getValue()),
+            /*restrict=*/true);
+      }
+      use.set(tensor);
+    }
+    if (constant->use_empty())
+      constant.erase();
+  });
+}

@@ -1,0 +1,1 @@
+qfuse_add_library(QFuseRTToFunc RTToFunc.cpp LINK QFuseRTDialect QFuseRTUtils)

@@ -1,0 +1,134 @@
+//===- RTToFunc.cpp - Bufferized qfuse_rt ops to calls --------------------===//
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "qfuse-c/Runtime.h"
+#include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
+#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
+#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "qfuse/Lowering/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_RTTOFUNCPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+namespace {
+
+class CallBuilder {
+public:
+  CallBuilder(ModuleOp module, bool assertStatus)
+      : b(module), assertStatus(assertStatus) {}
+
+  LogicalResult convert(rt::InvokeOp op);
+
+private:
+  bool isConstant(Value memref);
+  func::FuncOp buildAdapter(rt::InvokeOp op, TypeRange types,
+                            ArrayRef<bool> constant);
+
+  RuntimeBuilder b;
+  bool assertStatus;
+  DenseMap<Attribute, func::FuncOp> adapters;
+  llvm::StringMap<int64_t> adapterCounts;
+};
+
+} // namespace
+
+bool CallBuilder::isConstant(Value memref) {
+  auto get = getViewedBuffer(memref).getDefiningOp<memref::GetGlobalOp>();
+  auto global =
+      get ? b.getSymbols().lookup<memref::GlobalOp>(get.getName()) : nullptr;
+  return global && global.getConstant() && hasFixedLayout(memref);
+}
+
+func::FuncOp CallBuilder::buildAdapter(rt::InvokeOp op, TypeRange types,
+                                       ArrayRef<bool> constant) {
+  OpBuilder::InsertionGuard guard(b);
+  std::string kernel = ("qfuse_" + op.getPlan().getType().getKernel()).str();
+  func::FuncOp adapter =
+      b.addFunction(kernel + "." + Twine(adapterCounts[kernel]++), types);
+  adapter->setAttr(kKernelAttr, b.getUnitAttr());
+
+  Value context = b.getRuntimeContext();
+  SmallVector<Value> arguments = {context,
+                                  b.call("qfuse_plan_get", b.getPointerType(),
+                                         {context, adapter.getArgument(0)})};
+  SmallVector<Value> records =
+      b.describe(adapter.getArguments().drop_front(), constant);
+  SmallVector<int64_t> arity(op.getArity());
+  arity.append(op.getOutputs().size(), 1);
+  int64_t next = 0;
+  for (int64_t count : arity) {
+    arguments.push_back(count ? records[next] : b.getNull());
+    next += count;
+  }
+  Value status = b.call(kernel, b.getI32Type(), arguments);
+  if (assertStatus)
+    cf::AssertOp::create(b,
+                         arith::CmpIOp::create(b, arith::CmpIPredicate::eq,
+                                               status,
+                                               b.getInteger(QFUSE_OK, 32)),
+                         kernel + " failed; see qfuse_context_message");
+  func::ReturnOp::create(b);
+  return adapter;
+}
+
+LogicalResult CallBuilder::convert(rt::InvokeOp op) {
+  auto plan = op.getPlan().getDefiningOp<rt::PlanOp>();
+  if (!op.hasPureBufferSemantics())
+    return op.emitOpError("must be bufferized first");
+  if (!plan)
+    return op.emitOpError("must take its plan straight from a qfuse_rt.plan");
+
+  b.moveBefore(op);
+  SmallVector<Value> arguments = {b.getString(
+      StringRef((plan.getType().getKernel() + " " + plan.getOptions()).str())
+          .rtrim(' '))};
+  SmallVector<bool> constant;
+  for (Value buffer : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
+    if (!getRuntimeType(getElementTypeOrSelf(buffer)))
+      return op.emitOpError("has an operand of type ")
+             << buffer.getType() << ", which the runtime lacks";
+    arguments.push_back(buffer);
+    constant.push_back(isConstant(buffer));
+  }
+  TypeRange types(ValueRange{arguments});
+  func::FuncOp &adapter = adapters[b.getArrayAttr(
+      {TypeAttr::get(b.getFunctionType(types, plan.getType())),
+       op.getArityAttr(), b.getDenseBoolArrayAttr(constant)})];
+  if (!adapter)
+    adapter = buildAdapter(op, types, constant);
+  func::CallOp::create(b, adapter, arguments);
+  op.erase();
+  return success();
+}
+
+namespace {
+struct RTToFuncPass : qfuse::impl::RTToFuncPassBase<RTToFuncPass> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RuntimeBuilder::getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    CallBuilder calls(module, assertStatus);
+    SmallVector<rt::InvokeOp> ops;
+    module.walk([&](rt::InvokeOp op) { ops.push_back(op); });
+    for (rt::InvokeOp op : ops)
+      if (failed(calls.convert(op)))
+        return signalPassFailure();
+    module.walk([](rt::PlanOp plan) {
+      if (plan->use_empty())
+        plan.erase();
+    });
+  }
+};
+} // namespace

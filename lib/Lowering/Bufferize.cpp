@@ -1,0 +1,85 @@
+//===- Bufferize.cpp - One-shot bufferization for the pipeline ------------===//
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Lowering/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_BUFFERIZEPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+using bufferization::BufferizationDialect;
+
+/// True for an op that makes a tensor from no other tensor's elements.
+static bool isBlank(Operation *op) {
+  if (isa<tensor::EmptyOp>(op))
+    return true;
+  auto fill = dyn_cast<linalg::LinalgOp>(op);
+  return fill && op->getNumResults() == 1 &&
+         llvm::hasSingleElement(*fill.getBlock()) &&
+         fill.getDpsInits()[0].getDefiningOp<tensor::EmptyOp>() &&
+         llvm::none_of(fill.getDpsInputs(), [](Value input) {
+           return isa<ShapedType>(input.getType());
+         });
+}
+
+/// Undoes what common subexpression elimination did to destinations. Shared,
+/// they would cost copies, live long, and make the analysis quadratic.
+static void separateDestinations(ModuleOp module) {
+  SmallVector<Operation *> blanks;
+  module.walk([&](Operation *op) {
+    if (isBlank(op))
+      blanks.push_back(op);
+  });
+  for (Operation *blank : llvm::reverse(blanks)) {
+    for (OpOperand &use : llvm::make_early_inc_range(blank->getUses())) {
+      auto user = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
+      if (user && user.isDpsInit(&use) &&
+          !isa<tensor::ParallelInsertSliceOp>(*user))
+        use.set(OpBuilder(user).clone(*blank)->getResult(0));
+    }
+    if (blank->use_empty())
+      blank->erase();
+  }
+}
+
+namespace {
+struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    separateDestinations(module);
+
+    Builder builder(module);
+    for (auto function : module.getOps<func::FuncOp>()) {
+      for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
+        if (!isa<TensorType>(type))
+          continue;
+        function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
+                            builder.getBoolAttr(false));
+        if (function.isExternal())
+          function.setArgAttr(index,
+                              BufferizationDialect::kBufferAccessAttrName,
+                              builder.getStringAttr("read"));
+      }
+    }
+
+    bufferization::OneShotBufferizationOptions options;
+    options.bufferizeFunctionBoundaries = true;
+    options.allowReturnAllocsFromLoops = true;
+    options.setFunctionBoundaryTypeConversion(
+        bufferization::LayoutMapOption::IdentityLayoutMap);
+    bufferization::BufferizationState state;
+    if (failed(runOneShotModuleBufferize(module, options, state)))
+      signalPassFailure();
+  }
+};
+} // namespace

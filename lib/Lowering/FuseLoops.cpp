@@ -1,0 +1,92 @@
+//===- FuseLoops.cpp - Elementwise fusion, without repeated work ----------===//
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qfuse/Lowering/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_FUSELOOPSPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+/// Fusion copies both bodies, so without limits a long chain would take
+/// quadratic time. More streams than this also defeat the prefetcher.
+static constexpr unsigned kMaxOperands = 12, kMaxBodyOps = 200;
+
+static bool shouldFuse(OpOperand *operand) {
+  auto producer = operand->get().getDefiningOp<linalg::GenericOp>();
+  auto consumer = dyn_cast<linalg::GenericOp>(operand->getOwner());
+  if (!producer || !consumer)
+    return true;
+  if (llvm::hasSingleElement(*producer.getBody()))
+    return true;
+  if (producer->getBlock() != consumer->getBlock() || !producer->hasOneUse() ||
+      producer->getNumOperands() + consumer->getNumOperands() > kMaxOperands ||
+      producer.getBody()->getOperations().size() +
+              consumer.getBody()->getOperations().size() >
+          kMaxBodyOps)
+    return false;
+  AffineMap map = consumer.getMatchingIndexingMap(operand);
+  if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    return false;
+  for (auto [loop, extent] : llvm::enumerate(consumer.getStaticLoopRanges()))
+    if (extent != 1 && !map.isFunctionOfDim(loop))
+      return false;
+  return true;
+}
+
+static LogicalResult decompose(linalg::AggregatedOpInterface op,
+                               PatternRewriter &rewriter) {
+  FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
+  if (succeeded(results))
+    rewriter.replaceOp(op, *results);
+  return results;
+}
+
+namespace {
+struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet first(context), second(context);
+    linalg::populateElementwiseToLinalgConversionPatterns(first);
+    linalg::populateLinalgNamedOpsGeneralizationPatterns(first);
+    linalg::populateDecomposePadPatterns(first);
+    tensor::populateDecomposeTensorConcatPatterns(first);
+    first.add(+[](linalg::SoftmaxOp op, PatternRewriter &rewriter) {
+      return decompose(cast<linalg::AggregatedOpInterface>(*op), rewriter);
+    });
+    for (RewritePatternSet *patterns : {&first, &second}) {
+      memref::populateResolveRankedShapedTypeResultDimsPatterns(*patterns);
+      tensor::DimOp::getCanonicalizationPatterns(*patterns, context);
+      tensor::EmptyOp::getCanonicalizationPatterns(*patterns, context);
+    }
+    linalg::populateElementwiseOpsFusionPatterns(second, shouldFuse);
+    linalg::GenericOp::getCanonicalizationPatterns(second, context);
+    phases = {std::move(first), std::move(second)};
+    return success();
+  }
+
+  void runOnOperation() override {
+    GreedyRewriteConfig config;
+    config.setUseTopDownTraversal().setRegionSimplificationLevel(
+        GreedySimplifyRegionLevel::Disabled);
+    for (const FrozenRewritePatternSet &patterns : phases) {
+      (void)applyPatternsGreedily(getOperation(), patterns, config);
+      IRRewriter rewriter(&getContext());
+      DominanceInfo dominance;
+      eliminateCommonSubExpressions(rewriter, dominance, getOperation());
+    }
+  }
+
+  std::array<FrozenRewritePatternSet, 2> phases;
+};
+} // namespace
