@@ -1,0 +1,51 @@
+//===- Arena.h - Memory that is kept between calls --------------*- C++ -*-===//
+
+#ifndef QFUSE_RUNTIME_CORE_ARENA_H
+#define QFUSE_RUNTIME_CORE_ARENA_H
+
+#include <cstdint>
+#include <vector>
+
+namespace qfuse::rt {
+
+/// Hands out blocks, aligned to 64 bytes, from a few large mappings that use
+/// huge pages. A block goes to the first gap that fits, so a repeated sequence
+/// of requests gets the same, warm addresses. Each new mapping doubles the
+/// capacity; pages take memory only once they are touched.
+class Arena {
+public:
+  Arena() = default;
+  Arena(const Arena &) = delete;
+  ~Arena();
+
+  void *allocate(int64_t bytes);
+  /// Ignores an address that is not a live block.
+  void free(void *address) noexcept;
+  void freeAll() noexcept;
+
+  /// The bytes of all mappings.
+  int64_t capacity() const { return mapped; }
+
+private:
+  struct Block {
+    char *begin, *end;
+  };
+  struct Chunk {
+    char *begin, *end;
+    /// In order of address.
+    std::vector<Block> live;
+
+    char *take(int64_t bytes);
+  };
+
+  std::vector<Chunk> chunks;
+  int64_t mapped = 0;
+};
+
+/// Gives the whole pages within a range back to the system, and returns their
+/// size. Pages of a file come back when read; others become zeros.
+int64_t dropPages(const void *data, int64_t bytes);
+
+} // namespace qfuse::rt
+
+#endif // QFUSE_RUNTIME_CORE_ARENA_H

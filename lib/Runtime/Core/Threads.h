@@ -1,0 +1,52 @@
+//===- Threads.h - Parallel loops on the one pool ---------------*- C++ -*-===//
+//
+// The pool is OpenMP's, which oneDNN uses too, so that generated loops, our
+// kernels and oneDNN's never compete for cores.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QFUSE_RUNTIME_CORE_THREADS_H
+#define QFUSE_RUNTIME_CORE_THREADS_H
+
+#include "Core/Support.h"
+
+#include <mutex>
+
+namespace qfuse::rt {
+
+/// How many of `wanted` threads the calling thread can really use: fewer where
+/// the system refuses more, and 1 inside a parallel loop.
+int usableThreads(int wanted);
+
+/// Calls `body(task, thread)` for each task in [0, count), with `thread` below
+/// `threads`. Each thread starts on its own run of consecutive tasks, and then
+/// helps the others. An exception from a body is thrown again afterwards.
+void parallelFor(int threads, int64_t count,
+                 FunctionRef<void(int64_t task, int thread)> body);
+
+/// Calls `body(begin, end, thread)` on ranges that cover [0, count). `cost` is
+/// about the elements that one iteration touches; small loops stay serial.
+void parallelRanges(
+    int threads, int64_t count, int64_t cost,
+    FunctionRef<void(int64_t begin, int64_t end, int thread)> body);
+
+/// Sets the thread count that oneDNN sees, for a scope.
+class ThreadScope {
+public:
+  explicit ThreadScope(int threads);
+  ThreadScope(const ThreadScope &) = delete;
+  ~ThreadScope();
+
+private:
+  int previous;
+};
+
+/// The runtime's only two locks. `fork` takes both, so that a child finds them
+/// free. The first is for making what is made once, which may take long; the
+/// second is for a moment's bookkeeping, and may be taken under the first.
+std::unique_lock<std::mutex> lockPreparation();
+std::unique_lock<std::mutex> lockState();
+
+} // namespace qfuse::rt
+
+#endif // QFUSE_RUNTIME_CORE_THREADS_H
