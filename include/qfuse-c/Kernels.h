@@ -25,12 +25,15 @@
 //       One value for each spatial axis, default 1; `padding` lists the low
 //       pads, then the high pads, default 0.
 //   steps=STEP,...
-//       STEP is scale, add, keep:FILL, causal:FILL or tanh, as in
+//       STEP is scale, add, keep:FILL, causal:FILL, tanh or round:FILL, as in
 //       `#qfuse.score_step`. The kernel's `steps` points to an array with one
 //       record for each, which broadcasts with the scores: a float for scale,
-//       add and tanh, a boolean or any integer for keep, one i64 for causal.
+//       add and tanh, a boolean or any integer for keep, one i64 for causal and
+//       one float for round.
 //   nan_to_zero=FLAG
 //       NaN probabilities become 0.
+//   masked_to_zero=FLAG
+//       A row whose scores are all -inf after the steps becomes 0.
 //
 //===----------------------------------------------------------------------===//
 
@@ -75,7 +78,7 @@ QFUSE_RUNTIME_API qfuse_status qfuse_pool(qfuse_context *context,
                                           const qfuse_tensor *out);
 
 /// Softmax of floats, after the steps if there are any.
-/// Keys: axis, steps, nan_to_zero.
+/// Keys: axis, steps, nan_to_zero, masked_to_zero.
 ///
 /// `input` broadcasts to `out`, and may be the very same view. For a causal
 /// step the last two axes are the query and the key.
@@ -87,7 +90,7 @@ QFUSE_RUNTIME_API qfuse_status qfuse_softmax(qfuse_context *context,
 
 /// out = softmax(steps(query · keyᵀ)) · value, on floats, in memory that is
 /// linear in the lengths.
-/// Keys: steps, nan_to_zero.
+/// Keys: steps, nan_to_zero, masked_to_zero.
 ///
 /// `query` is [..., Q, D], `key` [..., K, D], `value` [..., K, V] and `out`
 /// [..., Q, V], all of one rank. The leading axes broadcast to those of `out`.

@@ -152,7 +152,7 @@ qfuse_model_create(const qfuse_model_options *options, qfuse_model **model);
 /// The model's contexts must be destroyed first. NULL is ignored.
 QFUSE_RUNTIME_API void qfuse_model_destroy(qfuse_model *model);
 
-/// The threads that a call uses. In a forked child this is 1.
+/// The threads that a call uses, if the system grants them.
 QFUSE_RUNTIME_API int32_t qfuse_model_threads(const qfuse_model *model);
 
 //===----------------------------------------------------------------------===//
@@ -204,6 +204,11 @@ QFUSE_RUNTIME_API qfuse_status qfuse_fail_with_values(qfuse_context *context,
                                                       int64_t first,
                                                       int64_t second);
 
+/// Puts "LOCATION: " before the message of the failure that was recorded. Not
+/// for parallel bodies.
+QFUSE_RUNTIME_API void qfuse_locate_failure(qfuse_context *context,
+                                            const char *location);
+
 /// The `data` of each weight of the model, in the order of its table.
 QFUSE_RUNTIME_API const void *const *qfuse_weights(qfuse_context *context);
 
@@ -226,6 +231,7 @@ QFUSE_RUNTIME_API void qfuse_free(qfuse_context *context, void *temporary);
 
 /// Fills `output` with a new dense tensor, aligned to 64 bytes, and with its
 /// own copy of the extents and strides. It outlives the context and the model.
+/// The caller may overwrite those copies to give the same memory another shape.
 QFUSE_RUNTIME_API qfuse_status qfuse_output_alloc(qfuse_context *context,
                                                   qfuse_dtype dtype,
                                                   int64_t rank,

@@ -55,4 +55,7 @@ target_link_options(QFuseRuntime PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 set_property(GLOBAL APPEND PROPERTY QFUSE_TEST_DEPENDENCIES QFuseRuntime)
 
+file(GLOB simd_sources CONFIGURE_DEPENDS Simd/*.cpp)
+qfuse_add_isa_sources(QFuseSimd ${simd_sources})
+
 qfuse_add_subdirectories()

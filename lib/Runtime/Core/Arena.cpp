@@ -111,3 +111,10 @@ int64_t qfuse::rt::dropPages(const void *data, int64_t bytes) {
   char *begin = const_cast<char *>(static_cast<const char *>(data)) + head;
   return madvise(begin, size, MADV_DONTNEED) == 0 ? size : 0;
 }
+
+void qfuse::rt::adviseHugePages(void *data, int64_t bytes) {
+  int64_t head = -reinterpret_cast<uintptr_t>(data) % hugePage;
+  if (bytes >= head + hugePage)
+    madvise(static_cast<char *>(data) + head,
+            (bytes - head) / hugePage * hugePage, MADV_HUGEPAGE);
+}

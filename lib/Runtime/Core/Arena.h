@@ -46,6 +46,9 @@ private:
 /// size. Pages of a file come back when read; others become zeros.
 int64_t dropPages(const void *data, int64_t bytes);
 
+/// Asks for huge pages within a large range, which saves most page faults.
+void adviseHugePages(void *data, int64_t bytes);
+
 } // namespace qfuse::rt
 
 #endif // QFUSE_RUNTIME_CORE_ARENA_H

@@ -1,0 +1,133 @@
+//===- Services.cpp - What generated code calls, besides kernels ----------===//
+
+#include "Core/Context.h"
+#include "Core/Threads.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+using namespace qfuse::rt;
+
+qfuse_status qfuse_fail(qfuse_context *context, qfuse_status status,
+                        const char *message) {
+  if (!context)
+    return QFUSE_OUT_OF_MEMORY;
+  if (status == QFUSE_OK)
+    status = QFUSE_INTERNAL_ERROR;
+  return context->fail(status, message ? message : qfuse_status_string(status));
+}
+
+qfuse_status qfuse_fail_with_values(qfuse_context *context, qfuse_status status,
+                                    const char *message, int64_t first,
+                                    int64_t second) {
+  return guarded(context, [&] {
+    std::string text = message ? message : "";
+    for (auto [mark, value] :
+         {std::pair("{0}", first), std::pair("{1}", second)})
+      for (size_t at; (at = text.find(mark)) != std::string::npos;)
+        text.replace(at, 3, toString(value));
+    qfuse_fail(context, status, text.c_str());
+  });
+}
+
+void qfuse_locate_failure(qfuse_context *context, const char *location) {
+  if (context && context->status && location && *location)
+    context->setMessage({location, ": ", context->message});
+}
+
+const void *const *qfuse_weights(qfuse_context *context) {
+  return context ? context->model.weights.pointers() : nullptr;
+}
+
+qfuse_plan *qfuse_plan_get(qfuse_context *context, const char *spec) {
+  qfuse_plan *plan = nullptr;
+  guarded(context, [&] {
+    require(spec, "the spec is missing");
+    plan = &context->model.plan(spec);
+  });
+  return plan;
+}
+
+void *qfuse_alloc(qfuse_context *context, int64_t bytes) {
+  void *block = nullptr;
+  guarded(context, [&] { block = context->allocate(bytes); });
+  return block;
+}
+
+void qfuse_free(qfuse_context *context, void *temporary) {
+  if (context && temporary)
+    context->arena.free(temporary);
+}
+
+// An output is one allocation: its extents, its strides, and then its data.
+qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
+                                int64_t rank, const int64_t *extents,
+                                qfuse_tensor *output) {
+  return guarded(context, [&] {
+    int64_t size = qfuse_dtype_size(dtype);
+    require(output && size && rank >= 0 && (extents || !rank),
+            "an output has no record, type or extents");
+    int64_t span = 1, count = 1;
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      require(extents[axis] >= 0, "an output has the negative extent {}",
+              extents[axis]);
+      span = checkedProduct({span, std::max<int64_t>(extents[axis], 1)});
+      count *= extents[axis];
+    }
+    int64_t bytes = checkedProduct({count, size, 2}) / 2;
+    size_t header = 2 * rank * sizeof(int64_t), space = bytes + 64;
+    auto *block = static_cast<int64_t *>(std::malloc(header + space));
+    if (!block)
+      throwError(QFUSE_OUT_OF_MEMORY, "cannot allocate an output of {} bytes",
+                 {toString(bytes)});
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      span /= std::max<int64_t>(extents[axis], 1);
+      block[axis] = extents[axis];
+      block[rank + axis] = span;
+    }
+    void *data = block + 2 * rank;
+    std::align(64, bytes, data, space);
+    adviseHugePages(data, bytes);
+    *output = {data, dtype, 0, rank, block, block + rank};
+  });
+}
+
+void qfuse_output_free(qfuse_tensor *output) {
+  if (!output)
+    return;
+  std::free(const_cast<int64_t *>(output->extents));
+  *output = {};
+}
+
+qfuse_status qfuse_parallel_for_at(qfuse_context *context, int64_t count,
+                                   int64_t cost, qfuse_loop_body body,
+                                   void *closure, const char *location) {
+  static thread_local bool insideLoop = false;
+  return guarded(context, [&] {
+    require(body, "a loop has no body");
+    if (insideLoop)
+      return count > 0 ? body(closure, 0, count) : void();
+    int64_t start = context->profiling ? monotonicNanoseconds() : 0;
+    qfuse_model &model = context->model;
+    parallelRanges(model.options.threads, count, cost,
+                   [&](int64_t begin, int64_t end, int) {
+                     insideLoop = true;
+                     body(closure, begin, end);
+                     insideLoop = false;
+                   });
+    if (!context->profiling)
+      return;
+    int64_t duration = monotonicNanoseconds() - start;
+    qfuse_plan &plan =
+        model.plan("loop at=" + toString(location ? location : ""));
+    const qfuse_kernel_record &record =
+        model.record(plan, {"none", "generated", "", 0}, /*listed=*/false);
+    context->addEvent({&record, start, duration, 0, 0});
+  });
+}
+
+qfuse_status qfuse_parallel_for(qfuse_context *context, int64_t count,
+                                int64_t cost, qfuse_loop_body body,
+                                void *closure) {
+  return qfuse_parallel_for_at(context, count, cost, body, closure, "");
+}

@@ -1,0 +1,96 @@
+//===- WeightStore.cpp - Weights and their packed copies ------------------===//
+
+#include "Core/WeightStore.h"
+#include "Core/Threads.h"
+
+#include <algorithm>
+
+using namespace qfuse::rt;
+
+/// Bounds the cache where a constant is sliced by a dynamic extent.
+static constexpr size_t formsPerWeight = 6;
+
+/// Replaces QFUSE_WEIGHT_DISPOSABLE once the contents are gone.
+static constexpr int64_t disposed = -1;
+
+WeightStore::WeightStore(const qfuse_model_options &options, Counters &counters)
+    : counters(counters) {
+  for (int64_t i = 0; i < options.weight_count; ++i) {
+    const qfuse_weight &weight = options.weights[i];
+    require(weight.release >= QFUSE_WEIGHT_KEEP &&
+                weight.release <= QFUSE_WEIGHT_DISPOSABLE,
+            "weight {} has an unknown release mode", i);
+    table.push_back(weight.data);
+    if (weight.release != QFUSE_WEIGHT_KEEP && weight.bytes > 0)
+      releasable.push_back(weight);
+  }
+  // An empty table is not a failure, so it too has an address.
+  table.push_back(nullptr);
+  std::sort(releasable.begin(), releasable.end(),
+            [](auto &a, auto &b) { return a.data < b.data; });
+}
+
+const void *WeightStore::find(const View &source,
+                              const Packing &packing) const {
+  auto lock = lockState();
+  for (auto [it, end] = entries.equal_range(source.data); it != end; ++it) {
+    const Entry &entry = it->second;
+    if (entry.layout == packing.layout &&
+        entry.parameters == packing.parameters &&
+        entry.source.dtype == source.dtype &&
+        entry.source.extents == source.extents &&
+        entry.source.strides == source.strides)
+      return entry.packed;
+  }
+  return nullptr;
+}
+
+qfuse_weight *WeightStore::ownerOf(const View &source) {
+  auto after = std::upper_bound(
+      releasable.begin(), releasable.end(), source.data,
+      [](const void *data, auto &weight) { return data < weight.data; });
+  if (after == releasable.begin())
+    return nullptr;
+  qfuse_weight &weight = after[-1];
+  const void *end = static_cast<const char *>(weight.data) + weight.bytes;
+  return source.data < end ? &weight : nullptr;
+}
+
+void WeightStore::release(qfuse_weight &owner, const View &source, bool sole) {
+  if (owner.release == QFUSE_WEIGHT_DISPOSABLE) {
+    if (!sole || source.withoutRepeats().bytes() != owner.bytes)
+      return;
+    owner.release = disposed;
+  }
+  counters[QFUSE_COUNTER_RELEASED_BYTES] += dropPages(owner.data, owner.bytes);
+}
+
+const void *WeightStore::get(const View &source, const Packing &packing,
+                             FunctionRef<void(void *)> fill) {
+  if (const void *packed = find(source, packing))
+    return packed;
+  auto preparing = lockPreparation();
+  if (const void *packed = find(source, packing))
+    return packed;
+  qfuse_weight *owner = ownerOf(source);
+  require(!owner || owner->release != disposed,
+          "{} was marked disposable, but has a second use", source.name);
+  if (entries.count(source.data) >= formsPerWeight)
+    return nullptr;
+
+  void *packed = memory.allocate(packing.bytes);
+  try {
+    fill(packed);
+    auto lock = lockState();
+    entries.emplace(source.data, Entry{source, std::string(packing.layout),
+                                       packing.parameters, packed});
+  } catch (...) {
+    memory.free(packed);
+    throw;
+  }
+  ++counters[QFUSE_COUNTER_WEIGHTS_PACKED];
+  counters[QFUSE_COUNTER_PACKED_BYTES] += packing.bytes;
+  if (owner)
+    release(*owner, source, packing.sole);
+  return packed;
+}

@@ -1,0 +1,313 @@
+//===- Attention.cpp - qfuse_attention ------------------------------------===//
+//
+// A task takes a few queries of one head: it multiplies them by the keys, runs
+// the steps and the softmax on their whole rows of scores while those are in
+// the cache, and multiplies by the values. Whole rows keep every rule about NaN
+// and masks exactly that of the unfused softmax, and their memory is still
+// linear in the length.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Core/Cpu.h"
+#include "Kernels/Gemm.h"
+#include "Kernels/Scores.h"
+#include "Kernels/Staging.h"
+#include "OneDNN/Kernels.h"
+#include "qfuse-c/Kernels.h"
+
+#include <algorithm>
+
+using namespace qfuse::rt;
+
+static int64_t tune(const char *name, int64_t fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+} // TUNE
+
+namespace {
+
+/// How the two products are computed.
+enum class Method {
+  /// On packed copies of one head's keys and values.
+  Packed,
+  /// In place, for so few queries that packing would take longer.
+  Direct,
+  OneDNN
+};
+
+/// The keys and values of one head.
+struct Head {
+  const float *key = nullptr, *value = nullptr;
+  float *packedKey = nullptr, *packedValue = nullptr;
+  /// Whether the values are so moderate that their sum cannot overflow before
+  /// it is normalized, and that those with probability 0 add nothing.
+  bool moderate = false;
+};
+
+/// All views are [..., heads, rows, columns] and have Layout::Rows, except that
+/// the packed method takes keys and values with any strides.
+class Attention {
+public:
+  Attention(Call &call, Method method, const View &query, const View &key,
+            const View &value, const View &out, const Scores &scores)
+      : call(call), method(method), query(query), key(key), value(value),
+        out(out), scores(scores) {}
+  void run();
+
+private:
+  static constexpr int64_t mostQueries = 8 * stripRows;
+
+  const float *matrixOf(const View &view, int64_t matrix) const;
+  void load(Head &head, int64_t matrix) const;
+  void scoreKeys(const Head &head, const float *from, int64_t rows,
+                 int64_t visible, float *buffer) const;
+  void weighValues(const Head &head, const float *buffer, int64_t rows,
+                   int64_t live, float *to) const;
+  void attend(const Head &head, int64_t matrix, int64_t block,
+              float *buffer) const;
+
+  Call &call;
+  Method method;
+  const View &query, &key, &value, &out;
+  const Scores &scores;
+  const Routines &simd = routines();
+  int axes = out.rank() - 2;
+  int64_t queries = out.extents[-2], keys = key.extents[-2];
+  int64_t depth = key.extents[-1], valueSize = value.extents[-1];
+  /// An odd number of cache lines keeps rows out of each other's sets.
+  int64_t pitch = roundUp(keys, std::max<int64_t>(simd.panelWidth, 32)) + 16;
+  int64_t height =
+      std::clamp<int64_t>(cpu().level2 / tune("AH", 2) /
+                              (pitch * sizeof(float)) / stripRows * stripRows,
+                          2 * stripRows, mostQueries);
+  int64_t blocks = divideUp(queries, height);
+  int64_t tuneK = tune("AK", 2), tuneV = tune("AV", 256); // TUNE
+};
+
+} // namespace
+
+const float *Attention::matrixOf(const View &view, int64_t matrix) const {
+  if (!view.count())
+    return view.as<float>();
+  int64_t heads = out.extents[-3], served = heads / view.extents[-3];
+  return view.as<float>() + view.offsetOf(matrix / heads, axes - 1) +
+         matrix % heads / served * view.strides[-3];
+}
+
+void Attention::load(Head &head, int64_t matrix) const {
+  const float *keyData = matrixOf(key, matrix),
+              *valueData = matrixOf(value, matrix);
+  bool newKey = std::exchange(head.key, keyData) != keyData;
+  bool newValue = std::exchange(head.value, valueData) != valueData;
+  if (method != Method::Packed)
+    return;
+  if (newKey && depth)
+    simd.packPanels(keyData, key.strides[-1], key.strides[-2], depth, keys,
+                    head.packedKey, depth * simd.panelWidth);
+  if (newValue) {
+    simd.packPanels(valueData, value.strides[-2], value.strides[-1], keys,
+                    valueSize, head.packedValue, keys * simd.panelWidth);
+    constexpr float limit = 1e25f;
+    head.moderate = simd.largestMagnitude(head.packedValue,
+                                          packedSize(keys, valueSize)) < limit;
+  }
+}
+
+void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
+                          int64_t visible, float *buffer) const {
+  int64_t stride = query.strides[-2];
+  if (method == Method::OneDNN)
+    return onednn::gemm(rows, visible, depth, from, stride, head.key,
+                        key.strides[-2], /*transposed=*/true, buffer, pitch);
+  if (method == Method::Direct) {
+    for (int64_t r = 0; r < rows; ++r)
+      simd.dotRows(from + r * stride, head.key, key.strides[-2], visible, depth,
+                   buffer + r * pitch);
+    return;
+  }
+  Strip block = {};
+  block.rows = rows;
+  block.depth = depth;
+  block.panelStride = depth * simd.panelWidth;
+  block.outStride = pitch;
+  int64_t group = roundUp(
+      cpu().level1 / tuneK / sizeof(float) / (depth + 1) + 1, simd.panelWidth);
+  // Both the keys and the buffer are padded to whole panels.
+  visible = roundUp(visible, simd.panelWidth / 2);
+  for (int64_t first = 0; first < visible; first += group) {
+    block.columns = std::min(group, visible - first);
+    block.right = head.packedKey + first * depth;
+    block.ahead =
+        first + group < visible ? block.right + group * depth : nullptr;
+    block.out = buffer + first;
+    multiplyBlock(block, from, stride);
+  }
+}
+
+void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
+                            int64_t live, float *to) const {
+  int64_t stride = out.strides[-2];
+  if (method == Method::OneDNN)
+    return onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
+                        value.strides[-2], /*transposed=*/false, to, stride);
+  if (method == Method::Direct) {
+    for (int64_t r = 0; r < rows; ++r)
+      simd.combineRows(buffer + r * pitch, head.value, value.strides[-2], live,
+                       valueSize, to + r * stride);
+    return;
+  }
+  const int64_t slab = tuneV;
+  Strip block = {};
+  block.rows = rows;
+  block.columns = valueSize;
+  block.panelStride = keys * simd.panelWidth;
+  block.out = to;
+  block.outStride = block.addendStride = stride;
+  for (int64_t first = 0; first == 0 || first < live; first += slab) {
+    block.depth = std::min(slab, live - first);
+    block.right = head.packedValue + first * simd.panelWidth;
+    block.ahead =
+        first + slab < live ? block.right + slab * simd.panelWidth : nullptr;
+    multiplyBlock(block, buffer + first, pitch);
+    block.addend = to;
+  }
+}
+
+void Attention::attend(const Head &head, int64_t matrix, int64_t block,
+                       float *buffer) const {
+  int64_t strips = divideUp(queries, stripRows);
+  int64_t first = strips * block / blocks * stripRows;
+  int64_t rows =
+      std::min(strips * (block + 1) / blocks * stripRows, queries) - first;
+  const float *from =
+      matrixOf(query, matrix) + (depth ? first * query.strides[-2] : 0);
+  float *to =
+      out.as<float>() + out.offsetOf(matrix, axes) + first * out.strides[-2];
+
+  scoreKeys(head, from, rows, scores.visibleKeys(matrix, first, rows), buffer);
+  Exponentials results[mostQueries];
+  scores.exponentiate(matrix, first, rows, buffer, pitch, results);
+  if (!head.moderate) {
+    for (int64_t r = 0; r < rows; ++r)
+      scores.normalize(buffer + r * pitch, results[r]);
+    return weighValues(head, buffer, rows, keys, to);
+  }
+  int64_t live = 0;
+  for (int64_t r = 0; r < rows; ++r)
+    live = std::max(live, results[r].length);
+  for (int64_t r = 0; r < rows; ++r)
+    if (int64_t length = results[r].length; length < live)
+      simd.fill(buffer + r * pitch + length, live - length, 0);
+  weighValues(head, buffer, rows, live, to);
+  for (int64_t r = 0; r < rows; ++r)
+    simd.scaleAdd(to + r * out.strides[-2], valueSize, results[r].factor,
+                  nullptr);
+}
+
+void Attention::run() {
+  int64_t matrices = out.extents.product(0, axes);
+  call.operations = 2.0 * matrices * queries * keys * (depth + valueSize);
+  constexpr double leastForThreads = 1 << 16;
+  int threads = call.operations < leastForThreads ? 1 : call.threads();
+  PerThread<float> buffers(call,
+                           checkedProduct({std::min(height, queries), pitch}));
+
+  // Each thread packs the heads that it works on, unless that takes much
+  // memory.
+  bool packs = method == Method::Packed;
+  int64_t keySize = packs ? packedSize(depth, keys) : 0;
+  int64_t valuesSize = packs ? packedSize(keys, valueSize) : 0;
+  constexpr int64_t mostPackedFloats = 4 << 20;
+  bool shared = keySize + valuesSize > mostPackedFloats / threads;
+  PerThread<Head> heads(call, 1);
+  for (int thread = 0; thread < (shared ? 1 : threads); ++thread)
+    *heads[thread] = {nullptr, nullptr, call.allocate<float>(keySize),
+                      call.allocate<float>(valuesSize)};
+  if (!shared)
+    return parallelFor(
+        threads, matrices * blocks, [&](int64_t task, int thread) {
+          load(*heads[thread], task / blocks);
+          attend(*heads[thread], task / blocks, task % blocks, buffers[thread]);
+        });
+  for (int64_t matrix = 0; matrix < matrices; ++matrix) {
+    load(*heads[0], matrix);
+    parallelFor(threads, blocks, [&](int64_t block, int thread) {
+      attend(*heads[0], matrix, block, buffers[thread]);
+    });
+  }
+}
+
+/// Broadcasts an operand to `rows` rows and the leading axes of `out`, where it
+/// keeps a head count that divides that of `out`.
+static View broadcastHeads(const View &operand, const View &out, int64_t rows) {
+  Dims extents = out.extents;
+  int64_t heads = operand.extents[-3];
+  if (heads && extents[-3] % heads == 0)
+    extents[-3] = heads;
+  extents[-2] = rows;
+  extents[-1] = operand.extents[-1];
+  return operand.broadcastTo(extents);
+}
+
+/// Stages an operand for oneDNN, whose rows may neither repeat nor run
+/// backwards.
+static View stageForward(Call &call, const View &view) {
+  bool forward = view.extents[-2] == 1 || view.strides[-2] >= view.extents[-1];
+  return stage(call, view, forward ? Layout::Rows : Layout::Dense);
+}
+
+qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
+                             const qfuse_tensor *query, const qfuse_tensor *key,
+                             const qfuse_tensor *value,
+                             const qfuse_tensor *steps,
+                             const qfuse_tensor *out) {
+  return runKernel(context, plan, "attention", [&](Call &call) {
+    View q = call.operand(query, "query"), k = call.operand(key, "key");
+    View v = call.operand(value, "value"), o = call.operand(out, "out");
+    o.requireRank(2);
+    int rank = o.rank();
+    for (View *view : {&q, &k, &v, &o}) {
+      view->requireFloat();
+      view->requireRank(rank, rank);
+      if (rank == 2)
+        *view = view->withAxis(0);
+    }
+    require(q.extents[-1] == k.extents[-1],
+            "query {} and key {} differ in head size", q.extents, k.extents);
+    require(v.extents[-1] == o.extents[-1],
+            "value {} and out {} differ in head size", v.extents, o.extents);
+    int64_t queries = o.extents[-2], keys = v.extents[-2];
+    Dims extents = o.extents;
+    extents[-1] = q.extents[-1];
+    q = q.broadcastTo(extents);
+    k = broadcastHeads(k, o, keys);
+    v = broadcastHeads(v, o, keys);
+    extents[-1] = keys;
+    Scores scores(call, call.attributes<ScoreAttributes>(), steps, extents);
+    if (!o.count())
+      return;
+
+    constexpr int64_t fewQueries = 3;
+    Method method = Method::Packed;
+    if (call.prefersOneDNN() && k.count())
+      method = Method::OneDNN;
+    else if (!keys ||
+             (queries <= fewQueries && k.hasDenseRows() && v.hasDenseRows()))
+      method = Method::Direct;
+    bool usesOneDNN = method == Method::OneDNN;
+    bool backward = o.extents[-2] > 1 && o.strides[-2] < o.extents[-1];
+    StagedResult result(call, o,
+                        usesOneDNN && backward ? Layout::Dense : Layout::Rows);
+    q = usesOneDNN ? stageForward(call, q) : stage(call, q, Layout::Rows);
+    for (View *view : {&k, &v})
+      *view = usesOneDNN ? stageForward(call, *view)
+                         : stage(call, *view, Layout::Any);
+
+    Attention(call, method, q, k, v, result.view, scores).run();
+    result.commit();
+    if (usesOneDNN)
+      call.choice.implementation = "onednn:sgemm";
+    else
+      call.useOwn(method == Method::Packed ? "attention" : "decode_attention");
+  });
+}

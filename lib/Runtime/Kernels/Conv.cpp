@@ -1,0 +1,108 @@
+//===- Conv.cpp - qfuse_conv ----------------------------------------------===//
+
+#include "Kernels/Conv.h"
+#include "Kernels/Map.h"
+#include "OneDNN/Kernels.h"
+#include "qfuse-c/Kernels.h"
+
+using namespace qfuse::rt;
+
+namespace {
+struct ConvAttributes : WindowAttributes {
+  explicit ConvAttributes(Spec &spec)
+      : WindowAttributes(spec), groups(spec.integer("groups", 1)),
+        activation(readActivation(spec)) {}
+  int64_t groups;
+  Activation activation;
+};
+} // namespace
+
+View Conv::weightMatrices() const {
+  View view = weights.withAxis(0);
+  view.extents[0] = groups;
+  view.extents[1] = outChannels();
+  view.strides[0] = outChannels() * view.strides[1];
+  Dims order = {0};
+  for (int axis = 3; axis < view.rank(); ++axis)
+    order.append(axis);
+  order.append(2);
+  order.append(1);
+  return view.permuted(order);
+}
+
+static Conv checkOperands(const ConvAttributes &attributes, const View &input,
+                          const View &weights) {
+  input.requireFloat();
+  weights.requireFloat();
+  weights.requireRank(input.rank(), input.rank());
+  Dims extents;
+  for (int axis = 2; axis < weights.rank(); ++axis)
+    extents.append(weights.extents[axis]);
+  Window window(attributes, input, extents);
+  int64_t groups = attributes.groups, channels = input.extents[-1];
+  require(groups > 0 && weights.extents[0] % groups == 0 &&
+              channels % groups == 0 && channels / groups == weights.extents[1],
+          "weights {} in {} groups do not fit input {}", weights.extents,
+          groups, input.extents);
+  return {input, weights, window, groups};
+}
+
+static void convolveDepthwise(Call &call, const Conv &conv,
+                              const Epilogue &epilogue) {
+  Dims order;
+  for (int axis = 1; axis <= conv.weights.rank(); ++axis)
+    order.append(axis % conv.weights.rank());
+  View taps = conv.weights.permuted(order);
+  const void *weights = call.packed(
+      taps, {"taps", taps.count() * int64_t(sizeof(float)), /*sole=*/true},
+      [&](void *packed) {
+        copy(call, taps, View::dense(packed, QFUSE_F32, taps.extents));
+      });
+  WindowRow row = {};
+  row.bias = epilogue.bias;
+  row.activation = epilogue.activation;
+  forEachWindowRow(call, conv.window, stage(call, conv.input, Layout::Rows),
+                   static_cast<const float *>(weights), epilogue.addend,
+                   epilogue.out, row, routines().depthwise);
+  call.useOwn("depthwise");
+}
+
+static bool isDepthwise(const Conv &conv) {
+  return conv.groups > 1 && conv.inChannels() == 1 && conv.outChannels() == 1;
+}
+
+static void convolve(Call &call, const Conv &conv, const Epilogue &epilogue) {
+  if (isDepthwise(conv))
+    return convolveDepthwise(call, conv, epilogue);
+  bool winograd = suitsWinograd(conv);
+  if (!winograd || !convolveByWinograd(call, conv, epilogue))
+    convolveByGemm(call, conv, epilogue, /*sole=*/!winograd);
+}
+
+qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
+                        const qfuse_tensor *input, const qfuse_tensor *weights,
+                        const qfuse_tensor *bias, const qfuse_tensor *residual,
+                        const qfuse_tensor *out) {
+  return runKernel(context, plan, "conv", [&](Call &call) {
+    const auto &attributes = call.attributes<ConvAttributes>();
+    Conv conv = checkOperands(attributes, call.operand(input, "input"),
+                              call.operand(weights, "weights"));
+    qfuse_dtype arithmetic =
+        onednn::chooseArithmetic(call, conv.input, conv.weights);
+    bool useOneDNN = conv.input.count() &&
+                     (call.prefersOneDNN() || arithmetic == QFUSE_BF16);
+    withEpilogue(
+        call,
+        conv.window.resultExtents(conv.input.extents[0],
+                                  conv.weights.extents[0]),
+        call.optionalOperand(bias, "bias"),
+        call.optionalOperand(residual, "residual"), call.operand(out, "out"),
+        attributes.activation, useOneDNN ? Layout::Dense : Layout::Matrix,
+        [&](const Epilogue &epilogue) {
+          call.operations = 2.0 * epilogue.out.count() * conv.window.taps() *
+                            conv.inChannels();
+          if (!useOneDNN || !onednn::conv(call, conv, epilogue, arithmetic))
+            convolve(call, conv, epilogue);
+        });
+  });
+}

@@ -1,0 +1,293 @@
+//===- Gemm.cpp - Blocked products with packed weights --------------------===//
+
+#include "Kernels/Gemm.h"
+#include "Core/Cpu.h"
+#include "Kernels/Staging.h"
+
+#include <algorithm>
+
+using namespace qfuse::rt;
+
+int64_t qfuse::rt::packedSize(int64_t depth, int64_t columns) {
+  return checkedProduct({depth, roundUp(columns, routines().panelWidth)});
+}
+
+const float *qfuse::rt::packMatrices(Call &call, const View &matrices,
+                                     int batchAxes, bool sole) {
+  int axes = matrices.rank() - 2;
+  int64_t batches = matrices.extents.product(0, batchAxes);
+  int64_t taps = matrices.extents.product(batchAxes, axes);
+  int64_t depth = matrices.extents[-2], columns = matrices.extents[-1];
+  int64_t size = packedSize(taps * depth, columns);
+  int64_t width = routines().panelWidth, panelStride = taps * depth * width;
+
+  auto fill = [&](void *packed) {
+    View source = stage(call, matrices, Layout::Any);
+    // A group's part of each row should span several cache lines.
+    constexpr int64_t groupColumns = 128;
+    int64_t groups = divideUp(columns, groupColumns);
+    auto packGroups = [&](int64_t begin, int64_t end, int) {
+      for (int64_t task = begin; task < end; ++task) {
+        int64_t batch = task / groups, first = task % groups * groupColumns;
+        float *panels = static_cast<float *>(packed) + batch * size +
+                        first / width * panelStride;
+        for (int64_t tap = 0; tap < taps; ++tap)
+          routines().packPanels(source.as<float>() +
+                                    source.offsetOf(batch * taps + tap, axes) +
+                                    first * source.strides[-1],
+                                source.strides[-2], source.strides[-1], depth,
+                                std::min(groupColumns, columns - first),
+                                panels + tap * depth * width, panelStride);
+      }
+    };
+    if (size)
+      parallelRanges(call.threads(), batches * groups, size / groups,
+                     packGroups);
+  };
+  Packing packing = {"panels",
+                     checkedProduct({batches, size, sizeof(float)}),
+                     sole,
+                     {batchAxes}};
+  return static_cast<const float *>(call.packed(matrices, packing, fill));
+}
+
+/// Calls `setLeft(strip, index, firstRow)` and multiplies, for each strip.
+template <typename SetLeft>
+static void forEachStrip(Strip &strip, SetLeft setLeft) {
+  const Routines &simd = routines();
+  int64_t strips = divideUp(strip.rows, stripRows);
+  int64_t height = strip.rows / strips, taller = strip.rows % strips;
+  // Each strip fetches its share of the next panels. A lone strip reads them
+  // too fast for that, and leaves them to the hardware.
+  int64_t aheadShare = 0;
+  if (strip.ahead && strips > 1) {
+    strip.aheadStep = divideUp(2 * simd.panelWidth * sizeof(float), strips);
+    aheadShare = strip.taps * strip.depth * simd.panelWidth / strips;
+  } else {
+    strip.ahead = strip.right;
+    strip.aheadStep = 0;
+  }
+  for (int64_t index = 0, row = 0; index < strips; ++index) {
+    if (index) {
+      row += strip.rows;
+      strip.out += strip.rows * strip.outStride;
+      strip.ahead += aheadShare;
+      if (strip.addend)
+        strip.addend += strip.rows * strip.addendStride;
+    }
+    strip.rows = height + (index < taller);
+    setLeft(index, row);
+    simd.multiplyStrip(strip);
+  }
+}
+
+void qfuse::rt::multiplyBlock(Strip block, const float *left,
+                              int64_t leftStride) {
+  const float *rows[stripRows];
+  block.left = rows;
+  block.taps = 1;
+  forEachStrip(block, [&](int64_t, int64_t firstRow) {
+    for (int64_t r = 0; r < block.rows; ++r)
+      rows[r] = left + (firstRow + r) * leftStride;
+  });
+}
+
+namespace {
+
+/// Cuts a Gemm into tasks. A task multiplies a block of rows by a group of
+/// panels, in slabs of the depth that stay in the level 2 cache while the
+/// strips pass over them and fetch the next slab.
+class Schedule {
+public:
+  Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
+           const Gemm::Gather *gather);
+  void run();
+
+private:
+  struct Task {
+    int64_t batch, block, firstRow, rows, firstPanel, columns;
+  };
+  /// The pieces of the rows that a thread last worked on.
+  struct Gathered {
+    int64_t batch = -1, block = -1;
+  };
+
+  void chooseSlabs();
+  void chooseTasks();
+  Task taskAt(int64_t index) const;
+  void gatherRows(const Task &task, const float *left,
+                  const float **pieces) const;
+  void multiply(const Task &task, const Gemm::Operands &operands,
+                const float *const *pieces, const float *next) const;
+
+  Call &call;
+  const Gemm &gemm;
+  Gemm::Locate locate;
+  const Gemm::Gather *gather;
+  int64_t width = routines().panelWidth;
+  int64_t panels = divideUp(gemm.columns, width);
+  int64_t panelStride = gemm.taps * gemm.depth * width;
+  int64_t slabTaps = 1, slabDepth = 1, blocks = 1, groups = 1;
+  /// Whether consecutive tasks share their rows, rather than their panels.
+  bool byRows = false;
+  int threads = 1;
+};
+
+} // namespace
+
+static int64_t tune(const char *name, int64_t fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+} // TUNE
+
+Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
+                   const Gemm::Gather *gather)
+    : call(call), gemm(gemm), locate(locate), gather(gather) {
+  chooseSlabs();
+  chooseTasks();
+}
+
+void Schedule::chooseSlabs() {
+  int64_t deepest = cpu().level2 / tune("KC", 8) / (width * sizeof(float));
+  if (gemm.depth > deepest) {
+    slabDepth =
+        roundUp(divideUp(gemm.depth, divideUp(gemm.depth, deepest)), 16);
+  } else if (gemm.depth) {
+    slabDepth = gemm.depth;
+    slabTaps = divideUp(gemm.taps, divideUp(gemm.taps, deepest / gemm.depth));
+  }
+}
+
+void Schedule::chooseTasks() {
+  // A few rows take as long as their weights take to arrive.
+  double work = double(gemm.batches) * std::max<int64_t>(gemm.rows, 8) *
+                gemm.columns * (gemm.taps * gemm.depth + 8);
+  constexpr double leastPerTask = 1 << 17;
+  threads = work < 2 * leastPerTask ? 1 : call.threads();
+
+  int64_t panelBytes = slabTaps * slabDepth * width * sizeof(float);
+  groups = divideUp(
+      panels, std::max<int64_t>(cpu().level2 / tune("NB", 4) / panelBytes, 1));
+  byRows = gemm.rows > gemm.columns * tune("BR", 4) / 4;
+  blocks = divideUp(gemm.rows,
+                    (byRows ? tune("MR", 16) : tune("MC", 32)) * stripRows);
+  if (threads == 1)
+    return;
+
+  // Enough tasks to even out the threads' loads.
+  int64_t wanted =
+      divideUp(std::min<double>(threads * tune("TT", 12), work / leastPerTask),
+               gemm.batches);
+  int64_t mostBlocks = divideUp(gemm.rows, 4 * stripRows);
+  if (byRows)
+    blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
+  groups = std::max(groups, std::min(divideUp(wanted, blocks), panels));
+  if (gemm.batches * blocks * groups < 2 * threads)
+    blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
+  if (!byRows && groups % threads && panels >= roundUp(groups, threads))
+    groups = roundUp(groups, threads);
+}
+
+Schedule::Task Schedule::taskAt(int64_t index) const {
+  Task task;
+  task.batch = index / (blocks * groups);
+  index %= blocks * groups;
+  task.block = byRows ? index / groups : index % blocks;
+  int64_t group = byRows ? index % groups : index / blocks;
+  // Blocks hold whole strips, and both kinds of part are spread evenly.
+  int64_t strips = divideUp(gemm.rows, stripRows);
+  auto rowAt = [&](int64_t block) {
+    return std::min(strips * block / blocks * stripRows, gemm.rows);
+  };
+  task.firstRow = rowAt(task.block);
+  task.rows = rowAt(task.block + 1) - task.firstRow;
+  task.firstPanel = panels * group / groups;
+  task.columns = std::min(panels * (group + 1) / groups * width, gemm.columns) -
+                 task.firstPanel * width;
+  return task;
+}
+
+void Schedule::gatherRows(const Task &task, const float *left,
+                          const float **pieces) const {
+  int64_t strips = divideUp(task.rows, stripRows);
+  for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
+    int64_t end = partStart(task.rows, strips, strip + 1);
+    (*gather)(left, task.firstRow + row, end - row,
+              pieces + strip * gemm.taps * stripRows);
+    row = end;
+  }
+}
+
+void Schedule::multiply(const Task &task, const Gemm::Operands &operands,
+                        const float *const *pieces, const float *next) const {
+  int64_t column = task.firstPanel * width;
+  Strip slab = {};
+  slab.rows = task.rows;
+  slab.columns = task.columns;
+  slab.panelStride = panelStride;
+  slab.right = operands.right + task.firstPanel * panelStride;
+  slab.out = operands.out + task.firstRow * gemm.outStride + column;
+  slab.outStride = gemm.outStride;
+  slab.addendStride = gemm.addendStride;
+  if (operands.addend)
+    slab.addend = operands.addend + task.firstRow * gemm.addendStride + column;
+  if (operands.bias)
+    slab.bias = operands.bias + column;
+
+  for (int64_t tap = 0; tap < gemm.taps; tap += slabTaps) {
+    for (int64_t k = 0; k == 0 || k < gemm.depth; k += slabDepth) {
+      slab.taps = std::min(slabTaps, gemm.taps - tap);
+      slab.depth = std::min(slabDepth, gemm.depth - k);
+      slab.leftOffset = k;
+      const float *following = slab.right + slab.taps * slab.depth * width;
+      bool last = tap + slab.taps == gemm.taps && k + slab.depth == gemm.depth;
+      slab.ahead = last ? next : following;
+      if (last)
+        slab.activation = gemm.activation;
+      if (pieces) {
+        Strip strip = slab;
+        forEachStrip(strip, [&](int64_t index, int64_t) {
+          strip.left = pieces + (index * gemm.taps + tap) * stripRows;
+        });
+      } else {
+        multiplyBlock(slab, operands.left + task.firstRow * gemm.leftStride,
+                      gemm.leftStride);
+      }
+      // Later slabs add to what the first one stored.
+      slab.right = following;
+      slab.bias = nullptr;
+      slab.addend = slab.out;
+      slab.addendStride = slab.outStride;
+    }
+  }
+}
+
+void Schedule::run() {
+  int64_t strips = divideUp(divideUp(gemm.rows, stripRows), blocks);
+  PerThread<const float *> pieces(
+      call, gather ? checkedProduct({strips, gemm.taps, stripRows}) : 0);
+  PerThread<Gathered> gathered(call, 1);
+  for (int thread = 0; thread < threads; ++thread)
+    *gathered[thread] = {};
+
+  int64_t tasks = gemm.batches * blocks * groups;
+  parallelFor(threads, tasks, [&](int64_t index, int thread) {
+    Task task = taskAt(index), next = taskAt(index + 1);
+    Gemm::Operands operands = locate(task.batch);
+    Gathered &held = *gathered[thread];
+    if (gather && (held.batch != task.batch || held.block != task.block)) {
+      gatherRows(task, operands.left, pieces[thread]);
+      held = {task.batch, task.block};
+    }
+    const float *ahead = nullptr;
+    if (index + 1 < tasks)
+      ahead = (next.batch == task.batch ? operands : locate(next.batch)).right +
+              next.firstPanel * panelStride;
+    multiply(task, operands, gather ? pieces[thread] : nullptr, ahead);
+  });
+}
+
+void Gemm::run(Call &call, Locate locate, const Gather *gather) const {
+  if (batches && rows && columns)
+    Schedule(call, *this, locate, gather).run();
+}

@@ -1,0 +1,114 @@
+//===- Window.cpp - The geometry of convolutions and pools ----------------===//
+
+#include "Kernels/Window.h"
+
+#include <algorithm>
+
+using namespace qfuse::rt;
+
+WindowAttributes::WindowAttributes(Spec &spec)
+    : strides(spec.integers("strides")), dilations(spec.integers("dilations")),
+      padding(spec.integers("padding")) {}
+
+Window::Window(const WindowAttributes &attributes, const View &input,
+               const Dims &extents)
+    : rank(input.rank() - 2) {
+  input.requireRank(3, 5);
+  auto read = [](const char *key, Dims values, int count, int64_t lowest) {
+    if (!values.size())
+      values = Dims(count, lowest);
+    require(values.size() == count, "{} has {} values, not {}", key,
+            values.size(), count);
+    for (int64_t value : values)
+      require(value >= lowest && value <= INT32_MAX, "{} {} is out of range",
+              key, values);
+    return values;
+  };
+  Dims windows = read("window", extents, rank, 1);
+  Dims strides = read("strides", attributes.strides, rank, 1);
+  Dims dilations = read("dilations", attributes.dilations, rank, 1);
+  Dims padding = read("padding", attributes.padding, 2 * rank, 0);
+  for (int i = 0; i < rank; ++i) {
+    WindowAxis &axis = axes[3 - rank + i];
+    axis = {input.extents[1 + i], 0,          windows[i],       strides[i],
+            dilations[i],         padding[i], padding[rank + i]};
+    int64_t room = axis.input + axis.low + axis.high -
+                   ((axis.window - 1) * axis.dilation + 1);
+    axis.output = room < 0 ? 0 : room / axis.stride + 1;
+  }
+  checkedProduct({axes[0].window, axes[1].window, axes[2].window, 64});
+}
+
+bool Window::isPointwise() const {
+  return std::all_of(axes.begin(), axes.end(), [](const WindowAxis &axis) {
+    return axis.window == 1 && axis.stride == 1 && !axis.low && !axis.high;
+  });
+}
+
+Dims Window::resultExtents(int64_t batch, int64_t channels) const {
+  Dims extents = {batch};
+  for (int i = 3 - rank; i < 3; ++i)
+    extents.append(axes[i].output);
+  extents.append(channels);
+  return extents;
+}
+
+View Window::withThreeAxes(View view) {
+  while (view && view.rank() < 5)
+    view = view.withAxis(1);
+  return view;
+}
+
+void qfuse::rt::forEachWindowRow(Call &call, const Window &window,
+                                 const View &input, const float *weights,
+                                 const View &addend, const View &out,
+                                 const WindowRow &prototype,
+                                 void (*routine)(const WindowRow &)) {
+  View from = Window::withThreeAxes(input), to = Window::withThreeAxes(out);
+  View extra = Window::withThreeAxes(addend);
+  const WindowAxis &z = window.axes[0], &y = window.axes[1],
+                   &x = window.axes[2];
+  int64_t channels = to.extents[4], size = to.elementSize();
+  PerThread<const void *> rows(call, z.window * y.window);
+  PerThread<const float *> rowWeights(call, z.window * y.window);
+
+  auto runRows = [&](int64_t begin, int64_t end, int thread) {
+    WindowRow row = prototype;
+    row.rows = rows[thread];
+    row.weights = rowWeights[thread];
+    row.inWidth = x.input;
+    row.outWidth = x.output;
+    row.width = x.window;
+    row.stride = x.stride;
+    row.dilation = x.dilation;
+    row.padding = x.low;
+    row.channels = channels;
+    row.inStride = from.strides[3];
+    row.outStride = to.strides[3];
+    row.addendStride = extra.strides[3];
+    for (int64_t index = begin; index < end; ++index) {
+      int64_t plane = index / y.output, image = plane / z.output;
+      row.rowCount = 0;
+      for (int64_t tap = 0; tap < z.window * y.window; ++tap) {
+        int64_t sourceZ = z.source(plane % z.output, tap / y.window);
+        int64_t sourceY = y.source(index % y.output, tap % y.window);
+        if (!z.contains(sourceZ) || !y.contains(sourceY) || !x.input)
+          continue;
+        if (weights)
+          rowWeights[thread][row.rowCount] =
+              weights + tap * x.window * channels;
+        rows[thread][row.rowCount++] =
+            from.as<char>() +
+            (image * from.strides[0] + sourceZ * from.strides[1] +
+             sourceY * from.strides[2]) *
+                size;
+      }
+      row.out = to.as<char>() + to.offsetOf(index, 3) * size;
+      if (extra)
+        row.addend = extra.as<float>() + extra.offsetOf(index, 3);
+      routine(row);
+    }
+  };
+  parallelRanges(call.threads(), to.extents.product(0, 3),
+                 checkedProduct({x.output, channels, window.taps()}), runRows);
+}

@@ -1,0 +1,289 @@
+//===- Winograd.cpp - 3x3 convolution with fewer multiplications ----------===//
+//
+// A tile of 2x2 or 4x4 results is a sum, over channels, of 16 or 36 products of
+// transformed inputs and weights, where the direct way has 36 or 144. A task
+// transforms a block of tiles, multiplies them by one panel of weights at each
+// point, and transforms the results back, all within its own cache.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Core/Cpu.h"
+#include "Kernels/Conv.h"
+#include "Kernels/Gemm.h"
+
+#include <algorithm>
+
+using namespace qfuse::rt;
+
+/// Beyond this magnitude, a transformed sum could overflow where the direct
+/// one would not. Such values, like NaN, would also spread over their tile.
+static constexpr float safeMagnitude = 1e15f;
+
+static int64_t tune(const char *name, int64_t fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+} // TUNE
+
+bool qfuse::rt::suitsWinograd(const Conv &conv) {
+  auto isPlain = [](const WindowAxis &axis) {
+    return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  auto fills = [](int64_t channels) {
+    return channels >= 16 && channels % routines().lanes == 0;
+  };
+  return conv.window.rank == 2 && conv.groups == 1 && conv.weights.constant &&
+         isPlain(conv.window.axes[1]) && isPlain(conv.window.axes[2]) &&
+         fills(conv.inChannels()) && fills(conv.outChannels());
+}
+
+/// The side of the fastest tile, or 0 for the direct way. The batch is left
+/// out, so that an image's result does not depend on it.
+static int chooseTileSize(const Window &window) {
+  // A weight takes about as long to arrive as this many rows take to use it.
+  constexpr int64_t fewestRows = 16;
+  auto cost = [&](int size, int points) {
+    int64_t tiles = divideUp(window.axes[1].output, size) *
+                    divideUp(window.axes[2].output, size);
+    return double(points) * std::max(tiles, fewestRows);
+  };
+  constexpr double transforms = 1.2;
+  double direct = cost(1, 9), small = cost(2, 16) * transforms,
+         large = cost(4, 36) * transforms;
+  if (tune("WS", 0))
+    return tune("WS", 0) & 6; // TUNE
+  if (direct <= std::min(small, large))
+    return 0;
+  return small <= large ? 2 : 4;
+}
+
+/// Row `point` of the matrix G that transforms three weights.
+static std::array<double, 3> weightTransform(int size, int point) {
+  if (point == size + 1)
+    return {0, 0, 1};
+  if (size == 2)
+    return point == 0 ? std::array{1.0, 0.0, 0.0}
+                      : std::array{0.5, point == 1 ? 0.5 : -0.5, 0.5};
+  const double points[] = {0, winogradNear, -winogradNear, winogradFar,
+                           -winogradFar};
+  double p = points[point], divisor = 1;
+  for (int other = 0; other < 5; ++other)
+    divisor *= other == point ? 1 : p - points[other];
+  return {1 / divisor, p / divisor, p * p / divisor};
+}
+
+/// Transforms one panel from [9][count] to [points][count].
+static void transformPanel(int size, const float *taps, int64_t count,
+                           float *points) {
+  int side = size + 2;
+  constexpr int64_t chunk = 256;
+  float g[6][3];
+  for (int point = 0; point < side; ++point)
+    std::copy_n(weightTransform(size, point).begin(), 3, g[point]);
+  for (int64_t first = 0; first < count; first += chunk) {
+    int64_t length = std::min(chunk, count - first);
+    for (int y = 0; y < side; ++y) {
+      float columns[3][chunk];
+      for (int x = 0; x < 3; ++x)
+        routines().combineRows(g[y], taps + x * count + first, 3 * count, 3,
+                               length, columns[x]);
+      for (int x = 0; x < side; ++x)
+        routines().combineRows(g[x], columns[0], chunk, 3, length,
+                               points + (y * side + x) * count + first);
+    }
+  }
+}
+
+static bool isSafe(const float *values, int64_t count) {
+  return routines().largestMagnitude(values, count) < safeMagnitude;
+}
+
+/// The weights as [panel][point][channel][column], or null if they are unsafe.
+static const float *packWeights(Call &call, const Conv &conv, int size) {
+  int64_t width = routines().panelWidth, count = conv.inChannels() * width;
+  int64_t panels = divideUp(conv.outChannels(), width);
+  int64_t points = (size + 2) * (size + 2);
+  int64_t total = checkedProduct({panels, points, count});
+  auto fill = [&](void *packed) {
+    View matrices = conv.weightMatrices();
+    matrices.constant = false;
+    const float *taps = packMatrices(call, matrices, 1, /*sole=*/false);
+    auto *weights = static_cast<float *>(packed);
+    parallelFor(call.threads(), panels, [&](int64_t panel, int) {
+      transformPanel(size, taps + panel * 9 * count, count,
+                     weights + panel * points * count);
+    });
+    weights[total] = isSafe(taps, panels * 9 * count);
+  };
+  Packing packing = {"winograd",
+                     checkedProduct({total + 1, sizeof(float)}),
+                     /*sole=*/false,
+                     {size}};
+  auto *weights =
+      static_cast<const float *>(call.packed(conv.weights, packing, fill));
+  return weights[total] ? weights : nullptr;
+}
+
+static bool isSafe(Call &call, const View &input) {
+  std::atomic<bool> safe{true};
+  int64_t channels = input.extents[3], stride = rowStrideOf(input);
+  parallelRanges(
+      call.threads(), input.count() / channels, channels / 4,
+      [&](int64_t begin, int64_t end, int) {
+        int64_t run = stride == channels ? end - begin : 1;
+        for (int64_t pixel = begin; pixel < end; pixel += run)
+          if (!isSafe(input.as<float>() + pixel * stride, run * channels))
+            safe = false;
+      });
+  return safe;
+}
+
+namespace {
+
+class TiledConv {
+public:
+  TiledConv(const Conv &conv, const View &input, const float *weights,
+            const Epilogue &epilogue, int size)
+      : conv(conv), input(input), weights(weights), epilogue(epilogue),
+        size(size) {}
+  void run(Call &call);
+
+private:
+  /// The image and the corner of a tile's results.
+  struct Position {
+    int64_t image, y, x;
+  };
+
+  Position positionOf(int64_t tile) const {
+    int64_t line = tile / across;
+    return {line / down, line % down * size, tile % across * size};
+  }
+  void transformInputs(int64_t first, int64_t count, float *inputs) const;
+  void multiply(int64_t count, int64_t panel, const float *inputs,
+                float *products) const;
+  void transformProducts(int64_t first, int64_t count, int64_t panel,
+                         const float *products) const;
+  int64_t columnsOf(int64_t panel) const {
+    return std::min(width, conv.outChannels() - panel * width);
+  }
+
+  const Conv &conv;
+  const View &input;
+  const float *weights;
+  const Epilogue &epilogue;
+  int size, side = size + 2, points = side * side;
+  const WindowAxis &y = conv.window.axes[1], &x = conv.window.axes[2];
+  int64_t down = divideUp(y.output, size), across = divideUp(x.output, size);
+  int64_t channels = conv.inChannels(), width = routines().panelWidth;
+  int64_t panels = divideUp(conv.outChannels(), width);
+  /// The floats from one point to the next, in the two buffers.
+  int64_t inputPitch = 0, productPitch = 0;
+};
+
+} // namespace
+
+void TiledConv::transformInputs(int64_t first, int64_t count,
+                                float *inputs) const {
+  auto within = [&](int64_t value) {
+    return int(std::clamp<int64_t>(value, 0, side));
+  };
+  for (int64_t tile = 0; tile < count; ++tile) {
+    Position at = positionOf(first + tile);
+    int64_t top = at.y - y.low, left = at.x - x.low;
+    WinogradTile bounds = {at.image * input.strides[0] +
+                               top * input.strides[1] + left * input.strides[2],
+                           within(-top), within(y.input - top), within(-left),
+                           within(x.input - left)};
+    routines().winogradIn[size / 4](bounds, input.as<float>(), input.strides[1],
+                                    input.strides[2], channels,
+                                    inputs + tile * channels, inputPitch);
+  }
+}
+
+void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
+                         float *products) const {
+  int64_t matrix = channels * width;
+  // The weights are one stream, which is fetched some kilobytes ahead.
+  int64_t lead = divideUp(tune("WL", 2048), matrix), matrices = panels * points;
+  Strip block = {};
+  block.rows = count;
+  block.depth = channels;
+  block.columns = columnsOf(panel);
+  block.outStride = width;
+  for (int point = 0; point < points; ++point) {
+    int64_t index = panel * points + point;
+    block.right = weights + index * matrix;
+    block.ahead = weights + (index + lead) % matrices * matrix;
+    block.out = products + point * productPitch;
+    multiplyBlock(block, inputs + point * inputPitch, channels);
+  }
+}
+
+void TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
+                                  const float *products) const {
+  int64_t column = panel * width;
+  WindowRow row = {};
+  row.channels = columnsOf(panel);
+  row.outWidth = x.output;
+  row.outStride = rowStrideOf(epilogue.out);
+  row.addendStride = epilogue.addend ? rowStrideOf(epilogue.addend) : 0;
+  row.bias = epilogue.bias ? epilogue.bias + column : nullptr;
+  row.activation = epilogue.activation;
+  for (int64_t tile = 0; tile < count; ++tile) {
+    Position at = positionOf(first + tile);
+    int64_t pixel = (at.image * y.output + at.y) * x.output + at.x;
+    row.out = epilogue.out.as<float>() + pixel * row.outStride + column;
+    if (epilogue.addend)
+      row.addend =
+          epilogue.addend.as<float>() + pixel * row.addendStride + column;
+    routines().winogradOut[size / 4](products + tile * width, productPitch, row,
+                                     std::min<int64_t>(size, y.output - at.y),
+                                     std::min<int64_t>(size, x.output - at.x));
+  }
+}
+
+void TiledConv::run(Call &call) {
+  int64_t tiles = input.extents[0] * down * across;
+  int64_t fitting = cpu().level2 / 2 / (points * channels * sizeof(float));
+  int64_t blocks = divideUp(
+      tiles,
+      std::clamp<int64_t>(fitting / stripRows, tune("WT", 3), 5) * stripRows);
+  // With one block, the threads split its panels instead.
+  if (blocks > 1)
+    blocks = std::min(roundUp(blocks, call.threads()),
+                      divideUp(tiles, 2 * stripRows));
+  int64_t largest = divideUp(tiles, blocks);
+  // An odd number of cache lines keeps the points out of each other's sets.
+  inputPitch = roundUp(largest * channels, 32) + 16;
+  productPitch = roundUp(largest * width, 32) + 16;
+  PerThread<float> inputs(call, points * inputPitch);
+  PerThread<float> products(call, points * productPitch);
+  PerThread<int64_t> heldBlock(call, 1);
+  for (int thread = 0; thread < call.threads(); ++thread)
+    *heldBlock[thread] = -1;
+
+  parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
+    int64_t block = task / panels, panel = task % panels;
+    int64_t first = tiles * block / blocks;
+    int64_t count = tiles * (block + 1) / blocks - first;
+    if (std::exchange(*heldBlock[thread], block) != block)
+      transformInputs(first, count, inputs[thread]);
+    multiply(count, panel, inputs[thread], products[thread]);
+    transformProducts(first, count, panel, products[thread]);
+  });
+}
+
+bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
+                                   const Epilogue &epilogue) {
+  int size = chooseTileSize(conv.window);
+  if (!size || !conv.input.count())
+    return false;
+  View input = stage(call, conv.input, Layout::Matrix);
+  const float *weights = packWeights(call, conv, size);
+  if (!weights || !isSafe(call, input)) {
+    call.choice.reason = "values too large for Winograd's algorithm";
+    return false;
+  }
+  TiledConv(conv, input, weights, epilogue, size).run(call);
+  call.useOwn(size == 2 ? "winograd2x2" : "winograd4x4");
+  return true;
+}

@@ -1,0 +1,41 @@
+//===- Kernels.h - The float kernels that oneDNN serves ---------*- C++ -*-===//
+//
+// Those that return a flag do nothing and return false where oneDNN refuses the
+// problem.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QFUSE_RUNTIME_ONEDNN_KERNELS_H
+#define QFUSE_RUNTIME_ONEDNN_KERNELS_H
+
+#include "Kernels/Conv.h"
+
+namespace qfuse::rt::onednn {
+
+/// The type to multiply in: bf16 if the operands or the model ask for it and
+/// the processor has it, else f32. Says why in the kernel record.
+qfuse_dtype chooseArithmetic(Call &call, const View &lhs, const View &rhs);
+
+/// `rhs` has rank 2, or the leading axes of `lhs`. The epilogue is dense.
+void matmul(Call &call, const View &lhs, const View &rhs,
+            const Epilogue &epilogue, qfuse_dtype arithmetic);
+
+/// The epilogue is dense.
+bool conv(Call &call, const Conv &conv, const Epilogue &epilogue,
+          qfuse_dtype arithmetic);
+
+bool pool(Call &call, PoolKind kind, const Window &window, const View &input,
+          const View &out);
+
+/// The views are dense and f32. `scale` and `bias` may be null.
+void layerNorm(Call &call, const View &input, const float *scale,
+               const float *bias, float epsilon, const View &out);
+
+/// out = left · right, on the calling thread.
+void gemm(int64_t rows, int64_t columns, int64_t depth, const float *left,
+          int64_t leftStride, const float *right, int64_t rightStride,
+          bool transposed, float *out, int64_t outStride);
+
+} // namespace qfuse::rt::onednn
+
+#endif // QFUSE_RUNTIME_ONEDNN_KERNELS_H

@@ -1,0 +1,181 @@
+//===- Primitive.cpp - Cached oneDNN primitives ---------------------------===//
+
+#include "OneDNN/Primitive.h"
+#include "Kernels/Map.h"
+
+namespace qfuse::rt::onednn {
+
+using dnnl::memory;
+
+const dnnl::engine &engine() {
+  // Never destroyed, because other threads may outlive static destructors.
+  static const auto *cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  return *cpu;
+}
+
+memory::data_type dataType(qfuse_dtype dtype) {
+  switch (dtype) {
+  case QFUSE_F32:
+    return memory::data_type::f32;
+  case QFUSE_BF16:
+    return memory::data_type::bf16;
+  case QFUSE_I8:
+    return memory::data_type::s8;
+  case QFUSE_U8:
+    return memory::data_type::u8;
+  case QFUSE_I32:
+    return memory::data_type::s32;
+  default:
+    throwError(QFUSE_UNSUPPORTED, "oneDNN takes no {}", {dtypeName(dtype)});
+  }
+}
+
+memory::desc describe(const View &view) {
+  return {{view.extents.begin(), view.extents.end()},
+          dataType(view.dtype),
+          memory::dims(view.strides.begin(), view.strides.end())};
+}
+
+dnnl::primitive_attr sharedAttributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+void appendActivation(dnnl::post_ops &ops, const Activation &activation) {
+  using dnnl::algorithm;
+  float alpha = activation.alpha, beta = activation.beta;
+  switch (activation.kind) {
+  case ActivationKind::None:
+    return;
+  case ActivationKind::Relu:
+    return ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
+  case ActivationKind::Clamp:
+    return ops.append_eltwise(algorithm::eltwise_clip, std::min(alpha, beta),
+                              beta);
+  case ActivationKind::LeakyRelu:
+    return ops.append_eltwise(algorithm::eltwise_relu, alpha, 0);
+  case ActivationKind::Gelu:
+    return ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
+  case ActivationKind::GeluTanh:
+    return ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
+  case ActivationKind::Sigmoid:
+    return ops.append_eltwise(algorithm::eltwise_logistic, 0, 0);
+  case ActivationKind::Tanh:
+    return ops.append_eltwise(algorithm::eltwise_tanh, 0, 0);
+  case ActivationKind::Silu:
+    return ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
+  case ActivationKind::HardSigmoid:
+    return ops.append_eltwise(algorithm::eltwise_hardsigmoid, alpha, beta);
+  case ActivationKind::HardSwish:
+    return ops.append_eltwise(algorithm::eltwise_hardswish, alpha, beta);
+  }
+}
+
+bool isReference(const dnnl::primitive_desc &descriptor) {
+  return std::string_view(descriptor.impl_info_str()).substr(0, 3) == "ref";
+}
+
+dnnl::primitive_desc withPinnedWeights(
+    const dnnl::primitive_desc &typical, const memory::desc &anyLayout,
+    FunctionRef<dnnl::primitive_desc(const memory::desc &)> actual) {
+  if (typical) {
+    dnnl::primitive_desc pinned = actual(typical.weights_desc(0));
+    if (pinned && !isReference(pinned))
+      return pinned;
+  }
+  return actual(anyLayout);
+}
+
+/// Runs `body`, and gives oneDNN's failures their status.
+static void translateErrors(FunctionRef<void()> body) {
+  try {
+    body();
+  } catch (const dnnl::error &error) {
+    throwError(error.status == dnnl_out_of_memory ? QFUSE_OUT_OF_MEMORY
+                                                  : QFUSE_UNSUPPORTED,
+               "oneDNN: {}", {error.what()});
+  }
+}
+
+std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
+                                                Describe describeProblem,
+                                                const View &denseWeights) {
+  // A primitive must run on as many threads as it was made for.
+  ThreadScope scope(call.threads());
+  key << usableThreads(call.threads());
+  auto make = [&]() -> ShapeCache::Object {
+    auto made = std::make_shared<Primitive>();
+    translateErrors([&] {
+      made->descriptor = describeProblem();
+      if (!made->descriptor)
+        return;
+      made->primitive = dnnl::primitive(made->descriptor);
+      if (!denseWeights)
+        return;
+      memory::desc packed = made->descriptor.weights_desc(0);
+      made->reorderDescriptor =
+          dnnl::reorder::primitive_desc(engine(), describe(denseWeights),
+                                        engine(), packed, sharedAttributes());
+      made->reorder = dnnl::reorder(made->reorderDescriptor);
+      Key layout("onednn");
+      layout << packed.get_data_type() << packed.get_size();
+      for (const memory::dims &dims :
+           {packed.get_strides(), packed.get_inner_blks(),
+            packed.get_inner_idxs()})
+        for (int64_t value : dims)
+          layout << value;
+      made->weightLayout = layout.text;
+    });
+    return made;
+  };
+  auto found = std::static_pointer_cast<const Primitive>(
+      call.model().primitives.get(key.text, make));
+  return found->descriptor ? found : nullptr;
+}
+
+static void run(Call &call, const dnnl::primitive &primitive,
+                const dnnl::primitive_desc_base &descriptor,
+                std::initializer_list<Primitive::Argument> arguments) {
+  ThreadScope scope(call.threads());
+  translateErrors([&] {
+    std::unordered_map<int, memory> bound;
+    auto bind = [&](int index, const void *data) {
+      bound[index] =
+          memory(descriptor.query_md(dnnl::query::exec_arg_md, index), engine(),
+                 const_cast<void *>(data));
+    };
+    for (auto [index, data] : arguments)
+      if (data)
+        bind(index, data);
+    if (size_t bytes = descriptor.scratchpad_desc().get_size())
+      bind(DNNL_ARG_SCRATCHPAD, call.allocateBytes(bytes));
+    dnnl::stream stream(engine());
+    primitive.execute(stream, bound);
+    stream.wait();
+  });
+}
+
+const void *Primitive::packWeights(Call &call, const View &weights) const {
+  Packing packing = {weightLayout,
+                     int64_t(descriptor.weights_desc(0).get_size()),
+                     /*sole=*/false};
+  return call.packed(weights, packing, [&](void *packed) {
+    View dense =
+        stage(call, weights, Layout::Dense,
+              weights.isFloat() ? qfuse_dtype(QFUSE_F32) : weights.dtype);
+    run(call, reorder, reorderDescriptor,
+        {{DNNL_ARG_FROM, dense.data}, {DNNL_ARG_TO, packed}});
+  });
+}
+
+void Primitive::execute(Call &call,
+                        std::initializer_list<Argument> arguments) const {
+  run(call, primitive, descriptor, arguments);
+  call.choice.implementation.assign("onednn:").append(
+      descriptor.impl_info_str());
+  if (isReference(descriptor))
+    call.choice.flags |= QFUSE_KERNEL_REFERENCE;
+}
+
+} // namespace qfuse::rt::onednn

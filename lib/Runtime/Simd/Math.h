@@ -1,0 +1,132 @@
+//===- Math.h - Exponentials and activations on vectors ---------*- C++ -*-===//
+
+#ifndef QFUSE_RUNTIME_SIMD_MATH_H
+#define QFUSE_RUNTIME_SIMD_MATH_H
+
+#include "Simd/Routines.h"
+#include "Simd/Vector.h"
+
+namespace qfuse::rt::QFUSE_ISA {
+
+/// The coefficients run from the highest power down.
+template <int Count>
+QFUSE_INLINE Floats polynomial(Floats x, const float (&coefficients)[Count]) {
+  Floats sum = splat(coefficients[0]);
+  QFUSE_UNROLL
+  for (int i = 1; i < Count; ++i)
+    sum = fma(sum, x, splat(coefficients[i]));
+  return sum;
+}
+
+constexpr float log2e = 1.44269504f;
+
+/// Below this, expNegative() is exactly 0.
+constexpr float expUnderflow = -88.0f;
+
+/// 2^(x * factor) for a product in [-127.4, 0]; it is 0 below -126.5.
+QFUSE_INLINE Floats exp2Product(Floats x, Floats factor) {
+  constexpr float bias = roundingBias + 127;
+  Floats biased = fma(x, factor, splat(bias));
+  Floats fraction = fma(x, factor, bias - biased);
+  return polynomial(fraction, {0.00132647494f, 0.00967152044f, 0.0555073358f,
+                               0.240222424f, 0.693147004f, 1.0f}) *
+         (Floats)((Bits)biased << 23);
+}
+
+/// exp(x) for x <= 0. NaN stays NaN.
+QFUSE_INLINE Floats expNegative(Floats x) {
+  return exp2Product(max(splat(expUnderflow), x), splat(log2e));
+}
+
+QFUSE_INLINE Floats sigmoid(Floats x) {
+  Floats e = expNegative(-abs(x));
+  return (x < 0 ? e : splat(1)) / (1 + e);
+}
+
+QFUSE_INLINE Floats tanh(Floats x) {
+  // Near 0, the formula with exponentials would cancel.
+  Floats square = x * x;
+  Floats near = fma(x * square,
+                    polynomial(square, {0.0172568001f, -0.0530528724f,
+                                        0.133259863f, -0.333331496f}),
+                    x);
+  Floats e = expNegative(abs(x) * -2);
+  Floats far = (Floats)((Ints)((1 - e) / (1 + e)) | ((Ints)x ^ (Ints)abs(x)));
+  return square < 0.25f ? near : far;
+}
+
+QFUSE_INLINE Floats gelu(Floats x) {
+  // The normal distribution's tail beyond t is 2^P(t). P reaches -127, which
+  // gives 0, where t is cut off.
+  Floats t = min(splat(12.98f), abs(x));
+  Floats tail = exp2Product(
+      polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
+                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}),
+      splat(1));
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
+QFUSE_INLINE Floats geluTanh(Floats x) {
+  constexpr float linear = 2 * 0.7978845608f, cubic = linear * 0.044715f;
+  return x * sigmoid(x * fma(x * x, splat(cubic), splat(linear)));
+}
+
+/// Calls `body` with the activation as a function on vectors.
+template <typename Body>
+QFUSE_INLINE void withActivation(const Activation &activation, Body body) {
+  Floats alpha = splat(activation.alpha), beta = splat(activation.beta);
+  auto hardSigmoid = [=](Floats x) {
+    return clamp(fma(alpha, x, beta), splat(0), splat(1));
+  };
+  switch (activation.kind) {
+  case ActivationKind::None:
+    return body([](Floats x) { return x; });
+  case ActivationKind::Relu:
+    return body([](Floats x) { return max(splat(0), x); });
+  case ActivationKind::Clamp:
+    return body([=](Floats x) { return clamp(x, alpha, beta); });
+  case ActivationKind::LeakyRelu:
+    return body([=](Floats x) { return x < 0 ? alpha * x : x; });
+  case ActivationKind::Gelu:
+    return body([](Floats x) QFUSE_INLINE_LAMBDA { return gelu(x); });
+  case ActivationKind::GeluTanh:
+    return body([](Floats x) QFUSE_INLINE_LAMBDA { return geluTanh(x); });
+  case ActivationKind::Sigmoid:
+    return body([](Floats x) QFUSE_INLINE_LAMBDA { return sigmoid(x); });
+  case ActivationKind::Tanh:
+    return body([](Floats x) QFUSE_INLINE_LAMBDA { return tanh(x); });
+  case ActivationKind::Silu:
+    return body([](Floats x) QFUSE_INLINE_LAMBDA { return x * sigmoid(x); });
+  case ActivationKind::HardSigmoid:
+    return body(hardSigmoid);
+  case ActivationKind::HardSwish:
+    return body([=](Floats x) { return x * hardSigmoid(x); });
+  }
+}
+
+/// An activation split into a clamp, which is cheap enough to apply to results
+/// in registers, and the rest, which is a pass over them once they are stored.
+struct Bounds {
+  explicit Bounds(const Activation &activation)
+      : clamps(activation.kind == ActivationKind::Relu ||
+               activation.kind == ActivationKind::Clamp),
+        needsPass(!clamps && activation.kind != ActivationKind::None) {
+    if (activation.kind == ActivationKind::Relu) {
+      low = 0;
+    } else if (clamps) {
+      low = activation.alpha;
+      high = activation.beta;
+    }
+  }
+
+  bool clamps, needsPass;
+  float low = -infinity, high = infinity;
+};
+
+/// Applies an activation to `rows` rows, `stride` apart in both `in` and `out`.
+void activateRows(const float *in, float *out, int64_t rows, int64_t columns,
+                  int64_t stride, const Activation &activation);
+
+} // namespace qfuse::rt::QFUSE_ISA
+
+#endif // QFUSE_RUNTIME_SIMD_MATH_H
