@@ -18,12 +18,16 @@ qfuse_add_library(QFuseImportONNX
   Node.cpp
   Order.cpp
   Scope.cpp
+  Converters/Attention.cpp
+  Converters/ControlFlow.cpp
   Converters/Elementwise.cpp
   Converters/Indexing.cpp
   Converters/Normalization.cpp
   Converters/Product.cpp
   Converters/Quantization.cpp
   Converters/Reduction.cpp
+  Converters/Resize.cpp
+  Converters/Sequential.cpp
   Converters/Shape.cpp
   Converters/Shared.cpp
   Converters/Slicing.cpp

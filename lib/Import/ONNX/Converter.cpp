@@ -12,11 +12,12 @@ static const std::map<StringRef, const Converter *> &getTable() {
   static const auto table = [] {
     std::map<StringRef, const Converter *> all;
     for (ArrayRef<Converter> family :
-         {getElementwiseConverters(), getNormalizationConverters(),
-          getProductConverters(), getQuantizationConverters(),
-          getReductionConverters(), getShapeConverters(),
-          getSlicingConverters(), getWindowConverters(),
-          getIndexingConverters()})
+         {getAttentionConverters(), getControlFlowConverters(),
+          getElementwiseConverters(), getIndexingConverters(),
+          getNormalizationConverters(), getProductConverters(),
+          getQuantizationConverters(), getReductionConverters(),
+          getResizeConverters(), getSequentialConverters(),
+          getShapeConverters(), getSlicingConverters(), getWindowConverters()})
       for (const Converter &converter : family)
         all[converter.name] = &converter;
     return all;

@@ -92,6 +92,11 @@ Value IndexAlgebra::materialize(Index index) {
   return index.getValue();
 }
 
+SmallVector<Value> IndexAlgebra::materialize(ArrayRef<Index> indices) {
+  return llvm::map_to_vector(indices,
+                             [&](Index index) { return materialize(index); });
+}
+
 Polynomial IndexAlgebra::getPolynomial(Index index) const {
   if (!index.isConstant())
     return polynomials.lookup(index.getValue());

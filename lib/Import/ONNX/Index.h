@@ -95,6 +95,7 @@ public:
   bool isVisible(Index index) const;
 
   Value materialize(Index index);
+  SmallVector<Value> materialize(ArrayRef<Index> indices);
   Polynomial getPolynomial(Index index) const;
   bool isNonNegative(const Polynomial &polynomial) const;
 

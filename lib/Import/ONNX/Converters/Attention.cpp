@@ -1,0 +1,172 @@
+//===- Attention.cpp - Attention and rotary embeddings --------------------===//
+
+#include "Shared.h"
+
+namespace mlir::qfuse::onnx_import {
+
+constexpr double kMasked = -std::numeric_limits<double>::infinity();
+
+/// From [batch, length, heads * size] to [batch, heads, length, size].
+static Value splitHeads(Emitter &b, Value x, Index heads) {
+  Indices e = b.extents(x);
+  return b.transpose(b.reshape(x, {e[0], e[1], heads, e[2] / heads}),
+                     {0, 2, 1, 3});
+}
+
+static Value mergeHeads(Emitter &b, Value x) {
+  Indices e = b.extents(x);
+  return b.reshape(b.transpose(x, {0, 2, 1, 3}), {e[0], e[2], e[1] * e[3]});
+}
+
+/// Scores in f16 would overflow before they are scaled.
+static Value widen(Emitter &b, Value x) {
+  return getElementTypeOrSelf(x).isF16() ? b.cast(x, b.getF32Type()) : x;
+}
+
+static Value scaleScores(Emitter &b, Node &n, Value scores, Index headSize) {
+  if (n.has("scale"))
+    return b.mul(scores, n.number("scale", 1));
+  Value size = b.fromIndex(headSize, getElementTypeOrSelf(scores));
+  return b.div(scores, b.apply<SqrtOp>(size));
+}
+
+/// Keys beyond the end of a mask take no part.
+static Value extendMask(Emitter &b, Value mask, Index keys) {
+  int64_t last = getRank(mask) - 1;
+  Indices low(last + 1, 0), high = low;
+  high[last] = keys - b.extent(mask, last);
+  b.require(atMost(0, high[last]), "the mask is longer than the keys");
+  Type type = getElementTypeOrSelf(mask);
+  return b.pad(mask, low, high,
+               b.scalar(type, type.isInteger(1) ? 0 : kMasked));
+}
+
+/// The boolean tensors that say which scores take part.
+static SmallVector<Value> getKeeps(Emitter &b, Node &n, Value scores,
+                                   Value mask) {
+  Index queries = b.extent(scores, 2), keys = b.extent(scores, 3);
+  SmallVector<Value> keeps;
+  if (mask && getElementTypeOrSelf(mask).isInteger(1))
+    keeps.push_back(mask);
+  if (n.integer("is_causal", 0))
+    keeps.push_back(
+        CausalMaskOp::create(b, b.fromIndex(n[4] ? b.extent(n[4], 2) : 0),
+                             b.sizes({1, 1, queries, keys})));
+  if (n[6])
+    keeps.push_back(b.compare(Predicate::Lt, b.iota(keys),
+                              b.alongAxis(b.cast(n[6], b.getI64Type()), 0, 4)));
+  return keeps;
+}
+
+static Value convertAttention(Emitter &b, Node &n) {
+  int64_t rank = getRank(n[0]);
+  if (rank > 4 || getRank(n[1]) != rank || getRank(n[2]) != rank)
+    return b.fail("Q, K and V must all have rank 3, or all rank 4");
+  if (!n[4] != !n[5] || (n[3] && getRank(n[3]) > 4))
+    return b.fail("a past needs keys and values, and a mask at most 4 axes");
+  Value query = n[0], key = n[1], value = n[2];
+  if (rank == 3) {
+    query = splitHeads(b, query, n.count("q_num_heads"));
+    key = splitHeads(b, key, n.count("kv_num_heads"));
+    value = splitHeads(b, value, n.count("kv_num_heads"));
+  }
+  if (n[4]) {
+    key = b.concat({n[4], key}, 2);
+    value = b.concat({n[5], value}, 2);
+  }
+  n.set(1, key);
+  n.set(2, value);
+
+  Index heads = b.extent(query, 1), group = heads / b.extent(key, 1);
+  if (!b.require(equal(group * b.extent(key, 1), heads),
+                 "the query's heads are no multiple of the key's"))
+    return nullptr;
+  key = repeatEach(b, widen(b, key), 1, group);
+  value = repeatEach(b, widen(b, value), 1, group);
+  Value scores = b.matmul(widen(b, query), b.transpose(key, {0, 1, 3, 2}));
+  Type type = getElementTypeOrSelf(scores);
+  scores = scaleScores(b, n, scores, b.extent(query, 3));
+
+  // What qk_matmul_output_mode chooses from.
+  SmallVector<Value> stages = {scores};
+  Value mask = n[3] ? extendMask(b, n[3], b.extent(key, 2)) : nullptr;
+  if (mask && !getElementTypeOrSelf(mask).isInteger(1))
+    scores = b.add(scores, b.cast(mask, type));
+  SmallVector<Value> keeps = getKeeps(b, n, scores, mask);
+  auto masked = [&](Value x) {
+    for (Value keep : keeps)
+      x = b.select(keep, x, kMasked);
+    return x;
+  };
+  stages.push_back(masked(scores));
+  // A cap would bring masked keys back, so the masks come after it.
+  if (double cap = n.number("softcap", 0); cap > 0)
+    scores = b.mul(b.apply<TanhOp>(b.div(scores, cap)), cap);
+  stages.push_back(scores = masked(scores));
+
+  Value weights = SoftmaxOp::create(b, scores, 3);
+  if (mask || n[6]) {
+    Value isMasked = b.compare(Predicate::Eq, scores, kMasked);
+    weights = b.select(b.reduce(ReduceKind::Min, isMasked, 3), 0, weights);
+  }
+  stages.push_back(weights);
+
+  uint64_t stage = n.integer("qk_matmul_output_mode", 0);
+  if (stage >= stages.size())
+    return b.fail("qk_matmul_output_mode must be 0 to 3");
+  n.set(3, b.cast(stages[stage], getElementTypeOrSelf(n[0])));
+  Value result = b.matmul(b.cast(weights, getElementTypeOrSelf(value)), value);
+  result = b.cast(result, getElementTypeOrSelf(n[0]));
+  return rank == 3 ? mergeHeads(b, result) : result;
+}
+
+static Value convertRotaryEmbedding(Emitter &b, Node &n) {
+  int64_t rank = getRank(n[0]), tableRank = n[3] ? 2 : 3;
+  if (rank > 4 || getRank(n[1]) != tableRank || getRank(n[2]) != tableRank)
+    return b.fail("the input must have rank 3 or 4, and the caches rank " +
+                  Twine(tableRank));
+  Value x = rank == 3 ? splitHeads(b, n[0], n.count("num_heads")) : n[0];
+  Index size = b.extent(x, 3);
+  Index rotated = n.integer("rotary_embedding_dim", 0)
+                      ? n.count("rotary_embedding_dim")
+                      : size;
+  Index half = rotated / 2;
+  if (!b.require(minimum(atMost(rotated, size), equal(half * 2, rotated)),
+                 "the rotated extent must be even, and fit in a head"))
+    return nullptr;
+  auto lookUp = [&](Value table) {
+    b.require(equal(b.extent(table, tableRank - 1), half),
+              "a cache must hold half the rotated extent");
+    return b.insertAxis(n[3] ? b.gather(table, n[3], 0) : table, 1);
+  };
+  Value cosine = lookUp(n[1]), sine = lookUp(n[2]);
+
+  bool isInterleaved = n.integer("interleaved", 0);
+  Index step = isInterleaved ? 2 : 1;
+  Value first = b.slice(x, 3, 0, half, step);
+  Value second = b.slice(x, 3, isInterleaved ? 1 : half, half, step);
+  Value real = b.sub(b.mul(first, cosine), b.mul(second, sine));
+  Value imaginary = b.add(b.mul(first, sine), b.mul(second, cosine));
+  SmallVector<Value> parts = {real, imaginary};
+  if (isInterleaved) {
+    Indices extents = b.extents(real);
+    extents.back() = rotated;
+    Value pairs =
+        b.concat({b.insertAxis(real, 4), b.insertAxis(imaginary, 4)}, 4);
+    parts = {b.reshape(pairs, extents)};
+  }
+  parts.push_back(b.slice(x, 3, rotated, size - rotated));
+  Value result = b.concat(parts, 3);
+  return rank == 3 ? mergeHeads(b, result) : result;
+}
+
+ArrayRef<Converter> getAttentionConverters() {
+  static const Converter table[] = {
+      {"Attention", "F3 F3 f3 t1? F=4? f=4? i=1?", convertAttention,
+       "the softmax is in the scores' type, f32 for f16"},
+      {"RotaryEmbedding", "F3 F F i=2?", convertRotaryEmbedding},
+  };
+  return table;
+}
+
+} // namespace mlir::qfuse::onnx_import
