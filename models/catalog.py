@@ -12,6 +12,9 @@ from .architectures import ARCHITECTURES, CONVOLUTIONAL
 
 DEFAULT_CACHE = Path(os.environ.get("QFUSE_MODELS", Path(__file__).parent.parent / ".cache" / "models"))
 
+# What PyTorch's exporters fail on, and why.
+UNEXPORTABLE = {f"whisper-torchscript-{kind}": "aten::diff has no ONNX form" for kind in ("eager", "sdpa")}
+
 
 @dataclass(frozen=True)
 class Model:
@@ -72,7 +75,7 @@ def _small() -> Iterator[Model]:
                 )
 
 
-MODELS = {model.name: model for model in (*_full_size(), *_small())}
+MODELS = {model.name: model for model in (*_full_size(), *_small()) if model.name not in UNEXPORTABLE}
 
 
 def select(patterns: Iterable[str]) -> list[Model]:

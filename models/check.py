@@ -1,0 +1,132 @@
+"""Checks a model's outputs against ONNX Runtime, and its fusions against the catalog."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import peer
+from .catalog import Model, obtain
+from .inputs import Feed, Signature, make_feed, read_signature
+from .tools import Staged, ToolError, import_package
+
+# Of the largest output.
+TOLERANCE = 1e-4
+# A quantized model's error against its float model, over that of ONNX Runtime's exact mode.
+INT8_TOLERANCE = 1.2
+# Batch, length and past.
+_SHAPES = ((3, 11, 4), (1, 1, 9), (2, 70, 0))
+_STEPS = 6
+
+
+@dataclass(frozen=True)
+class Options:
+    cache: Path
+    threads: int
+    # Whether to go through the three tools, and not the Python package.
+    staged: bool
+    peer_counts: bool
+
+
+@dataclass
+class Outcome:
+    model: Model
+    faults: list[str] = field(default_factory=list)
+    fused: dict[str, int] = field(default_factory=dict)
+    error: float = 0.0
+    peer_counts: tuple[int, int] | None = None
+
+
+def _relative_error(got: list[NDArray[Any]], want: list[NDArray[Any]]) -> float:
+    if [(array.shape, array.dtype) for array in got] != [(array.shape, array.dtype) for array in want]:
+        return np.inf
+    errors = [np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True) if b.size]
+    return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
+
+
+def next_step(feed: Feed, outputs: list[NDArray[Any]]) -> Feed:
+    """The inputs with which a model that has a cache goes on from `outputs`, greedily."""
+    tokens = outputs[0][:, -1:].argmax(axis=-1)
+    pasts = [name for name in feed if name.startswith("past")]
+    step = feed | dict(zip(pasts, outputs[1:], strict=True))
+    if "decoder_input_ids" in feed:
+        return step | {"decoder_input_ids": tokens}
+    mask = np.pad(feed["attention_mask"], ((0, 0), (0, 1)), constant_values=1)
+    return step | {"input_ids": tokens, "attention_mask": mask, "position_ids": feed["position_ids"][:, -1:] + 1}
+
+
+def _generation_error(compiled: Any, reference: Any, signature: Signature) -> float:
+    """Each side goes on from its own tokens and its own cache."""
+    ours = theirs = make_feed(signature, 2, 5, past=0)
+    errors = []
+    for _ in range(_STEPS):
+        got, want = compiled.run(ours), reference.run(None, theirs)
+        errors.append(_relative_error(got, want))
+        ours, theirs = next_step(ours, got), next_step(theirs, want)
+    return max(errors)
+
+
+def _float_error(model: Model, compiled: Any, path: Path, feeds: list[Feed], options: Options) -> float:
+    reference = peer.open_session(path, options.threads)
+    errors = [_relative_error(compiled.run(feed), reference.run(None, feed)) for feed in feeds]
+    if model.task.startswith("cached"):
+        errors.append(_generation_error(compiled, reference, read_signature(path)))
+    return max(errors)
+
+
+def _int8_error(model: Model, compiled: Any, path: Path, feeds: list[Feed], options: Options) -> float:
+    original = peer.open_session(obtain(model.source, options.cache), options.threads)
+    exact = peer.open_session(path, options.threads, exact_int8=True)
+    ours = theirs = 0.0
+    for feed in feeds:
+        want = original.run(None, feed)[0]
+        ours += np.square(compiled.run(feed)[0] - want).sum()
+        theirs += np.square(exact.run(None, feed)[0] - want).sum()
+    return float(np.sqrt(ours / theirs))
+
+
+def _fusion_faults(model: Model, report: dict[str, Any]) -> list[str]:
+    fused = report["fused"]
+    faults = []
+    for name, want in (("attention", model.attention), ("bn_relu", model.bn_relu)):
+        if (got := count(fused, name)) != want:
+            reasons = {miss["reason"] for miss in report["missed"] if miss["fusion"] == name}
+            faults.append("; ".join([f"{got} {name} fusions, not {want}", *sorted(reasons)[:3]]))
+    products = [kernel for kernel in report["kernels"] if kernel["op"].endswith(("conv", "matmul"))]
+    if model.quantization and (floats := [k["location"] for k in products if k["arithmetic"] != "int8"]):
+        faults.append(f"{len(floats)} products are not in int8, first {floats[0]}")
+    return faults
+
+
+def count(fused: dict[str, int], name: str) -> int:
+    """The fusions of a kind, float or quantized."""
+    return fused.get(name, 0) + fused.get(f"quantized_{name}", 0)
+
+
+def check(model: Model, options: Options) -> Outcome:
+    path = obtain(model.name, options.cache)
+    signature = read_signature(path)
+    shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES
+    feeds = [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
+    measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, TOLERANCE)
+    outcome = Outcome(model)
+    qfuse = None if options.staged else import_package()
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            compiled = (
+                qfuse.compile(path, threads=options.threads) if qfuse else Staged(path, Path(folder), options.threads)
+            )
+            outcome.error = measure(model, compiled, path, feeds, options)
+        except qfuse.Error if qfuse else ToolError as error:
+            outcome.faults.append(str(error))
+            return outcome
+        if options.peer_counts and model.attention:
+            outcome.peer_counts = peer.count_in_session(path, Path(folder)), peer.count_offline(path)
+    outcome.fused = compiled.report["fused"]
+    outcome.faults = _fusion_faults(model, compiled.report)
+    if not outcome.error <= limit:
+        outcome.faults.append(f"the error is {outcome.error:.3g}, above {limit}")
+    return outcome
