@@ -2,6 +2,7 @@
 
 #include "qfuse/InitAll.h"
 
+#include "qfuse/Conversion/Raising.h"
 #include "qfuse/Conversion/Upstream.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
@@ -10,6 +11,7 @@
 
 void mlir::qfuse::registerAllDialects(DialectRegistry &registry) {
   registry.insert<QFuseDialect>();
+  registerFrontendDialects(registry);
   registerPipelineDialects(registry);
 }
 

@@ -101,6 +101,7 @@ static void addCleanup(OpPassManager &pm) {
 
 void qfuse::buildFusionPipeline(OpPassManager &pm,
                                 const PipelineOptions &options) {
+  buildRaisePipeline(pm);
   FusePassOptions fuse;
   fuse.disable.assign(options.disable.begin(), options.disable.end());
   fuse.require.assign(options.require.begin(), options.require.end());

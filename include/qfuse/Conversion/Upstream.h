@@ -7,9 +7,13 @@
 
 namespace mlir::qfuse {
 
-/// Declares `createQFuseToLinalgPass` and `createRaisePass`.
+/// Declares `createQFuseToLinalgPass`, `createRaisePass` and their like.
 #define GEN_PASS_DECL
 #include "qfuse/Conversion/UpstreamPasses.h.inc"
+
+/// Raises a module, and has upstream's passes lower what is left of TOSA and
+/// the quant dialect. Quantized arguments and results become their storage.
+void buildRaisePipeline(OpPassManager &pm);
 
 void registerUpstreamConversionPasses();
 

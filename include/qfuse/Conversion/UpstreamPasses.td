@@ -42,4 +42,13 @@ def RaisePass : Pass<"qfuse-raise"> {
   ];
 }
 
+def RaiseRemainderPass : Pass<"qfuse-raise-remainder", "::mlir::ModuleOp"> {
+  let summary = "Lower the TOSA and quant ops that raising left, and raise again";
+  let description = [{
+    Runs upstream's lowerings of TOSA and of the quant dialect, turns quantized
+    arguments and results into their storage, and raises the outcome. It is for
+    a whole compile: a host that lowers these dialects itself does not need it.
+  }];
+}
+
 #endif // QFUSE_CONVERSION_UPSTREAM_PASSES_TD

@@ -1,1 +1,2 @@
-qfuse_add_library(QFuseUpstreamConversions Passes.cpp LINK QFuseToLinalg)
+qfuse_add_library(QFuseUpstreamConversions Passes.cpp RaisePipeline.cpp
+  LINK QFuseLinalgToQFuse QFuseQuantToQFuse QFuseToLinalg QFuseTosaToQFuse)

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Conversion/QFuseToLinalg.h"
+#include "qfuse/Conversion/Raising.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 
 namespace mlir::qfuse {
@@ -25,7 +26,18 @@ struct QFuseToLinalgPass : impl::QFuseToLinalgPassBase<QFuseToLinalgPass> {
 };
 
 struct RaisePass : impl::RaisePassBase<RaisePass> {
-  void runOnOperation() override {}
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet all(context);
+    populateLinalgToQFusePatterns(all);
+    populateTosaToQFusePatterns(all);
+    populateQuantToQFusePatterns(all);
+    patterns = std::move(all);
+    return success();
+  }
+
+  void runOnOperation() override { raise(getOperation(), patterns); }
+
+  FrozenRewritePatternSet patterns;
 };
 } // namespace
 

@@ -1,0 +1,393 @@
+//===- Body.cpp - A linalg op's scalars as tensors ------------------------===//
+
+#include "Body.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "qfuse/Dialect/QFuse/Analysis/Extents.h"
+
+namespace mlir::qfuse::raising {
+
+/// Bounds the recursion over a body.
+static constexpr size_t kMostBodyOps = 512;
+
+Loops getLoops(ArrayRef<AffineExpr> space) {
+  Loops loops = 0;
+  for (AffineExpr subscript : space)
+    if (subscript)
+      subscript.walk([&](AffineExpr part) {
+        if (auto loop = dyn_cast<AffineDimExpr>(part))
+          loops |= Loops(1) << loop.getPosition();
+      });
+  return loops;
+}
+
+Value arrange(Raiser &b, Value tensor, ArrayRef<AffineExpr> from,
+              ArrayRef<AffineExpr> to) {
+  if (from == to || getRank(tensor) == 0)
+    return tensor;
+  // The axes that have a place, in their old and in their new order.
+  SmallVector<int64_t> slots, sources, targets;
+  for (auto [target, subscript] : llvm::enumerate(to)) {
+    const auto *source = llvm::find(from, subscript);
+    if (!subscript || source == from.end())
+      continue;
+    sources.push_back(source - from.begin());
+    targets.push_back(target);
+  }
+  for (int64_t axis : llvm::seq(getRank(tensor))) {
+    if (llvm::is_contained(sources, axis))
+      slots.push_back(axis);
+    else if (getTensorType(tensor).getDimSize(axis) != 1)
+      return {};
+  }
+  if (slots.size() != sources.size())
+    return {};
+
+  auto permutation = llvm::to_vector(llvm::seq(getRank(tensor)));
+  SmallVector<OpFoldResult> extents(to.size(), b.getIndexAttr(1));
+  for (auto [slot, source, target] : llvm::zip(slots, sources, targets)) {
+    permutation[slot] = source;
+    extents[target] = b.getExtent(tensor, source);
+  }
+  tensor = b.transpose(tensor, permutation);
+  if (from.size() == to.size() && slots == targets)
+    return tensor;
+  return b.reshape(tensor, extents);
+}
+
+Body::Body(Raiser &b, linalg::LinalgOp op) : b(b), op(op) {
+  Loops written = 0;
+  for (OpOperand &init : op.getDpsInitsMutable())
+    written |= getLoops(op.getMatchingIndexingMap(&init).getResults());
+  for (auto [index, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
+    Loops loop = Loops(1) << index;
+    if (kind == utils::IteratorType::reduction)
+      reductions |= loop;
+    else if (!(written & loop) &&
+             isOneInteger(getExtent(b.getAffineDimExpr(index))))
+      idle |= loop;
+  }
+}
+
+bool Body::isSupported(linalg::LinalgOp op) {
+  auto isScalar = [](Type type) {
+    return type.isIndex() || isSupportedElement(type);
+  };
+  auto isKnown = [&](Operation &inner) {
+    if (isa<linalg::YieldOp, cf::AssertOp>(inner))
+      return true;
+    if (inner.getNumResults() != 1 || !isScalar(inner.getResult(0).getType()))
+      return false;
+    if (auto extract = dyn_cast<tensor::ExtractOp>(inner))
+      return !extract.getTensor().getType().getEncoding() &&
+             !extract.getType().isIndex();
+    return llvm::all_of(inner.getOperandTypes(), isScalar) &&
+           (isa<linalg::IndexOp, UnrealizedConversionCastOp>(inner) ||
+            isa_and_present<arith::ArithDialect, math::MathDialect>(
+                inner.getDialect()));
+  };
+  return op.hasPureTensorSemantics() && op.getNumLoops() < 64 &&
+         op.getBlock()->getOperations().size() <= kMostBodyOps &&
+         llvm::all_of(*op.getBlock(), isKnown);
+}
+
+Space Body::getSubscripts(OpOperand &operand) const {
+  Space space(op.getMatchingIndexingMap(&operand).getResults());
+  for (AffineExpr &subscript : space)
+    if (subscript == 0 ||
+        (isa<AffineDimExpr>(subscript) && (getLoops(subscript) & idle)))
+      subscript = nullptr;
+  return space;
+}
+
+Space Body::select(ArrayRef<AffineExpr> order, Loops loops) {
+  Space chosen;
+  for (AffineExpr loop : order)
+    if (isa_and_present<AffineDimExpr>(loop) && (getLoops(loop) & loops))
+      chosen.push_back(loop);
+  return chosen;
+}
+
+Space Body::getAllLoops() const {
+  return select(b.getMultiDimIdentityMap(op.getNumLoops()).getResults(), ~idle);
+}
+
+OpFoldResult Body::getExtent(AffineExpr loop) {
+  if (!loop)
+    return b.getIndexAttr(1);
+  // A static extent is best, and then a destination's, which comes last.
+  std::optional<Axis> best;
+  for (OpOperand &operand : op->getOpOperands())
+    if (auto axis = op.getMatchingIndexingMap(&operand).getResultPosition(loop))
+      if (!best || ShapedType::isDynamic(best->getStaticExtent()))
+        best = Axis{operand.get(), *axis};
+  return best ? b.getExtent(best->tensor, best->index) : OpFoldResult();
+}
+
+bool Body::isInside(Value scalar) const {
+  return scalar.getParentBlock() == op.getBlock();
+}
+
+Loops Body::getDependence(Value scalar) {
+  if (!isInside(scalar))
+    return 0;
+  if (auto argument = dyn_cast<BlockArgument>(scalar))
+    return getLoops(getSubscripts(*op.getMatchingOpOperand(argument)));
+  if (auto index = scalar.getDefiningOp<linalg::IndexOp>())
+    return (Loops(1) << index.getDim()) & ~idle;
+  if (auto known = dependences.find(scalar); known != dependences.end())
+    return known->second;
+  Loops loops = 0;
+  for (Value operand : scalar.getDefiningOp()->getOperands())
+    loops |= getDependence(operand);
+  return dependences[scalar] = loops;
+}
+
+/// Folds a copy, since a folder may change its op.
+static TypedAttr foldConstants(Operation *op, ArrayRef<Attribute> operands) {
+  // Upstream's folder declines whatever rounds.
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op))
+    if (!narrow.getRoundingmode())
+      return FloatAttr::get(narrow.getType(),
+                            cast<FloatAttr>(operands[0]).getValueAsDouble());
+  OwningOpRef<Operation *> copy = op->clone();
+  SmallVector<OpFoldResult> results;
+  if (failed(copy.get()->fold(operands, results)) || results.size() != 1)
+    return {};
+  Attribute result = dyn_cast<Attribute>(results[0]);
+  for (auto [operand, value] : llvm::zip(op->getOperands(), operands))
+    if (results[0] == OpFoldResult(operand))
+      result = value;
+  return isa_and_present<IntegerAttr, FloatAttr>(result)
+             ? cast<TypedAttr>(result)
+             : TypedAttr();
+}
+
+TypedAttr Body::fold(Value scalar) {
+  if (auto argument = dyn_cast<BlockArgument>(scalar))
+    if (isInside(scalar))
+      scalar = op.getMatchingOpOperand(argument)->get();
+  if (Attribute value; matchPattern(scalar, m_Constant(&value)))
+    return isa<IntegerAttr, FloatAttr>(value) ? cast<TypedAttr>(value)
+                                              : TypedAttr();
+  if (auto known = constants.find(scalar); known != constants.end())
+    return known->second;
+  // Outside the body, only scalar arithmetic is worth following.
+  Operation *source = scalar.getDefiningOp();
+  if (!source || source->getNumResults() != 1 ||
+      !scalar.getType().isIntOrIndexOrFloat() ||
+      !isa_and_present<arith::ArithDialect, math::MathDialect>(
+          source->getDialect()) ||
+      constants.size() > 2 * kMostBodyOps)
+    return {};
+  constants[scalar] = {};
+  SmallVector<Attribute> operands;
+  for (Value operand : source->getOperands())
+    if (!operands.emplace_back(fold(operand)))
+      return {};
+  TypedAttr value = foldConstants(source, operands);
+  return constants[scalar] = value;
+}
+
+Value Body::evaluate(Value scalar, ArrayRef<AffineExpr> space) {
+  Evaluation state;
+  state.space = space;
+  return evaluate(scalar, state);
+}
+
+Value Body::evaluate(Value scalar, Evaluation &state) {
+  if (Value known = state.tensors.lookup(scalar))
+    return known;
+  Value tensor = build(scalar, state);
+  return state.tensors[scalar] = tensor;
+}
+
+Value Body::build(Value scalar, Evaluation &state) {
+  if (TypedAttr constant = fold(scalar))
+    return b.scalar(constant);
+  if (!isInside(scalar))
+    return b.scalar(scalar);
+  if (auto argument = dyn_cast<BlockArgument>(scalar))
+    return readOperand(*op.getMatchingOpOperand(argument), state.space);
+  Operation *source = scalar.getDefiningOp();
+  if (auto index = dyn_cast<linalg::IndexOp>(source))
+    return countAlong(index.getDim(), state.space);
+  if (auto extract = dyn_cast<tensor::ExtractOp>(source))
+    return gather(extract, state);
+  SmallVector<Value> operands;
+  for (Value operand : source->getOperands())
+    if (!operands.emplace_back(evaluate(operand, state)))
+      return {};
+  return raiseElementwise(b, source, operands);
+}
+
+Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
+  if (op.isScalar(&operand))
+    return b.scalar(operand.get());
+  // An accumulator changes from one iteration to the next.
+  if (reductions && op.isDpsInit(&operand))
+    return {};
+  Value tensor = b.read(operand.get());
+  Space subscripts = getSubscripts(operand);
+  for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
+    auto fixed = dyn_cast_if_present<AffineConstantExpr>(subscript);
+    if (subscript && !fixed) {
+      if (!llvm::is_contained(space, subscript))
+        return {};
+      continue;
+    }
+    if (getTensorType(tensor).getDimSize(axis) != 1)
+      tensor = b.slice(tensor, axis, fixed ? fixed.getValue() : 0,
+                       b.getIndexAttr(1));
+    subscript = nullptr;
+  }
+  return arrange(b, tensor, subscripts, space);
+}
+
+Value Body::countAlong(unsigned loop, ArrayRef<AffineExpr> space) {
+  AffineExpr along = b.getAffineDimExpr(loop);
+  Type i64 = b.getI64Type();
+  if (getLoops(along) & idle)
+    return b.scalar(i64, 0);
+  if (!llvm::is_contained(space, along))
+    return {};
+  OpFoldResult extent = getExtent(along);
+  Value numbers;
+  constexpr int64_t kLongestConstant = 1 << 16;
+  if (std::optional<int64_t> count = getConstantIntValue(extent);
+      count && *count >= 0 && *count <= kLongestConstant) {
+    auto values = llvm::to_vector_of<double>(llvm::seq(*count));
+    numbers = createConstant(
+        b, b.getLoc(),
+        makeConstant(RankedTensorType::get(*count, i64), values));
+  } else {
+    Value empty = b.make<tensor::EmptyOp>(ArrayRef(extent), i64);
+    auto body = [&](OpBuilder &inner, Location loc, ValueRange) {
+      Value index = linalg::IndexOp::create(inner, loc, 0);
+      linalg::YieldOp::create(
+          inner, loc,
+          Value(arith::IndexCastOp::create(inner, loc, i64, index)));
+    };
+    numbers = linalg::GenericOp::create(b, empty.getType(), ValueRange(), empty,
+                                        b.getDimIdentityMap(),
+                                        utils::IteratorType::parallel, body)
+                  .getResult(0);
+  }
+  return arrange(b, numbers, along, space);
+}
+
+/// The loop that makes `index` run over the whole of `axis`, or null.
+AffineExpr Body::getSweepingLoop(Value index, Axis axis) {
+  // torch-mlir broadcasts a dynamic axis by `extent == 1 ? 0 : index`.
+  Value tested;
+  if (auto select = index.getDefiningOp<arith::SelectOp>()) {
+    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
+    if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+        !matchPattern(test.getRhs(), m_One()) || isInside(test.getLhs()) ||
+        !matchPattern(select.getTrueValue(), m_Zero()))
+      return {};
+    tested = test.getLhs();
+    index = select.getFalseValue();
+  }
+  auto counter = index.getDefiningOp<linalg::IndexOp>();
+  if (!counter || !isInside(index) || !getDependence(index))
+    return {};
+  AffineExpr loop = b.getAffineDimExpr(counter.getDim());
+  OpFoldResult wanted = tested ? tested : getExtent(loop);
+  if (ShapedType::isStatic(axis.getStaticExtent()))
+    return getConstantIntValue(wanted) == axis.getStaticExtent() ? loop
+                                                                 : nullptr;
+  return ExtentAnalysis().same(axis, wanted) ? loop : nullptr;
+}
+
+Value Body::gather(tensor::ExtractOp extract, Evaluation &state) {
+  Value table = b.read(extract.getTensor());
+  ValueRange indices = extract.getIndices();
+
+  // An axis passes through if a loop sweeps it that no other index varies with.
+  Space passing(indices.size());
+  SmallVector<int64_t> picked;
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    Axis from{extract.getTensor(), static_cast<int64_t>(axis)};
+    Loops others = 0;
+    for (auto [otherAxis, other] : llvm::enumerate(indices))
+      others |= otherAxis == axis ? 0 : getDependence(other);
+    if (!(getDependence(index) & others))
+      passing[axis] = getSweepingLoop(index, from);
+    bool isOnlyIndex = from.getStaticExtent() == 1 && !getDependence(index);
+    if (!passing[axis] && !isOnlyIndex)
+      picked.push_back(axis);
+  }
+
+  Space space = passing;
+  if (!picked.empty()) {
+    // The other axes become one, where the first of them is.
+    Loops varying = 0;
+    for (int64_t axis : picked)
+      varying |= getDependence(indices[axis]);
+    Space indexSpace = select(state.space, varying);
+    Value position;
+    for (auto [count, axis] : llvm::enumerate(picked)) {
+      Value index = evaluate(indices[axis], state);
+      if (!index || !(index = arrange(b, index, state.space, indexSpace)))
+        return {};
+      if (position) {
+        Value extent = b.scalar(b.asValue(b.getExtent(table, axis)));
+        index = b.make<AddOp>(b.make<MulOp>(position, extent), index);
+      }
+      position = index;
+      table = b.moveAxis(table, axis, picked[0] + count);
+    }
+    table = b.mergeAxes(table, picked[0], picked.size());
+    table = b.make<GatherOp>(table, position, picked[0]);
+    for (int64_t axis : llvm::reverse(picked))
+      space.erase(space.begin() + axis);
+    space.insert(space.begin() + picked[0], indexSpace.begin(),
+                 indexSpace.end());
+  }
+  table = arrange(b, table, space, state.space);
+  if (!table || llvm::none_of(indices, [](Value index) {
+        return index.getDefiningOp<arith::SelectOp>();
+      }))
+    return table;
+  return spread(table, state.space, ~getLoops(passing));
+}
+
+Value Body::spread(Value tensor, ArrayRef<AffineExpr> space, Loops covered) {
+  bool grows = getRank(tensor) != static_cast<int64_t>(space.size());
+  SmallVector<OpFoldResult> extents;
+  for (auto [axis, loop] : llvm::enumerate(space)) {
+    bool isCovered = getRank(tensor) != 0 && (getLoops(loop) & covered);
+    extents.push_back(isCovered ? b.getExtent(tensor, axis) : getExtent(loop));
+    if (!extents.back())
+      return {};
+    grows |= !isCovered && !isOneInteger(extents.back());
+  }
+  return grows ? b.broadcast(tensor, extents) : tensor;
+}
+
+Value Body::evaluateInFull(Value scalar, ArrayRef<AffineExpr> space) {
+  Value tensor = evaluate(scalar, space);
+  return tensor ? spread(tensor, space, getDependence(scalar)) : Value();
+}
+
+LogicalResult Body::hoistAssertions() {
+  for (auto assertion : op.getBlock()->getOps<cf::AssertOp>()) {
+    Space space = select(getAllLoops(), getDependence(assertion.getArg()));
+    Value holds = evaluate(assertion.getArg(), space);
+    if (!holds)
+      return failure();
+    if (getRank(holds) != 0)
+      holds = b.reshape(
+          b.make<ReduceOp>(ReduceKind::Min, holds,
+                           llvm::to_vector(llvm::seq(getRank(holds)))),
+          {});
+    cf::AssertOp::create(b, b.make<tensor::ExtractOp>(holds, ValueRange()),
+                         assertion.getMsg());
+  }
+  return success();
+}
+
+} // namespace mlir::qfuse::raising

@@ -1,0 +1,8 @@
+qfuse_add_library(QFuseLinalgToQFuse
+  Body.cpp
+  Elementwise.cpp
+  LinalgToQFuse.cpp
+  Reductions.cpp
+  TMTensor.cpp
+  Tensor.cpp
+  LINK QFuseRaising)

@@ -1,0 +1,83 @@
+//===- Tensor.cpp - Raises reshapes and piecewise concatenations ----------===//
+
+#include "Body.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Dialect/QFuse/Analysis/Extents.h"
+
+namespace mlir::qfuse::raising {
+
+static Value raiseCollapse(Raiser &b, tensor::CollapseShapeOp op) {
+  Value input = b.read(op.getSrc());
+  SmallVector<OpFoldResult> extents;
+  for (const ReassociationIndices &group : op.getReassociationIndices()) {
+    OpFoldResult &extent = extents.emplace_back(b.getIndexAttr(1));
+    for (int64_t axis : group)
+      extent = b.multiply(extent, b.getExtent(input, axis));
+  }
+  return b.reshape(input, extents);
+}
+
+static Value raiseExpand(Raiser &b, tensor::ExpandShapeOp op) {
+  return b.reshape(b.read(op.getSrc()), op.getMixedOutputShape());
+}
+
+static Value raiseReshape(Raiser &b, tensor::ReshapeOp op) {
+  SmallVector<OpFoldResult> extents;
+  for (auto [axis, stated] : llvm::enumerate(getTensorType(op).getShape())) {
+    if (ShapedType::isStatic(stated)) {
+      extents.push_back(b.getIndexAttr(stated));
+      continue;
+    }
+    Value extent = b.createOrFold<tensor::ExtractOp>(
+        op.getShape(), b.asValue(b.getIndexAttr(axis)));
+    if (!extent.getType().isIndex())
+      extent = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), extent);
+    extents.push_back(extent);
+  }
+  return b.reshape(b.read(op.getSource()), extents);
+}
+
+/// Inserts that overwrite a tensor from end to end are a `tensor.concat`, which
+/// the layout patterns know.
+static Value raiseInserts(Raiser &b, tensor::InsertSliceOp last) {
+  SmallVector<OpFoldResult> starts = last.getMixedOffsets();
+  auto *along = llvm::find_if_not(starts, isZeroInteger);
+  if (along == starts.end())
+    return {};
+  int64_t axis = along - starts.begin(), rank = starts.size();
+  int64_t end = last.getType().getDimSize(axis);
+  ExtentAnalysis analysis;
+  SmallVector<Value> pieces;
+  for (auto insert = last; end > 0;
+       insert = insert.getDest().getDefiningOp<tensor::InsertSliceOp>()) {
+    if (!insert || !insert.hasUnitStride() ||
+        getRank(insert.getSource()) != rank)
+      return {};
+    for (int64_t i : llvm::seq(rank)) {
+      auto offset = getConstantIntValue(insert.getMixedOffsets()[i]);
+      OpFoldResult size = insert.getMixedSizes()[i];
+      if (i == axis) {
+        std::optional<int64_t> known = getConstantIntValue(size);
+        if (!known || offset != (end -= *known))
+          return {};
+      } else if (offset != 0 ||
+                 (getConstantIntValue(size) != last.getType().getDimSize(i) &&
+                  !analysis.same({last, i}, size))) {
+        return {};
+      }
+    }
+    pieces.insert(pieces.begin(), b.read(insert.getSource()));
+  }
+  return end == 0 && !pieces.empty() ? b.make<tensor::ConcatOp>(axis, pieces)
+                                     : Value();
+}
+
+void populateTensorPatterns(RewritePatternSet &patterns) {
+  addPattern<tensor::CollapseShapeOp>(patterns, raiseCollapse);
+  addPattern<tensor::ExpandShapeOp>(patterns, raiseExpand);
+  addPattern<tensor::InsertSliceOp>(patterns, raiseInserts);
+  addPattern<tensor::ReshapeOp>(patterns, raiseReshape);
+}
+
+} // namespace mlir::qfuse::raising

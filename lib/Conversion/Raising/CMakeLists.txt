@@ -1,0 +1,8 @@
+qfuse_add_library(QFuseRaising
+  ArithmeticDetours.cpp
+  Driver.cpp
+  LayerDetours.cpp
+  QuantizationDetours.cpp
+  Raiser.cpp
+  ViewDetours.cpp
+  LINK QFuseAnalysis QFuseDialect)

@@ -1,0 +1,177 @@
+//===- ViewDetours.cpp - Explicit broadcasts and dropped axes -------------===//
+
+#include "Detours.h"
+
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::qfuse::raising {
+
+Value rebuild(Raiser &b, Operation *op, ValueRange operands) {
+  Operation *copy = b.clone(*op);
+  copy->setOperands(operands);
+  Value result = copy->getResult(0);
+  result.setType(inferType(cast<ExtentOpInterface>(copy).getExtentRules(),
+                           getElementTypeOrSelf(result)));
+  return result;
+}
+
+static bool isUnit(int64_t extent) { return extent == 1; }
+
+static Value composeReshapes(Raiser &b, ReshapeOp op,
+                             ExtentAnalysis &analysis) {
+  Value input = op.getInput();
+  if (analysis.sameShape(input, op))
+    return input;
+  if (input.getDefiningOp<ReshapeOp>())
+    return b.reshape(input, op.getMixedExtents());
+
+  // A tile is a broadcast with two axes for each of the input's.
+  auto tile = input.getDefiningOp<BroadcastOp>();
+  if (!tile || getRank(tile) < 2 * getRank(op) || getRank(tile.getInput()) == 0)
+    return {};
+  SmallVector<OpFoldResult> from, to;
+  for (auto [axis, extent] : llvm::enumerate(tile.getMixedExtents())) {
+    if (isOneInteger(extent))
+      continue;
+    from.push_back(b.getExtent(tile.getInput(), axis));
+    to.push_back(extent);
+  }
+  if (to.size() == tile.getStaticExtents().size())
+    return {};
+  // Where the result has just these axes, the broadcast can make it directly.
+  SmallVector<OpFoldResult> extents = op.getMixedExtents(), spread;
+  size_t next = 0;
+  for (OpFoldResult extent : extents) {
+    bool matches =
+        next < to.size() && isEqualConstantIntOrValue(extent, to[next]);
+    spread.push_back(matches ? from[next++] : b.getIndexAttr(1));
+  }
+  if (next == to.size())
+    return b.broadcast(b.reshape(tile.getInput(), spread), extents);
+  return b.reshape(b.broadcast(b.reshape(tile.getInput(), from), to), extents);
+}
+
+static Value composeBroadcasts(Raiser &b, BroadcastOp op,
+                               ExtentAnalysis &analysis) {
+  if (analysis.sameShape(op.getInput(), op))
+    return op.getInput();
+  auto inner = op.getInput().getDefiningOp<BroadcastOp>();
+  return inner ? b.broadcast(inner.getInput(), op.getMixedExtents()) : Value();
+}
+
+/// Elementwise ops broadcast by themselves. If one then gives a smaller result,
+/// the broadcast follows it.
+static Value sinkBroadcasts(Raiser &b, Operation *op,
+                            ExtentAnalysis &analysis) {
+  if (!op->hasTrait<Pointwise>())
+    return {};
+  SmallVector<Value> operands = op->getOperands();
+  SmallVector<Extent, 4> wanted = analysis.getShape(op->getResult(0));
+  SmallVector<Extent, 4> reached(wanted.size(), 1);
+  SmallVector<BroadcastOp> removed;
+  bool keepsRank = wanted.empty();
+  for (Value &operand : operands) {
+    if (auto broadcast = operand.getDefiningOp<BroadcastOp>()) {
+      operand = broadcast.getInput();
+      removed.push_back(broadcast);
+    }
+    keepsRank |= getRank(operand) != 0;
+    for (auto [all, one] : llvm::zip(reached, analysis.getShape(operand)))
+      all = analysis.broadcast(all, one);
+  }
+  if (removed.empty())
+    return {};
+  Value result = rebuild(b, op, operands);
+  if (keepsRank && reached == wanted)
+    return result;
+  auto rules = cast<ExtentOpInterface>(op).getExtentRules();
+  SmallVector<OpFoldResult> extents;
+  for (auto [axis, rule] : llvm::enumerate(rules)) {
+    const Extent &extent = wanted[axis];
+    auto *source = llvm::find_if(
+        rule.sources, [&](Axis from) { return analysis.get(from) == extent; });
+    if (source == rule.sources.end())
+      return {};
+    extents.push_back(b.getExtent(source->tensor, axis));
+  }
+  return b.broadcast(result, extents);
+}
+
+/// Moves an elementwise op above the reshapes of its operands, where those drop
+/// the axes that a reduction left, or hide a broadcast.
+static Value sinkReshapes(Raiser &b, Operation *op, ExtentAnalysis &analysis) {
+  if (!op->hasTrait<Pointwise>())
+    return {};
+  SmallVector<Value> operands = op->getOperands();
+  ReshapeOp first;
+  bool pays = false;
+  for (Value &operand : operands) {
+    auto reshape = operand.getDefiningOp<ReshapeOp>();
+    if (!reshape && getRank(operand) == 0)
+      continue;
+    if (SplatElementsAttr splat; matchPattern(operand, m_Constant(&splat))) {
+      operand = b.scalar(splat.getSplatValue<TypedAttr>());
+      continue;
+    }
+    if (!reshape || !analysis.sameShape(reshape, op->getResult(0)) ||
+        (first && !analysis.sameShape(first.getInput(), reshape.getInput())))
+      return {};
+    first = reshape;
+    operand = reshape.getInput();
+    int64_t dropped = getRank(operand) - getRank(reshape);
+    int64_t droppedUnits =
+        llvm::count_if(getTensorType(operand).getShape(), isUnit) -
+        llvm::count_if(reshape.getType().getShape(), isUnit);
+    pays |= operand.getDefiningOp<BroadcastOp>() ||
+            (dropped > 0 && dropped == droppedUnits);
+  }
+  if (!pays)
+    return {};
+  return b.reshape(rebuild(b, op, operands), first.getMixedExtents());
+}
+
+/// A product's leading axes broadcast by themselves, and shared weights need
+/// none.
+static Value dropBatchAxes(Raiser &b, MatMulOp op, ExtentAnalysis &analysis) {
+  for (int side : {1, 0}) {
+    SmallVector<Value, 2> operands = op->getOperands();
+    auto broadcast = operands[side].getDefiningOp<BroadcastOp>();
+    if (!broadcast || getRank(broadcast.getInput()) == 0)
+      continue;
+    auto from = analysis.getShape(broadcast.getInput());
+    auto to = analysis.getShape(broadcast);
+    auto other = analysis.getShape(operands[1 - side]);
+    bool covered = true;
+    for (size_t axis : llvm::seq(to.size()))
+      covered &= from[axis] == to[axis] ||
+                 (axis + 2 < to.size() && other.size() == to.size() &&
+                  other[axis] == to[axis]);
+    operands[side] = broadcast.getInput();
+    if (covered)
+      return rebuild(b, op, operands);
+  }
+  ArrayRef<int64_t> batch = op.getRhs().getType().getShape().drop_back(2);
+  if (batch.empty() || !llvm::all_of(batch, isUnit))
+    return {};
+  // Activations keep their axes: they may be the keys of a single head.
+  Value source = op.getRhs();
+  while (isa_and_present<ReshapeOp, TransposeOp, CastOp, DequantizeOp, SubOp>(
+      source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  if (!getConstant(source))
+    return {};
+  Value matrix =
+      b.reshape(op.getRhs(), ArrayRef(b.getExtents(op.getRhs())).take_back(2));
+  return b.make<MatMulOp>(op.getLhs(), matrix);
+}
+
+void populateViewDetours(RewritePatternSet &patterns,
+                         ExtentAnalysis &analysis) {
+  addDetour(patterns, analysis, composeReshapes);
+  addDetour(patterns, analysis, composeBroadcasts);
+  addDetour(patterns, analysis, sinkBroadcasts);
+  addDetour(patterns, analysis, sinkReshapes);
+  addDetour(patterns, analysis, dropBatchAxes);
+}
+
+} // namespace mlir::qfuse::raising
