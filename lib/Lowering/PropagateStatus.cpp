@@ -117,7 +117,7 @@ void FunctionRewriter::rewriteAssert(cf::AssertOp check) {
   bool recorded = check->hasAttr(kRecordedAttr);
   if (matchPattern(succeeded, m_One()))
     return check.erase();
-  if (function->hasAttr(kKernelAttr) || recorded)
+  if (function->hasAttr(kKernelAttr) || (recorded && message.empty()))
     return branchAt(check, succeeded, getExit());
 
   Block *failure = addBlock();

@@ -1,0 +1,25 @@
+// RUN: qfuse-opt %s --qfuse-bufferize --canonicalize | FileCheck %s
+
+// CHECK-LABEL: @argument_is_not_written(%arg0: memref<4xf32>, %arg1: f32, %arg2: index) -> memref<4xf32>
+// CHECK: memref.copy %arg0, %[[NEW:.*]] :
+// CHECK: memref.store %arg1, %[[NEW]]
+func.func @argument_is_not_written(%x: tensor<4xf32>, %v: f32, %i: index) -> tensor<4xf32> {
+  %0 = tensor.insert %v into %x[%i] : tensor<4xf32>
+  return %0 : tensor<4xf32>
+}
+
+// CHECK-LABEL: @shared_fill
+// CHECK-NEXT: memref.alloc
+// CHECK-NEXT: linalg.fill
+// CHECK-NEXT: linalg.matmul
+// CHECK-NEXT: memref.alloc
+// CHECK-NEXT: linalg.fill
+// CHECK-NEXT: linalg.matmul
+// CHECK-NEXT: return
+func.func @shared_fill(%x: tensor<4x4xf32>, %zero: f32) -> tensor<4x4xf32> {
+  %e = tensor.empty() : tensor<4x4xf32>
+  %f = linalg.fill ins(%zero : f32) outs(%e : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %0 = linalg.matmul ins(%x, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%f : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %1 = linalg.matmul ins(%0, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%f : tensor<4x4xf32>) -> tensor<4x4xf32>
+  return %1 : tensor<4x4xf32>
+}

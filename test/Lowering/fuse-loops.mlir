@@ -1,0 +1,25 @@
+// RUN: qfuse-opt %s --qfuse-to-linalg --qfuse-fuse-loops | FileCheck %s --implicit-check-not=linalg.generic
+
+// CHECK-LABEL: @chain
+// CHECK:      linalg.generic
+// CHECK:      math.exp
+// CHECK-NEXT: arith.mulf
+// CHECK-NEXT: arith.addf
+func.func @chain(%x: tensor<?xf32>) -> tensor<?xf32> {
+  %0 = qfuse.exp %x : (tensor<?xf32>) -> tensor<?xf32>
+  %1 = qfuse.mul %0, %0 : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  %2 = qfuse.add %1, %x : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  return %2 : tensor<?xf32>
+}
+
+// Fused, the exponential would be computed again for each row.
+// CHECK-LABEL: @broadcast
+// CHECK: linalg.generic
+// CHECK: math.exp
+// CHECK: linalg.generic
+// CHECK: arith.addf
+func.func @broadcast(%x: tensor<1x8xf32>, %y: tensor<64x8xf32>) -> tensor<64x8xf32> {
+  %0 = qfuse.exp %x : (tensor<1x8xf32>) -> tensor<1x8xf32>
+  %1 = qfuse.add %0, %y : (tensor<1x8xf32>, tensor<64x8xf32>) -> tensor<64x8xf32>
+  return %1 : tensor<64x8xf32>
+}
