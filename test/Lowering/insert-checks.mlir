@@ -1,4 +1,4 @@
-// RUN: qfuse-opt %s --qfuse-insert-checks --canonicalize --cse | FileCheck %s --implicit-check-not=cf.assert
+// RUN: qfuse-opt %s --qfuse-insert-checks --cse --canonicalize | FileCheck %s --implicit-check-not=cf.assert
 
 // CHECK-LABEL: @settled_by_types
 func.func @settled_by_types(%x: tensor<?x8xf32>, %y: tensor<4xf32>) -> (tensor<?x4xf32>, f32) {

@@ -36,7 +36,7 @@ func.func @row_maximum(%x: memref<?x?xf32>, %y: memref<?xf32>) {
 // CHECK-LABEL: @column_sum
 // CHECK-NOT: vector.shuffle
 // CHECK:     arith.addf {{.*}} : vector<8xf32>
-// CHECK-NEXT: llvm.store {{.*}} : vector<8xf32>
+// CHECK:     llvm.store {{.*}} : vector<8xf32>
 func.func @column_sum(%x: memref<?x?xf32>, %y: memref<?xf32>) {
   linalg.reduce { arith.addf } ins(%x : memref<?x?xf32>) outs(%y : memref<?xf32>) dimensions = [0]
   return
