@@ -114,13 +114,14 @@ def check(model: Model, options: Options) -> Outcome:
     measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, TOLERANCE)
     outcome = Outcome(model)
     qfuse = None if options.staged else import_package()
+    failure = qfuse.Error if qfuse else ToolError
     with tempfile.TemporaryDirectory() as folder:
         try:
             compiled = (
                 qfuse.compile(path, threads=options.threads) if qfuse else Staged(path, Path(folder), options.threads)
             )
             outcome.error = measure(model, compiled, path, feeds, options)
-        except qfuse.Error if qfuse else ToolError as error:
+        except failure as error:
             outcome.faults.append(str(error))
             return outcome
         if options.peer_counts and model.attention:

@@ -191,7 +191,9 @@ Value Emitter::slice(Value input, ArrayRef<Index> starts,
   // Within its bounds, a slice of all extents is the whole.
   if (areSame(extents(input), counts))
     return input;
-  if (llvm::any_of(counts, [](Index count) { return count.is(0); }))
+  // Upstream takes any offset into an empty axis to be out of bounds.
+  if (llvm::is_contained(getTensorType(input).getShape(), 0) ||
+      llvm::any_of(counts, [](Index count) { return count.is(0); }))
     return broadcast(scalar(getElementTypeOrSelf(input), 0), counts);
   SmallVector<OpFoldResult> mixed = sizes(counts);
   Value result = tensor::ExtractSliceOp::create(*this, typeOf(mixed, input),
