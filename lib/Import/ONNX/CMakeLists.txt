@@ -18,6 +18,7 @@ qfuse_add_library(QFuseImportONNX
   Node.cpp
   Order.cpp
   Scope.cpp
+  Survey.cpp
   Converters/Attention.cpp
   Converters/ControlFlow.cpp
   Converters/Elementwise.cpp

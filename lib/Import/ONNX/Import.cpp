@@ -8,7 +8,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
-#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -17,37 +16,6 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 using namespace mlir::qfuse::onnx_import;
-
-/// Fails with one message for all unsupported ops that the graph can reach.
-static void refuseUnsupportedOps(ModelState &state) {
-  struct Uses {
-    std::string first;
-    int64_t count = 0;
-  };
-  std::map<std::string, Uses> unsupported;
-  SetVector<const Nodes *> bodies;
-  bodies.insert(&state.file.model.graph().node());
-  for (size_t next = 0; next < bodies.size(); ++next) {
-    for (auto [position, node] : llvm::enumerate(*bodies[next])) {
-      for (const onnx::AttributeProto &attribute : node.attribute())
-        if (attribute.has_g())
-          bodies.insert(&attribute.g().node());
-      if (const onnx::FunctionProto *function = state.findFunction(node))
-        bodies.insert(&function->node());
-      else if (!findConverter(getOpName(node)))
-        if (Uses &uses = unsupported[getOpName(node)]; !uses.count++)
-          uses.first = getNodeName(node, position);
-    }
-  }
-  SmallVector<std::string> parts;
-  for (auto &[op, uses] : unsupported)
-    parts.push_back(op + " (node '" + uses.first + "'" +
-                    (uses.count > 1
-                         ? " and " + std::to_string(uses.count - 1) + " more)"
-                         : ")"));
-  if (!parts.empty())
-    state.b.fail("unsupported ops: " + llvm::join(parts, ", "));
-}
 
 /// Null after a failure.
 static RankedTensorType getInputType(ModelState &state,
@@ -183,7 +151,7 @@ static OwningOpRef<ModuleOp> importModel(ModelFile &file, StringRef name,
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   ModelState state(file, loc);
   state.b.setInsertionPointToEnd(module->getBody());
-  refuseUnsupportedOps(state);
+  surveyModel(state);
   if (!state.b.hasFailed())
     importFunction(state);
   if (state.b.hasFailed())

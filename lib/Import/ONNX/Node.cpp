@@ -106,7 +106,14 @@ std::optional<SmallVector<int64_t>> Node::declaredShape() const {
 
 std::optional<SmallVector<Value>> Node::importGraph(StringRef name) const {
   const AttributeProto *attribute = find(name, AttributeProto::GRAPH, true);
-  return attribute ? scope.importSubgraph(attribute->g()) : std::nullopt;
+  // The survey counts a graph where it stands, not where it is passed to.
+  if (!attribute ||
+      !scope.state.b.require(
+          llvm::any_of(proto.attribute(),
+                       [&](auto &own) { return &own == attribute; }),
+          "a graph that is a function's attribute is not supported"))
+    return std::nullopt;
+  return scope.importSubgraph(attribute->g());
 }
 
 } // namespace mlir::qfuse::onnx_import

@@ -116,14 +116,6 @@ Scope::resolve(const onnx::AttributeProto &attr) const {
   return call ? call->attributes.lookup(attr.ref_attr_name()) : nullptr;
 }
 
-bool Scope::nestIn(const Scope &outer) {
-  depth = outer.depth + 1;
-  return state.b.require(
-      depth <= kMaxNesting,
-      "functions and subgraphs are recursive, or nested more than " +
-          Twine(kMaxNesting) + " deep");
-}
-
 std::optional<SmallVector<Value>>
 Scope::importGraph(const onnx::GraphProto &graph) {
   Emitter &b = state.b;
@@ -168,17 +160,13 @@ Scope::importSubgraph(const onnx::GraphProto &graph) {
   inner.parent = this;
   inner.call = call;
   inner.prefix = prefix;
-  if (!inner.nestIn(*this))
-    return std::nullopt;
+
   return inner.importGraph(graph);
 }
 
 void Scope::importNodes(const Nodes &nodes) {
   Emitter &b = state.b;
-  state.numNodes += nodes.size();
-  if (b.hasFailed() ||
-      !b.require(state.numNodes <= kMaxNodes,
-                 "the model has more than " + Twine(kMaxNodes) + " nodes"))
+  if (b.hasFailed())
     return;
   std::optional<SmallVector<int>> order = sortNodes(b, nodes);
   if (!order)
@@ -209,7 +197,7 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
   if (b.hasFailed())
     return;
 
-  // Unsupported ops were refused before the import began.
+  // The survey has refused unsupported ops.
   if (const onnx::FunctionProto *function = state.findFunction(proto))
     expand(*function, node, name);
   else
@@ -234,8 +222,7 @@ void Scope::expand(const onnx::FunctionProto &function, Node &call,
   Scope body(state, ownOpset ? ownOpset : opset);
   body.call = &call;
   body.prefix = (name + "/").str();
-  if (!body.nestIn(*this) ||
-      !b.require(int(call.inputs.size()) <= function.input_size() &&
+  if (!b.require(int(call.inputs.size()) <= function.input_size() &&
                      int(call.results.size()) <= function.output_size(),
                  "it has more inputs or outputs than its function"))
     return;

@@ -30,8 +30,11 @@ struct ModelState {
   ModelFile &file;
   Emitter b;
   llvm::StringMap<const onnx::FunctionProto *> functions;
-  int64_t numNodes = 0;
 };
+
+/// Makes the emitter fail if the model is too large or too deeply nested, or
+/// has unsupported ops, which one message lists.
+void surveyModel(ModelState &state);
 
 /// The op's name in the table of converters.
 std::string getOpName(const onnx::NodeProto &node);
@@ -75,14 +78,14 @@ public:
 
 private:
   Value lookup(StringRef name) const;
-  bool nestIn(const Scope &outer);
+
   void importNodes(const Nodes &nodes);
   void importNode(const onnx::NodeProto &proto, int position);
   void expand(const onnx::FunctionProto &function, Node &call, StringRef name);
   void convert(const Converter &converter, Node &node);
 
   int64_t opset;
-  int64_t depth = 0;
+
   const Scope *parent = nullptr;
 
   /// In a function's body: the call, and its name followed by a slash.

@@ -1,0 +1,180 @@
+//===- ImportFuzzer.cpp - libFuzzer target for the ONNX importer ----------===//
+//
+// Any input must give either valid IR or an error.
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Verifier.h"
+#include "qfuse/Import/ONNX.h"
+
+#define ONNX_ML 1
+#include <onnx/onnx_pb.h>
+
+#include <random>
+
+using namespace mlir;
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
+
+/// LLVM's allocators poison memory in inline code, and the uninstrumented
+/// libraries never lift that.
+extern "C" const char *__asan_default_options() {
+  return "allow_user_poisoning=0:detect_container_overflow=0";
+}
+
+namespace {
+
+/// Changes a model but keeps it well-formed protobuf, which changes to its
+/// bytes seldom do.
+class Mutator {
+public:
+  Mutator(onnx::GraphProto &graph, unsigned seed)
+      : graph(graph), random(seed) {}
+
+  void mutate() {
+    if (!graph.node_size() || !graph.input_size())
+      return;
+    onnx::NodeProto &node = *graph.mutable_node(below(graph.node_size()));
+    onnx::ValueInfoProto &input =
+        *graph.mutable_input(below(graph.input_size()));
+    onnx::TypeProto::Tensor &type =
+        *input.mutable_type()->mutable_tensor_type();
+    switch (below(8)) {
+    case 0:
+      return mutateInputs(node);
+    case 1:
+      return type.set_elem_type(below(17));
+    case 2:
+      return makeConstant(input);
+    case 3:
+      if (below(2))
+        return exposeOnly(node);
+      return node.add_output("extra" + std::to_string(below(4)));
+    case 4:
+    case 5:
+      return mutateShape(*type.mutable_shape());
+    default:
+      return mutateAttribute(node);
+    }
+  }
+
+private:
+  int below(int limit) { return random() % limit; }
+
+  int64_t integer() {
+    static const int64_t edges[] = {INT64_MIN, INT64_MAX, INT32_MIN, INT32_MAX,
+                                    1 << 20,   1LL << 39, -100,      65};
+    return below(5) ? below(8) - 2 : edges[below(std::size(edges))];
+  }
+
+  float number() {
+    return below(8) ? integer() / 2.0f : below(2) ? NAN : INFINITY;
+  }
+
+  void exposeOnly(const onnx::NodeProto &node) {
+    graph.clear_output();
+    for (const std::string &name : node.output())
+      graph.add_output()->set_name(name);
+  }
+
+  void mutateInputs(onnx::NodeProto &node) {
+    std::string name =
+        below(4) ? graph.input(below(graph.input_size())).name() : "";
+    if (int index = below(node.input_size() + 1); index < node.input_size())
+      node.set_input(index, name);
+    else
+      node.add_input(name);
+  }
+
+  void mutateShape(onnx::TensorShapeProto &shape) {
+    if (shape.dim_size() && !below(4))
+      return shape.mutable_dim()->RemoveLast();
+    int index = below(shape.dim_size() + 1);
+    auto *dim =
+        index < shape.dim_size() ? shape.mutable_dim(index) : shape.add_dim();
+    if (below(2))
+      dim->set_dim_value(integer());
+    else
+      dim->set_dim_param(std::string(1, 'a' + below(3)));
+  }
+
+  void mutateAttribute(onnx::NodeProto &node) {
+    if (!node.attribute_size())
+      return;
+    auto &attribute = *node.mutable_attribute(below(node.attribute_size()));
+    attribute.set_i(integer());
+    attribute.set_f(number());
+    if (int index = below(attribute.ints_size() + 1);
+        index < attribute.ints_size())
+      attribute.set_ints(index, integer());
+    else if (attribute.type() == onnx::AttributeProto::INTS)
+      attribute.add_ints(integer());
+  }
+
+  /// Gives a small input an initializer, so that the importer computes with it.
+  void makeConstant(const onnx::ValueInfoProto &input) {
+    onnx::TensorProto tensor;
+    tensor.set_name(input.name());
+    tensor.set_data_type(input.type().tensor_type().elem_type());
+    int64_t count = 1;
+    for (const auto &dim : input.type().tensor_type().shape().dim()) {
+      if (dim.dim_value() < 0 || dim.dim_value() > 64 ||
+          (count *= dim.dim_value()) > 64)
+        return;
+      tensor.add_dims(dim.dim_value());
+    }
+    while (count--) {
+      if (tensor.data_type() == onnx::TensorProto::FLOAT)
+        tensor.add_float_data(number());
+      else if (tensor.data_type() == onnx::TensorProto::INT64)
+        tensor.add_int64_data(integer());
+      else
+        tensor.add_int32_data(integer());
+    }
+    for (onnx::TensorProto &existing : *graph.mutable_initializer())
+      if (existing.name() == input.name())
+        return existing.Swap(&tensor);
+    graph.add_initializer()->Swap(&tensor);
+  }
+
+  onnx::GraphProto &graph;
+  std::mt19937 random;
+};
+
+} // namespace
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
+                                          size_t maxSize, unsigned seed) {
+  onnx::ModelProto model;
+  if (seed % 4 && model.ParseFromArray(data, size)) {
+    Mutator mutator(*model.mutable_graph(), seed);
+    for (unsigned count = seed % 4; count > 0; --count)
+      mutator.mutate();
+    if (model.ByteSizeLong() <= maxSize &&
+        model.SerializeToArray(data, maxSize))
+      return model.ByteSizeLong();
+  }
+  return LLVMFuzzerMutate(data, size, maxSize);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  // Loading dialects costs more than an import, but a context only grows.
+  static std::unique_ptr<MLIRContext> context;
+  static unsigned runs = 0;
+  if (runs++ % 1000 == 0)
+    context = std::make_unique<MLIRContext>(MLIRContext::Threading::DISABLED);
+
+  std::string errors;
+  ScopedDiagnosticHandler handler(context.get(), [&](Diagnostic &diagnostic) {
+    errors += diagnostic.str();
+  });
+  OwningOpRef<ModuleOp> module = qfuse::importONNXBytes(
+      StringRef(reinterpret_cast<const char *>(data), size), "input",
+      context.get());
+  if (module ? failed(verify(*module)) || !errors.empty() : errors.empty()) {
+    llvm::errs() << "neither valid IR nor an error: " << errors << "\n";
+    abort();
+  }
+  return 0;
+}
