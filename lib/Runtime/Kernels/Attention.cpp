@@ -57,7 +57,9 @@ public:
 private:
   static constexpr int64_t mostQueries = 8 * stripRows;
 
-  const float *matrixOf(const View &view, int64_t matrix) const;
+  const float *matrixOf(const View &view, int64_t matrix) const {
+    return view.as<float>() + headOffset(view, out, matrix);
+  }
   void load(Head &head, int64_t matrix) const;
   void scoreKeys(const Head &head, const float *from, int64_t rows,
                  int64_t visible, float *buffer) const;
@@ -86,11 +88,12 @@ private:
 
 } // namespace
 
-const float *Attention::matrixOf(const View &view, int64_t matrix) const {
+int64_t qfuse::rt::headOffset(const View &view, const View &out,
+                              int64_t matrix) {
   if (!view.count())
-    return view.as<float>();
+    return 0;
   int64_t heads = out.extents[-3], served = heads / view.extents[-3];
-  return view.as<float>() + view.offsetOf(matrix / heads, axes - 1) +
+  return view.offsetOf(matrix / heads, out.rank() - 3) +
          matrix % heads / served * view.strides[-3];
 }
 
@@ -249,6 +252,29 @@ static View broadcastHeads(const View &operand, const View &out, int64_t rows) {
   return operand.broadcastTo(extents);
 }
 
+Dims qfuse::rt::alignAttention(View &query, View &key, View &value, View &out) {
+  out.requireRank(2);
+  int rank = out.rank();
+  for (View *view : {&query, &key, &value, &out}) {
+    view->requireRank(rank, rank);
+    if (rank == 2)
+      *view = view->withAxis(0);
+  }
+  require(query.extents[-1] == key.extents[-1],
+          "query {} and key {} differ in head size", query.extents,
+          key.extents);
+  require(value.extents[-1] == out.extents[-1],
+          "value {} and out {} differ in head size", value.extents,
+          out.extents);
+  Dims extents = out.extents;
+  extents[-1] = query.extents[-1];
+  query = query.broadcastTo(extents);
+  extents[-1] = value.extents[-2];
+  key = broadcastHeads(key, out, extents[-1]);
+  value = broadcastHeads(value, out, extents[-1]);
+  return extents;
+}
+
 /// Stages an operand for oneDNN, whose rows may neither repeat nor run
 /// backwards.
 static View stageForward(Call &call, const View &view) {
@@ -264,25 +290,10 @@ qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
   return runKernel(context, plan, "attention", [&](Call &call) {
     View q = call.operand(query, "query"), k = call.operand(key, "key");
     View v = call.operand(value, "value"), o = call.operand(out, "out");
-    o.requireRank(2);
-    int rank = o.rank();
-    for (View *view : {&q, &k, &v, &o}) {
+    for (const View *view : {&q, &k, &v, &o})
       view->requireFloat();
-      view->requireRank(rank, rank);
-      if (rank == 2)
-        *view = view->withAxis(0);
-    }
-    require(q.extents[-1] == k.extents[-1],
-            "query {} and key {} differ in head size", q.extents, k.extents);
-    require(v.extents[-1] == o.extents[-1],
-            "value {} and out {} differ in head size", v.extents, o.extents);
-    int64_t queries = o.extents[-2], keys = v.extents[-2];
-    Dims extents = o.extents;
-    extents[-1] = q.extents[-1];
-    q = q.broadcastTo(extents);
-    k = broadcastHeads(k, o, keys);
-    v = broadcastHeads(v, o, keys);
-    extents[-1] = keys;
+    Dims extents = alignAttention(q, k, v, o);
+    int64_t queries = extents[-2], keys = extents[-1];
     Scores scores(call, call.attributes<ScoreAttributes>(), steps, extents);
     if (!o.count())
       return;

@@ -7,15 +7,9 @@
 
 using namespace qfuse::rt;
 
-namespace {
-struct ConvAttributes : WindowAttributes {
-  explicit ConvAttributes(Spec &spec)
-      : WindowAttributes(spec), groups(spec.integer("groups", 1)),
-        activation(readActivation(spec)) {}
-  int64_t groups;
-  Activation activation;
-};
-} // namespace
+ConvAttributes::ConvAttributes(Spec &spec)
+    : WindowAttributes(spec), groups(spec.integer("groups", 1)),
+      activation(readActivation(spec)) {}
 
 View Conv::weightMatrices() const {
   View view = weights.withAxis(0);
@@ -30,10 +24,9 @@ View Conv::weightMatrices() const {
   return view.permuted(order);
 }
 
-static Conv checkOperands(const ConvAttributes &attributes, const View &input,
-                          const View &weights) {
-  input.requireFloat();
-  weights.requireFloat();
+Conv Conv::check(const ConvAttributes &attributes, const View &input,
+                 const View &weights) {
+
   weights.requireRank(input.rank(), input.rank());
   Dims extents;
   for (int axis = 2; axis < weights.rank(); ++axis)
@@ -67,12 +60,8 @@ static void convolveDepthwise(Call &call, const Conv &conv,
   call.useOwn("depthwise");
 }
 
-static bool isDepthwise(const Conv &conv) {
-  return conv.groups > 1 && conv.inChannels() == 1 && conv.outChannels() == 1;
-}
-
 static void convolve(Call &call, const Conv &conv, const Epilogue &epilogue) {
-  if (isDepthwise(conv))
+  if (conv.isDepthwise())
     return convolveDepthwise(call, conv, epilogue);
   bool winograd = suitsWinograd(conv);
   if (!winograd || !convolveByWinograd(call, conv, epilogue))
@@ -85,8 +74,10 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
                         const qfuse_tensor *out) {
   return runKernel(context, plan, "conv", [&](Call &call) {
     const auto &attributes = call.attributes<ConvAttributes>();
-    Conv conv = checkOperands(attributes, call.operand(input, "input"),
-                              call.operand(weights, "weights"));
+    Conv conv = Conv::check(attributes, call.operand(input, "input"),
+                            call.operand(weights, "weights"));
+    conv.input.requireFloat();
+    conv.weights.requireFloat();
     qfuse_dtype arithmetic =
         onednn::chooseArithmetic(call, conv.input, conv.weights);
     bool useOneDNN = conv.input.count() &&

@@ -8,12 +8,25 @@
 
 namespace qfuse::rt {
 
-/// The checked operands of a convolution whose result is not empty.
+struct ConvAttributes : WindowAttributes {
+  explicit ConvAttributes(Spec &spec);
+  int64_t groups;
+  Activation activation;
+};
+
+/// The operands of a convolution.
 struct Conv {
+  /// Checks the extents, but not the types.
+  static Conv check(const ConvAttributes &attributes, const View &input,
+                    const View &weights);
+
   View input, weights;
   Window window;
   int64_t groups;
 
+  bool isDepthwise() const {
+    return groups > 1 && inChannels() == 1 && outChannels() == 1;
+  }
   /// Of one group.
   int64_t inChannels() const { return weights.extents[1]; }
   int64_t outChannels() const { return weights.extents[0] / groups; }
@@ -21,7 +34,7 @@ struct Conv {
   View weightMatrices() const;
 };
 
-// The epilogues of these have Layout::Matrix.
+// The epilogues of these have Layout::Matrix, and are not empty.
 
 /// A Gemm that reads the input in place. See packMatrices() for `sole`.
 void convolveByGemm(Call &call, const Conv &conv, const Epilogue &epilogue,

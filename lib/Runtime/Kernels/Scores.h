@@ -22,6 +22,14 @@ struct ScoreAttributes {
   bool nanToZero, maskedToZero;
 };
 
+/// Checks the extents of attention's operands, gives them an axis of heads and
+/// broadcasts them, all but grouped heads. Returns the extents of the scores.
+Dims alignAttention(View &query, View &key, View &value, View &out);
+
+/// Where the matrix of an aligned operand that serves a matrix of `out` starts,
+/// in elements.
+int64_t headOffset(const View &view, const View &out, int64_t matrix);
+
 /// A row of unnormalized probabilities.
 struct Exponentials {
   /// The values from here on would be 0, and were not written.
