@@ -1,0 +1,192 @@
+//===- WindowTest.cpp - Tests of qfuse_conv and qfuse_pool ----------------===//
+
+#include "Harness.h"
+
+using namespace test;
+
+namespace {
+struct Geometry {
+  Shape input, window, strides, dilations, low, high;
+
+  static Geometry random() {
+    Geometry made;
+    int64_t rank = pick({1, 2, 2, 3});
+    for (int axis = 0; axis < rank; ++axis) {
+      made.window.push_back(randomInt(1, rank == 3 ? 2 : 4));
+      made.strides.push_back(pick({1, 1, 2, 3}));
+      made.dilations.push_back(pick({1, 1, 2}));
+      made.low.push_back(pick({0, 0, 1, 2}));
+      made.high.push_back(pick({0, 0, 1, 2}));
+      int64_t least = made.span(axis) - made.low[axis] - made.high[axis];
+      made.input.push_back(std::max<int64_t>(least, 1) +
+                           randomInt(0, 12 / rank / rank + 1));
+    }
+    return made;
+  }
+  static Geometry square(const Shape &input, int64_t side, int64_t padding) {
+    return {input,  {side, side},       {1, 1},
+            {1, 1}, {padding, padding}, {padding, padding}};
+  }
+
+  int64_t span(int axis) const {
+    return (window[axis] - 1) * dilations[axis] + 1;
+  }
+  Shape result(int64_t batch, int64_t channels) const {
+    Shape shape = {batch};
+    for (size_t i = 0; i < input.size(); ++i)
+      shape.push_back((input[i] + low[i] + high[i] - span(i)) / strides[i] + 1);
+    return shape + Shape{channels};
+  }
+  std::string keys() const {
+    return " strides=" + join(strides) + " dilations=" + join(dilations) +
+           " padding=" + join(low + high);
+  }
+  /// Calls `body(source, tap)` for the taps of a result that are not padding.
+  void forEachTap(Index at,
+                  const std::function<void(Shape &, Index)> &body) const {
+    Shape source = at;
+    forEachIndex(window, [&](Index tap) {
+      for (size_t i = 0; i < input.size(); ++i) {
+        source[1 + i] = at[1 + i] * strides[i] + tap[i] * dilations[i] - low[i];
+        if (source[1 + i] < 0 || source[1 + i] >= input[i])
+          return;
+      }
+      body(source, tap);
+    });
+  }
+};
+} // namespace
+
+static void checkConv(Runtime &runtime, const Geometry &geometry,
+                      int64_t groups, const Tensor &input,
+                      const Tensor &weights, const Activation &activation,
+                      double tolerance = 2e-5) {
+  int64_t outputs = weights.shape[0], depth = weights.shape[1];
+  Shape shape = geometry.result(input.shape[0], outputs);
+  Tensor bias = oneIn(2) ? Tensor() : Tensor::strided({outputs});
+  if (shape[0] == 1 && oneIn(6))
+    shape[0] = 2;
+  Tensor residual =
+      oneIn(2) ? Tensor()
+               : Tensor::strided(oneIn(2) ? shape : withSomeOnes(shape));
+  Tensor out = Tensor::strided(shape);
+  runtime.run(qfuse_conv,
+              "conv groups=" + std::to_string(groups) + geometry.keys() +
+                  activation.key,
+              input, weights, bias, residual, out);
+  runtime.check(
+      out,
+      [&](Index at) {
+        double sum = bias[at] + residual[at];
+        Shape weight = Shape{at.back(), 0} + geometry.window;
+        geometry.forEachTap(at, [&](Shape &source, Index tap) {
+          std::copy(tap.begin(), tap.end(), weight.begin() + 2);
+          for (weight[1] = 0; weight[1] < depth; ++weight[1]) {
+            source.back() = at.back() / (outputs / groups) * depth + weight[1];
+            sum += input[source] * weights[weight];
+          }
+        });
+        return activation.apply(sum);
+      },
+      tolerance);
+}
+
+TEST(convOnAnyGeometry) {
+  for (int round = 0; round < 120; ++round) {
+    Runtime runtime;
+    Geometry geometry = Geometry::random();
+    Shape sizes = pick<Shape>({{1, 3, 21},
+                               {1, 17, 5},
+                               {1, 1, 1},
+                               {3, 2, 5},
+                               {4, 1, 2},
+                               {randomInt(2, 150), 1, 1},
+                               {1, 0, 3}});
+    int64_t groups = sizes[0];
+    Tensor input = Tensor::strided(Shape{randomInt(1, 2)} + geometry.input +
+                                       Shape{groups * sizes[1]},
+                                   oneIn(10) ? QFUSE_BF16 : QFUSE_F32);
+    Tensor weights =
+        Tensor::strided(Shape{groups * sizes[2], sizes[1]} + geometry.window);
+    checkConv(runtime, geometry, groups, input, weights.constant(oneIn(2)),
+              randomActivation());
+  }
+}
+
+TEST(convAcrossBlocks) {
+  Runtime runtime(2);
+  Tensor deep({3, 2100, 2, 2}), wide({5, 300, 3, 3}), pointwise({40, 18, 1, 1});
+  checkConv(runtime, Geometry::square({3, 3}, 2, 1), 1, Tensor({1, 3, 3, 2100}),
+            deep.constant(), randomActivation(), 2e-4);
+  checkConv(runtime, Geometry::square({3, 3}, 3, 1), 1, Tensor({1, 3, 3, 300}),
+            wide.constant(), randomActivation(), 2e-4);
+  checkConv(runtime, Geometry::square({15, 17}, 1, 0), 1,
+            Tensor({2, 15, 17, 18}), pointwise.constant(), randomActivation());
+}
+
+TEST(convDepthwise3x3) {
+  for (int round = 0; round < 16; ++round) {
+    Runtime runtime;
+    Geometry geometry = Geometry::square({randomInt(3, 5), randomInt(3, 15)}, 3,
+                                         randomInt(0, 2));
+    geometry.strides = Shape(2, randomInt(1, 2));
+    int64_t channels = pick({16, 24, 35});
+    checkConv(runtime, geometry, channels,
+              Tensor::strided(Shape{1} + geometry.input + Shape{channels}),
+              Tensor({channels, 1, 3, 3}), randomActivation());
+  }
+}
+
+TEST(convByWinograd) {
+  Runtime runtime(2);
+  Tensor narrow({16, 16, 3, 3}), wide({48, 16, 3, 3});
+  for (Shape size :
+       {Shape{2, 7, 8, 1}, {1, 15, 14, 1}, {1, 25, 23, 0}, {1, 3, 9, 2}})
+    checkConv(runtime, Geometry::square({size[1], size[2]}, 3, size[3]), 1,
+              Tensor::strided({size[0], size[1], size[2], 16}),
+              (size[1] < 10 ? wide : narrow).constant(), randomActivation(),
+              5e-5);
+  EXPECT(usingOneDNN() ||
+         (runtime.ran("winograd2x2") && runtime.ran("winograd4x4")));
+}
+
+TEST(convKeepsNaNWithinItsWindow) {
+  Runtime runtime;
+  Tensor input({1, 14, 14, 16}), weights({16, 16, 3, 3});
+  input.set({0, 5, 6, 3}, NAN);
+  checkConv(runtime, Geometry::square({14, 14}, 3, 1), 1, input,
+            weights.constant(), {"", [](double x) { return x; }});
+}
+
+TEST(poolOnAnyGeometry) {
+  for (int round = 0; round < 150; ++round) {
+    Runtime runtime;
+    Geometry geometry = Geometry::random();
+    std::string kind = pick({"max", "average", "average_with_padding"});
+    qfuse_dtype type = kind == "max" ? pick({QFUSE_F32, QFUSE_I8, QFUSE_U8})
+                                     : pick({QFUSE_F32, QFUSE_F32, QFUSE_BF16});
+    int64_t batch = randomInt(0, 2), channels = pick({1, 7, 35, 131});
+    Tensor input =
+        Tensor::strided(Shape{batch} + geometry.input + Shape{channels}, type);
+    Tensor out = Tensor::strided(geometry.result(batch, channels), type);
+    runtime.run(qfuse_pool,
+                "pool kind=" + kind + " window=" + join(geometry.window) +
+                    geometry.keys(),
+                input, out);
+    double taps = 1;
+    for (int64_t extent : geometry.window)
+      taps *= extent;
+    runtime.check(out, [&](Index at) {
+      double largest = type == QFUSE_I8   ? -128
+                       : type == QFUSE_U8 ? 0
+                                          : -INFINITY;
+      double sum = 0, count = 0;
+      geometry.forEachTap(at, [&](Shape &source, Index) {
+        largest = std::max(largest, input[source]);
+        sum += input[source];
+        ++count;
+      });
+      return kind == "max" ? largest : sum / (kind == "average" ? count : taps);
+    });
+  }
+}
