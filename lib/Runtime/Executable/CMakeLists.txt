@@ -1,0 +1,5 @@
+target_sources(QFuseRuntime PRIVATE
+  Executable.cpp
+  Inputs.cpp
+  Library.cpp
+  Report.cpp)

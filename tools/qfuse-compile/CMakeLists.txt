@@ -1,0 +1,1 @@
+qfuse_add_tool(qfuse-compile qfuse-compile.cpp LINK QFuseDriver)

@@ -1,0 +1,1 @@
+qfuse_add_tool(qfuse-run qfuse-run.cpp LINK QFuseDriver)
