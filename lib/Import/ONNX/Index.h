@@ -10,6 +10,7 @@
 #define QFUSE_LIB_IMPORT_ONNX_INDEX_H
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 #include <map>
 

@@ -2,6 +2,8 @@
 
 #include "Scope.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 

@@ -2,6 +2,8 @@
 
 #include "Scope.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace mlir::qfuse::onnx_import {
 namespace {
 

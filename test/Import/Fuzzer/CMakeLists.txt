@@ -13,6 +13,7 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr
   -fno-sanitize-recover=all)
 
 add_executable(qfuse-onnx-fuzzer EXCLUDE_FROM_ALL ImportFuzzer.cpp ${sources})
+add_dependencies(qfuse-onnx-fuzzer qfuse-headers)
 target_compile_options(qfuse-onnx-fuzzer PRIVATE ${sanitizers}
   ${QFUSE_COMPILER_OPT} -gline-tables-only -fno-exceptions)
 target_link_options(qfuse-onnx-fuzzer PRIVATE ${sanitizers})

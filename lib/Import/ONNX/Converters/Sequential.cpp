@@ -200,7 +200,8 @@ static Value convertNonZero(Emitter &b, Node &n) {
   Value rest =
       b.insertAxis(findTrue(b, b.flatten(b.cast(n[0], b.getI1Type()))), 0);
   SmallVector<Value> coordinates;
-  for (Index extent : llvm::reverse(b.extents(n[0]))) {
+  Indices extents = b.extents(n[0]);
+  for (Index extent : llvm::reverse(extents)) {
     Value divisor = b.fromIndex(extent), quotient = b.div(rest, divisor);
     coordinates.insert(coordinates.begin(),
                        b.sub(rest, b.mul(quotient, divisor)));

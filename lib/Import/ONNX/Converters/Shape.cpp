@@ -200,7 +200,7 @@ static Value convertUnsqueeze(Emitter &b, Node &n) {
 static Value convertTranspose(Emitter &b, Node &n) {
   int64_t rank = getRank(n[0]);
   SmallVector<int64_t> permutation =
-      n.integers("perm", llvm::to_vector(llvm::reverse(axisRange(0, rank))));
+      n.integers("perm", llvm::to_vector(llvm::reverse(llvm::seq(rank))));
   if (int64_t(permutation.size()) != rank || !isPermutationVector(permutation))
     return b.fail("perm is not a permutation of " + Twine(rank) + " axes");
   return b.transpose(n[0], permutation);
