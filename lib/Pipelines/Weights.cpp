@@ -28,7 +28,8 @@ static constexpr int64_t kMaxSplatBytes = int64_t{1} << 31;
 
 /// The bytes that the elements take in memory, or -1 if that overflows.
 static int64_t countBytes(ShapedType type) {
-  int64_t bytes = getElementBytes(type.getElementType());
+  Type element = type.getElementType();
+  int64_t bytes = element.isIndex() ? 8 : getElementBytes(element);
   for (int64_t extent : type.getShape())
     if (extent < 0 || llvm::MulOverflow(bytes, extent, bytes))
       return -1;

@@ -246,11 +246,8 @@ void NestBuilder::addLoops() {
                       .has_value();
     nest.loops.push_back({extent, parallel});
   }
-  nest.body->walk([&](linalg::IndexOp index) {
-    if (index->getBlock() != nest.body)
-      index->moveBefore(&nest.body->front());
+  for (auto index : nest.body->getOps<linalg::IndexOp>())
     nest.loops[index.getDim()].counters.push_back(index);
-  });
 }
 
 /// Whether two of the op's own loops walk every operand as one loop would.
