@@ -1,1 +1,56 @@
-# The Python package.
+# The Python package. It is importable from build/python, and the install
+# component "python" is the wheel's contents.
+
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG QUIET)
+endif()
+find_program(QFUSE_PATCHELF patchelf)
+if(NOT nanobind_FOUND OR NOT QFUSE_PATCHELF)
+  set(severity STATUS)
+  if(SKBUILD)
+    set(severity FATAL_ERROR)
+  endif()
+  message(${severity} "The Python package is not built: it needs Python's "
+    "headers, nanobind and patchelf. utils/build installs them.")
+  return()
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/qfuse)
+
+nanobind_add_module(QFusePython NB_DOMAIN qfuse NB_SUPPRESS_WARNINGS Native.cpp)
+target_compile_options(QFusePython PRIVATE -Wall)
+target_compile_definitions(QFusePython PRIVATE QFUSE_VERSION="${PROJECT_VERSION}")
+target_include_directories(QFusePython PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(QFusePython PRIVATE QFuseCAPI)
+set_target_properties(QFusePython PROPERTIES
+  OUTPUT_NAME _native
+  LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(GLOB sources CONFIGURE_DEPENDS qfuse/*.py qfuse/*.pyi qfuse/py.typed)
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+add_custom_target(qfuse-python ALL)
+add_dependencies(qfuse-python QFusePython)
+
+if(SKBUILD)
+  set(bundle ${CMAKE_CURRENT_SOURCE_DIR}/cmake/bundle.py)
+  get_target_property(onednn DNNL::dnnl LOCATION)
+  get_property(tools GLOBAL PROPERTY QFUSE_TOOLS)
+  add_dependencies(qfuse-python ${tools})
+  list(TRANSFORM tools REPLACE ".+" "\"$<TARGET_FILE:\\0>\"")
+  list(JOIN tools " " tools)
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+    \"${Python_EXECUTABLE}\" \"${bundle}\" \"\${CMAKE_INSTALL_PREFIX}/qfuse\"
+    --onednn \"${onednn}\" --extension \"$<TARGET_FILE:QFusePython>\"
+    --tools ${tools})" COMPONENT python)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/qfuse-c
+    DESTINATION qfuse/include COMPONENT python)
+endif()

@@ -1,0 +1,26 @@
+"""A compiler for inference on CPUs.
+
+model = qfuse.compile("model.onnx")
+outputs = model.run({"input_ids": ids})
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._arrays import Value
+from ._model import Model, compile, ir
+from ._native import Error
+
+if TYPE_CHECKING:
+    from . import backend as backend
+
+__all__ = ["Error", "Model", "Value", "compile", "ir"]
+__version__ = _native.version
+
+
+def __getattr__(name: str) -> Any:
+    # Only the backend needs the onnx package.
+    if name == "backend":
+        return importlib.import_module(".backend", __name__)
+    raise AttributeError(f"module 'qfuse' has no attribute '{name}'")

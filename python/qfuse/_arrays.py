@@ -1,0 +1,80 @@
+"""From NumPy's arrays to the runtime's tensors, and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._native import Error
+
+Array = NDArray[Any]
+Inputs = Mapping[str, ArrayLike] | Mapping[int, ArrayLike] | Sequence[ArrayLike] | Array
+# A qfuse_dtype, and the elements as unsigned integers of their width.
+Tensor = tuple[int, Array]
+
+_NAMES = "float32 float64 float16 bfloat16 bool int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
+_CODES = {name: code for code, name in enumerate(_NAMES, start=1)}
+
+
+class Value(NamedTuple):
+    """An input or an output. A dynamic extent is its name, or "" if it has none."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | str, ...]
+
+
+def to_dtype(code: int) -> np.dtype[Any]:
+    if code != _CODES["bfloat16"]:
+        return np.dtype(_NAMES[code - 1])
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise Error("a model with bf16 inputs or outputs needs the ml_dtypes package") from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def to_array(tensor: Tensor) -> Array:
+    return tensor[1].view(to_dtype(tensor[0]))
+
+
+def to_tensor(given: ArrayLike, label: str, wanted: np.dtype[Any] | None = None) -> Tensor:
+    """Copies only what is not dense, aligned and in this machine's byte order."""
+    try:
+        array = np.asarray(given)
+        # Python's own numbers have no width, so they take the input's, if they fit.
+        if wanted is not None and not hasattr(given, "dtype"):
+            if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
+                array = np.asarray(given, wanted)
+    except (TypeError, ValueError, OverflowError) as cause:
+        raise Error(f"{label} is not an array: {cause}") from None
+    code = _CODES.get(array.dtype.name)
+    if code is None:
+        raise Error(f"{label} has elements of type {array.dtype}, which qfuse does not support")
+    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+    return code, array.view(f"u{array.itemsize}")
+
+
+def to_tensors(inputs: Inputs, wanted: Sequence[Value]) -> list[Tensor]:
+    """Puts inputs that are given by name or by position in the order of `wanted`."""
+    labels = [f"'{value.name}'" if value.name else str(index) for index, value in enumerate(wanted)]
+    if isinstance(inputs, Mapping):
+        positions: dict[Any, int] = {key: index for index in range(len(wanted)) for key in (index, str(index))}
+        positions.update((value.name, index) for index, value in enumerate(wanted) if value.name)
+        given: dict[int, Any] = {}
+        for key, array in inputs.items():
+            if key not in positions:
+                raise Error(f"the model has no input {key!r}; it takes {', '.join(labels) or 'none'}")
+            if positions[key] in given:
+                raise Error(f"input {labels[positions[key]]} is given twice")
+            given[positions[key]] = array
+    else:
+        given = dict(enumerate(inputs if isinstance(inputs, list | tuple) else [inputs]))
+        if len(given) > len(wanted):
+            raise Error(f"the model takes {len(wanted)} inputs, but got {len(given)}")
+    for index, label in enumerate(labels):
+        if index not in given:
+            raise Error(f"input {label} is missing")
+    return [to_tensor(given[index], f"input {label}", wanted[index].dtype) for index, label in enumerate(labels)]

@@ -1,0 +1,152 @@
+"""Compiling and running a model."""
+
+import dataclasses
+import json
+import os
+from pathlib import Path
+from typing import Any, get_args
+
+from . import _arrays
+from ._arrays import Array, Inputs, Value
+from ._native import Error
+from ._options import Counts, Int8, Kernels, Names, Options, Precision, Stage, choose, join
+from ._origin import FilePath, Origin, Serializable
+
+_TEXT, _ABRIDGED_TEXT, _BYTECODE = range(3)
+_PICKLE_VERSION = 1
+
+
+class Model:
+    """A compiled model, from `compile` or `quantize`. Any number of threads may run it at once.
+
+    A pickled model carries its weights, and compiles again for the CPU that it arrives on.
+    """
+
+    def __init__(self, origin: Origin, options: Options, notes: dict[str, Any] | None = None) -> None:
+        self._origin, self._options, self._notes = origin, options, notes or {}
+        self._executable = origin.compile(options.to_native())
+        self._signatures: dict[str | None, tuple[list[Value], list[Value]]] = {}
+
+    def signature(self, entry: str | None = None) -> tuple[list[Value], list[Value]]:
+        """The inputs and the outputs of a function: by default `main`, or the only one."""
+        if entry not in self._signatures:
+            inputs, outputs = (
+                [Value(name, _arrays.to_dtype(code), tuple(shape)) for name, code, shape in values]
+                for values in self._executable.signature(entry)
+            )
+            self._signatures[entry] = inputs, outputs
+        return self._signatures[entry]
+
+    @property
+    def inputs(self) -> list[Value]:
+        return list(self.signature()[0])
+
+    @property
+    def outputs(self) -> list[Value]:
+        return list(self.signature()[1])
+
+    def run(self, inputs: Inputs = (), *, entry: str | None = None) -> list[Array]:
+        """Runs on a dict of arrays by name, or a list of them, with the GIL released.
+
+        Dense row-major inputs are read in place, and the outputs are the runtime's own buffers.
+        """
+        tensors = _arrays.to_tensors(inputs, self.signature(entry)[0])
+        return [_arrays.to_array(output) for output in self._executable.run(entry, tensors)]
+
+    def profile(self, inputs: Inputs = (), *, entry: str | None = None) -> list[dict[str, Any]]:
+        """Runs once, and gives the op, location, implementation, ms, operations and bytes of each kernel and loop."""
+        return self._executable.profile(entry, _arrays.to_tensors(inputs, self.signature(entry)[0]))
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The fusions, the misses, the kernels that have run so far, and the runtime's counters."""
+        return {**json.loads(self._executable.report()), **self._notes}
+
+    def ir(self, stage: Stage = "fused", *, weights: bool = False) -> str:
+        """The model as MLIR text after a stage. It leaves large constants out unless `weights` is set."""
+        return _print(self._origin, stage, self._options, weights)
+
+    def save(self, path: FilePath) -> None:
+        """Writes the model, unfused, as MLIR: bytecode if the name ends in .mlirbc, and text otherwise."""
+        target = Path(path)
+        contents = _write(self._origin, "imported", self._options, _BYTECODE if target.suffix == ".mlirbc" else _TEXT)
+        draft = target.with_name(f"{target.name}.partial{os.getpid()}")
+        try:
+            draft.write_bytes(contents)
+            draft.replace(target)
+        except OSError as cause:
+            draft.unlink(missing_ok=True)
+            raise Error(f"cannot write {target}: {cause.strerror}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._origin.is_library:
+            contents = self._origin.read()
+        else:
+            # Bytecode holds external data too. A file of patterns does not travel, so its work is done here.
+            contents = _write(self._origin, "fused" if self._options.patterns else "imported", self._options, _BYTECODE)
+        options = dataclasses.asdict(dataclasses.replace(self._options, patterns="", map_weights=False))
+        return {"version": _PICKLE_VERSION, "contents": contents, "options": options, "notes": self._notes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > _PICKLE_VERSION:
+            raise Error("the model was pickled by a newer release of qfuse")
+        Model.__init__(self, Origin.of(state["contents"]), Options(**state["options"]), state["notes"])
+
+
+# Pickles name the class by its public path.
+Model.__module__ = "qfuse"
+
+ModelLike = FilePath | bytes | Serializable | Model
+
+
+def origin_of(model: ModelLike) -> Origin:
+    return model._origin if isinstance(model, Model) else Origin.of(model)
+
+
+def _write(origin: Origin, stage: Stage, options: Options, format: int) -> bytes:
+    source = origin.open(options.to_native())
+    source.lower(choose("stage", stage, get_args(Stage)), options.to_native())
+    return source.write(format)
+
+
+def _print(origin: Origin, stage: Stage, options: Options, weights: bool) -> str:
+    return _write(origin, stage, options, _TEXT if weights else _ABRIDGED_TEXT).decode(errors="replace")
+
+
+def compile(
+    model: ModelLike,
+    threads: int | None = None,
+    *,
+    disable: Names = (),
+    require: Counts = (),
+    patterns: FilePath = "",
+    precision: Precision = "f32",
+    int8: Int8 = "exact",
+    kernels: Kernels = "auto",
+    override: Names = (),
+    map_weights: bool = False,
+) -> Model:
+    """Compiles a model for this CPU, or loads a library from qfuse-compile.
+
+    `model` is an `onnx.ModelProto`, another `Model`, or the path or bytes of ONNX, MLIR text or bytecode. The keywords
+    are the flags of qfuse-run; `require` also takes `{"attention": 12}`. With `map_weights`, weights are read from
+    the model's file in place of a copy, and the file must not be overwritten while the model lives. An ONNX
+    input that has an initializer becomes a constant, unless `override` names it.
+    """
+    options = Options(
+        threads,
+        join(disable),
+        join(require),
+        os.fspath(patterns),
+        precision,
+        int8,
+        kernels,
+        map_weights,
+        join(override),
+    )
+    return Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
+
+
+def ir(model: ModelLike, stage: Stage = "fused", *, disable: Names = (), weights: bool = False) -> str:
+    """As `Model.ir`, for a model that has not been compiled, or does not compile."""
+    return _print(origin_of(model), stage, Options(disable=join(disable)), weights)

@@ -1,0 +1,43 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+_Tensor = tuple[int, NDArray[Any]]
+_Value = tuple[str, int, list[int | str]]
+
+version: str
+
+class Error(RuntimeError): ...
+
+class Options:
+    def __init__(
+        self,
+        threads: int,
+        kernels: int,
+        int8: int,
+        precision: int,
+        disable: str,
+        require: str,
+        overridden: str,
+        patterns: bytes,
+        map_weights: bool,
+        /,
+    ) -> None: ...
+
+class Executable:
+    def signature(self, entry: str | None) -> tuple[list[_Value], list[_Value]]: ...
+    def run(self, entry: str | None, inputs: list[_Tensor]) -> list[_Tensor]: ...
+    def profile(self, entry: str | None, inputs: list[_Tensor]) -> list[dict[str, Any]]: ...
+    def report(self) -> bytes: ...
+
+class Source:
+    @staticmethod
+    def open(path: bytes, options: Options, /) -> Source: ...
+    @staticmethod
+    def parse(contents: bytes, name: bytes, data_folder: bytes, options: Options, /) -> Source: ...
+    def lower(self, stage: int, options: Options, /) -> None: ...
+    def write(self, format: int, /) -> bytes: ...
+    def compile(self, options: Options, /) -> Executable: ...
+
+def compile(path: bytes, options: Options, /) -> Executable: ...
+def measure_peak(threads: int, /) -> float: ...

@@ -1,0 +1,121 @@
+"""Where a model came from, kept so that it can be shown, saved or pickled without holding its weights twice."""
+
+import mmap
+import os
+import stat
+import tempfile
+import weakref
+from typing import Protocol
+
+from . import _native
+from ._native import Error
+
+
+class Serializable(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+FilePath = str | os.PathLike[str]
+
+_MOST_KEPT_IN_MEMORY = 1 << 20
+
+
+class Origin:
+    """A model's bytes. Large ones stay in an open file, which works even once the file has been deleted."""
+
+    def __init__(self, name: bytes, folder: bytes = b"") -> None:
+        self._name, self._folder = name, folder
+        self._contents = b""
+        self._descriptor: int | None = None
+        # Set until the first use, which is faster straight from the file.
+        self._path: bytes | None = None
+
+    @classmethod
+    def of(cls, model: FilePath | bytes | Serializable) -> "Origin":
+        if isinstance(model, str | os.PathLike):
+            return cls._of_file(os.fsencode(model))
+        if isinstance(model, bytes | bytearray | memoryview):
+            return cls._of_bytes(bytes(model), b"<bytes>")
+        if not hasattr(model, "SerializeToString"):
+            raise Error(f"a model is a path, an onnx.ModelProto or bytes, not {type(model).__name__}")
+        try:
+            contents = model.SerializeToString()
+        except Exception as cause:  # Each of protobuf's implementations raises a type of its own.
+            raise Error(f"cannot serialize the model ({cause}); over 2 GB, save it with external data") from None
+        return cls._of_bytes(contents, b"<ModelProto>.onnx")
+
+    @classmethod
+    def _of_bytes(cls, contents: bytes, name: bytes) -> "Origin":
+        origin = cls(name)
+        if len(contents) <= _MOST_KEPT_IN_MEMORY:
+            origin._contents = contents
+            return origin
+        try:
+            with tempfile.TemporaryFile() as file:
+                file.write(contents)
+                file.flush()
+                origin._hold(file.fileno())
+        except OSError:
+            origin._contents = contents
+        return origin
+
+    @classmethod
+    def _of_file(cls, path: bytes) -> "Origin":
+        try:
+            with open(path, "rb") as file:
+                status = os.fstat(file.fileno())
+                if not stat.S_ISREG(status.st_mode):
+                    return cls._of_bytes(file.read(), path)
+                origin = cls(path, os.path.dirname(os.path.abspath(path)))
+                origin._path = os.path.join(b".", path) if path == b"-" else path
+                if status.st_size <= _MOST_KEPT_IN_MEMORY:
+                    origin._contents = file.read()
+                else:
+                    origin._hold(file.fileno())
+                return origin
+        except (OSError, ValueError) as cause:
+            raise Error(f"cannot read {os.fsdecode(path)[:200]}: {getattr(cause, 'strerror', cause)}") from None
+
+    def _hold(self, descriptor: int) -> None:
+        self._descriptor = os.dup(descriptor)
+        self._stamp = _stamp(descriptor)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    @property
+    def is_library(self) -> bool:
+        start = self._contents if self._descriptor is None else os.pread(self._descriptor, 4, 0)
+        return start.startswith(b"\x7fELF")
+
+    def read(self) -> bytes:
+        if self._descriptor is None:
+            return self._contents
+        if _stamp(self._descriptor) != self._stamp:
+            raise Error(f"{os.fsdecode(self._name)} has been overwritten since it was compiled")
+        with mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) as mapping:
+            return mapping[:]
+
+    def open(self, options: _native.Options) -> _native.Source:
+        if self.is_library:
+            raise Error(f"{os.fsdecode(self._name)} is a compiled library, which holds no IR")
+        path, self._path = self._path, None
+        if path:
+            return _native.Source.open(path, options)
+        return _native.Source.parse(self.read(), self._name, self._folder, options)
+
+    def compile(self, options: _native.Options) -> _native.Executable:
+        if not self.is_library:
+            return self.open(options).compile(options)
+        path, self._path = self._path, None
+        if path:
+            return _native.compile(path, options)
+        with tempfile.NamedTemporaryFile(suffix=".so") as file:
+            file.write(self.read())
+            file.flush()
+            return _native.compile(os.fsencode(file.name), options)
+
+
+def _stamp(descriptor: int) -> tuple[int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_mtime_ns
