@@ -1,0 +1,1 @@
+"""Times qfuse beside ONNX Runtime, OpenVINO and IREE. See docs/benchmarks.md."""

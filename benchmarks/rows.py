@@ -1,0 +1,142 @@
+"""What is measured: the rows of the tables, and the engines that run each."""
+
+import fnmatch
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import onnx
+
+from . import graphs
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    # A key of `engines.LOADERS`.
+    kind: str
+    options: dict[str, Any] = field(default_factory=dict)
+    # What it loads: the row's "model", its "float" original, or what `files.obtain` makes of it.
+    file: str = "model"
+    # Whether qfuse is compared with it. A saturating mode gives other answers, so it is only shown.
+    peer: bool = False
+    saturates: bool = False
+    threads: int | None = None
+
+
+QFUSE = Engine("qfuse", "qfuse")
+UNFUSED = Engine("qfuse-unfused", "qfuse", {"disable": "all"})
+ONEDNN = Engine("qfuse-onednn", "qfuse", {"kernels": "onednn"})
+AHEAD = Engine("qfuse-ahead", "qfuse", file="library")
+ONE_THREAD = Engine("qfuse-1-thread", "qfuse", threads=1)
+FLOAT = Engine("qfuse-f32", "qfuse", file="float")
+SATURATING = Engine("qfuse-saturating", "qfuse", {"int8": "saturating"}, saturates=True)
+ORT = Engine("ort", "ort", peer=True)
+ORT_OFFLINE = Engine("ort-offline", "ort", file="optimized", peer=True)
+ORT_EXACT = Engine("ort-exact", "ort", {"exact": True}, peer=True)
+ORT_SATURATING = Engine("ort-saturating", "ort", saturates=True)
+OPENVINO = Engine("openvino", "openvino", peer=True)
+OPENVINO_SATURATING = Engine("openvino-saturating", "openvino", saturates=True)
+IREE = Engine("iree", "iree", file="iree", peer=True)
+COPY = Engine("copy", "copy", peer=True)
+REFERENCE = Engine("reference", "ort", {"optimize": False}, file="float")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    section: str
+    engines: tuple[Engine, ...]
+    # A name in the model suite, or of what `build` makes.
+    model: str
+    build: Callable[[], onnx.ModelProto] | None = None
+    batch: int = 1
+    length: int = 0
+    past: int = 0
+    # The model that an int8 one was made from.
+    float_model: str = ""
+    # The `model_type` of ONNX Runtime's offline transformer optimizer.
+    transformer: str = ""
+    # Multiplies and adds in a call; 0 leaves it to qfuse's profile.
+    operations: int = 0
+    # The bytes that a call reads and writes.
+    traffic: int = 0
+    # Lengths whose first call is timed, once the row's own is warm.
+    new_lengths: tuple[int, ...] = ()
+    # Adds an engine without each fusion that the model has.
+    each_fusion: bool = False
+
+
+def _network(section: str, model: str, batch: int = 1, length: int = 0, transformer: str = "") -> Row:
+    engines = (QFUSE, UNFUSED, ONEDNN, ORT, *([ORT_OFFLINE] if transformer else []), OPENVINO)
+    name = f"{model}-{batch}x{length}" if length else model
+    return Row(name, section, engines, model, batch=batch, length=length, transformer=transformer)
+
+
+def _networks() -> Iterator[Row]:
+    for batch, length in (1, 16), (1, 128), (1, 512), (8, 128):
+        yield _network("f32", "minilm", batch, length, "bert")
+    bert = _network("f32", "bert-base", 1, 128, "bert")
+    yield replace(bert, engines=(*bert.engines, AHEAD, ONE_THREAD))
+    yield _network("f32", "bert-base", 1, 384, "bert")
+    yield _network("f32", "resnet-50")
+    yield _network("f32", "densenet-121")
+    yield _network("f32-more", "vit-base", transformer="vit")
+    yield _network("f32-more", "mobilenet-v2")
+    yield replace(_network("f32-more", "distilgpt2", 1, 128, "gpt2"), name="distilgpt2-prefill")
+    yield replace(_network("f32-more", "distilgpt2-cache", 1, 1, "gpt2"), name="distilgpt2-decode", past=128)
+
+    engines = QFUSE, SATURATING, FLOAT, ORT_EXACT, ORT_SATURATING, OPENVINO_SATURATING
+    for model, forms in ("minilm", "dynamic"), ("bert-base", "dynamic qdq"), ("resnet-50", "qdq operator"):
+        for form in forms.split():
+            yield Row(f"{model}-int8-{form}", "int8", engines, f"{model}-int8-{form}", length=128, float_model=model)
+
+
+def _kernels() -> Iterator[Row]:
+    for length, causal in (384, False), (2048, False), (2048, True):
+        name = f"attention-{length}" + "-causal" * causal
+        pairs = length * (length + 1) // 2 if causal else length**2
+        yield Row(
+            name,
+            "attention",
+            (QFUSE, UNFUSED, ONEDNN, ORT, OPENVINO),
+            name,
+            partial(graphs.attention, length, causal),
+            operations=4 * graphs.HEADS * graphs.HEAD_SIZE * pairs,
+        )
+    for name, build, width in (
+        ("bn-relu", graphs.bn_relu, 4 + 4),
+        ("quantize-transpose", partial(graphs.transpose, True), 4 + 1),
+        ("transpose-dequantize", partial(graphs.transpose, False), 1 + 4),
+    ):
+        traffic = width * math.prod(graphs.IMAGES)
+        engines = QFUSE, UNFUSED, ONEDNN, replace(ORT, peer=False), replace(COPY, options={"traffic": traffic})
+        yield Row(name, "memory", engines, name, build, traffic=traffic)
+
+
+def _all() -> Iterator[Row]:
+    rows = {row.name: row for row in (*_networks(), *_kernels())}
+    yield from rows.values()
+    for name in "minilm-1x128", "resnet-50", "densenet-121", "minilm-int8-dynamic", "resnet-50-int8-qdq":
+        yield replace(rows[name], name=f"fusions-{name}", section="fusions", engines=(QFUSE,), each_fusion=True)
+    for model in "minilm", "bert-base":
+        yield Row(f"lengths-{model}", "lengths", (QFUSE,), model, length=128, new_lengths=(7, 61, 203, 331))
+    for name in "minilm-1x128", "resnet-50":
+        yield replace(rows[name], name=f"iree-{name}", section="iree", engines=(QFUSE, IREE))
+
+
+ROWS = list(_all())
+
+
+def matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
+
+
+def select(patterns: list[str]) -> list[Row]:
+    """The rows whose name or section matches one of the shell patterns."""
+    for pattern in patterns:
+        if not any(matches(row.name, [pattern]) or row.section == pattern for row in ROWS):
+            raise SystemExit(f"error: no row or section matches '{pattern}'; see --list")
+    return [row for row in ROWS if matches(row.name, patterns) or row.section in patterns]

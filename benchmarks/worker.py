@@ -1,0 +1,108 @@
+"""One engine on one row, in a process of its own that answers pickled calls."""
+
+import importlib
+import os
+import pickle
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import IO, Any, cast
+
+from .engines import LOADERS, Feed
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class WorkerError(Exception):
+    pass
+
+
+class Worker:
+    """The parent's handle. `call` runs a method of `_Server` in the child."""
+
+    def __init__(self) -> None:
+        # An installed qfuse serves where there is no build.
+        paths = ROOT, Path(os.environ.get("QFUSE_BUILD_DIR", ROOT / "build")) / "python", os.environ.get("PYTHONPATH")
+        # NumPy's own pool would only compete with the engine's.
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        environment["PYTHONPATH"] = os.pathsep.join(str(path) for path in paths if path)
+        command = [sys.executable, "-m", "benchmarks.worker"]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        requests, answers = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
+        try:
+            pickle.dump((method, arguments), requests)
+            requests.flush()
+            answer, failure = pickle.load(answers)
+        except (EOFError, BrokenPipeError):
+            raise WorkerError(f"the process ended with status {self._process.wait()}") from None
+        if failure:
+            raise WorkerError(failure)
+        return answer
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+
+class _Server:
+    def load(self, kind: str, path: str, feed: Feed, threads: int, options: dict[str, Any]) -> tuple[float, Any]:
+        """Gives the milliseconds from the file to the first result, and that result."""
+        module, loader = LOADERS[kind]
+        importlib.import_module(module)
+        start = time.perf_counter()
+        self._loaded, self._feed = loader(path, feed, threads, **options), feed
+        outputs = self._loaded.run(feed)
+        return 1e3 * (time.perf_counter() - start), outputs
+
+    def _time_call(self, feed: Feed) -> float:
+        start = time.perf_counter()
+        self._loaded.run(feed)
+        return 1e3 * (time.perf_counter() - start)
+
+    def time_turn(self, milliseconds: float) -> list[float]:
+        """Calls at least once. A short first call only wakes the threads and warms the caches."""
+        first = self._time_call(self._feed)
+        times = [first] if first > milliseconds / 2 else []
+        while not times or sum(times) < milliseconds:
+            times.append(self._time_call(self._feed))
+        return times
+
+    def time_calls(self, feed: Feed, count: int) -> list[float]:
+        return [self._time_call(feed) for _ in range(count)]
+
+    def describe(self) -> dict[str, Any]:
+        # Unlike getrusage's figure, this one leaves out what the parent held when it forked.
+        kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+        return {"peak_mib": int(kibibytes) / 1024, **self._loaded.describe()}
+
+    def measure_peak(self, threads: int) -> float:
+        return float(max(importlib.import_module("qfuse._native").measure_peak(threads) for _ in range(3)))
+
+    def find_tool(self, name: str) -> Path:
+        return Path(importlib.import_module("qfuse._tools").locate(name))
+
+    def get_version(self, module: str) -> str:
+        return str(importlib.import_module(module).__version__)
+
+
+def _serve() -> None:
+    # Whatever an engine prints must not mix with the answers.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    server = _Server()
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        method, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            answer = getattr(server, method)(*arguments), None
+        except Exception as failure:
+            answer = None, f"{type(failure).__name__}: {failure}"
+        pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    _serve()
