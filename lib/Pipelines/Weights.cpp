@@ -67,21 +67,18 @@ FailureOr<SmallVector<Weight>> qfuse::getWeights(ModuleOp module) {
 }
 
 /// Writes out a repeated value or packed booleans.
-static ElementsAttr unpack(DenseIntOrFPElementsAttr value) {
-  ShapedType type = value.getType();
-  Type element = type.getElementType();
-  if (element.isInteger(1) || element.isIndex())
-    type = type.clone(
-        IntegerType::get(type.getContext(), element.isIndex() ? 64 : 8));
-  return makeConstant(type, [&](MutableArrayRef<char> bytes) {
-    if (element.isInteger(1)) {
-      llvm::copy(value.getValues<bool>(), bytes.begin());
-      return;
-    }
+static ElementsAttr unpack(DenseIntOrFPElementsAttr value, int64_t size) {
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(size, /*align=*/64);
+  MutableArrayRef<char> bytes = blob.getMutableData();
+  if (value.getElementType().isInteger(1)) {
+    llvm::copy(value.getValues<bool>(), bytes.begin());
+  } else {
     ArrayRef<char> one = value.getRawData();
     for (size_t start = 0; start < bytes.size(); start += one.size())
       llvm::copy(one, bytes.begin() + start);
-  });
+  }
+  return DenseResourceElementsAttr::get(value.getType(), "unpacked",
+                                        std::move(blob));
 }
 
 namespace {
@@ -123,7 +120,7 @@ Extractor::assignSlot(memref::GlobalOp global) {
       return emitError(global.getLoc(), "a constant of type ")
              << value.getType() << " is too large";
     if (size > kInlineBytes)
-      value = unpack(dense);
+      value = unpack(dense, size);
   }
   if (dense && size <= kInlineBytes)
     return std::optional<int64_t>();
