@@ -234,7 +234,7 @@ def test_a_failed_write_is_an_error(tmp_path):
     onnx.save(adder(), tmp_path / "model.onnx")
     for target in (tmp_path / "absent" / "model.mlir", "/dev/full"):
         done = tool("qfuse-translate", "--import-onnx", tmp_path / "model.onnx", "-o", target)
-        assert done.returncode == 1 and f"error: cannot write {target}" in done.stderr
+        assert done.returncode == 1 and done.stderr.startswith("error: ") and str(target) in done.stderr
 
 
 def test_a_long_chain_in_reverse_order(tmp_path):

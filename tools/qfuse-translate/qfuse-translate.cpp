@@ -2,9 +2,9 @@
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Diagnostics.h"
+#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/Import/ONNX.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
@@ -65,7 +65,7 @@ static OwningOpRef<ModuleOp> import(MLIRContext &context) {
                                 options);
 }
 
-static llvm::Error write(ModuleOp module, llvm::raw_fd_ostream &stream) {
+static llvm::Error write(ModuleOp module, raw_ostream &stream) {
   if (!module) {
     qfuse::printSupportedONNXOps(stream);
   } else if (!emitBytecode) {
@@ -74,29 +74,7 @@ static llvm::Error write(ModuleOp module, llvm::raw_fd_ostream &stream) {
   } else if (failed(writeBytecodeToFile(module, stream))) {
     return llvm::createStringError("the module has no bytecode form");
   }
-  stream.flush();
-  std::error_code error = stream.error();
-  stream.clear_error();
-  return llvm::errorCodeToError(error);
-}
-
-/// A regular file appears whole, or not at all.
-static llvm::Error writeOutput(ModuleOp module) {
-  namespace fs = llvm::sys::fs;
-  bool isDevice = false;
-  if (outputPath == "-" || (!fs::is_other(outputPath, isDevice) && isDevice)) {
-    std::error_code error;
-    llvm::raw_fd_ostream stream(outputPath, error);
-    return error ? llvm::errorCodeToError(error) : write(module, stream);
-  }
-  llvm::Expected<fs::TempFile> draft =
-      fs::TempFile::create(outputPath + ".%%%%%%");
-  if (!draft)
-    return draft.takeError();
-  llvm::raw_fd_ostream stream(draft->FD, /*shouldClose=*/false);
-  if (llvm::Error error = write(module, stream))
-    return joinErrors(std::move(error), draft->discard());
-  return draft->keep(outputPath);
+  return llvm::Error::success();
 }
 
 int main(int argc, char **argv) {
@@ -113,8 +91,10 @@ int main(int argc, char **argv) {
   if (importONNX && !(module = import(context)))
     return 1;
 
-  llvm::Error error = writeOutput(*module);
-  return error ? fail("cannot write " + outputPath + ": " +
-                      toString(std::move(error)))
-               : 0;
+  qfuse::OutputFiles files;
+  llvm::Error error = files.write(
+      outputPath, [&](raw_ostream &stream) { return write(*module, stream); });
+  if (!error)
+    error = files.commit();
+  return error ? fail(toString(std::move(error))) : 0;
 }
