@@ -8,10 +8,12 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Lowering/Passes.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_BUFFERIZEPASS
+#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Lowering/Passes.h.inc"
 } // namespace mlir::qfuse
 
@@ -52,6 +54,20 @@ static void separateDestinations(ModuleOp module) {
   }
 }
 
+/// At a call or a return, upstream casts a slice to the dense layout if both
+/// have a dynamic stride in the same places, although the strides may differ.
+static void copyInsteadOfCasting(memref::CastOp cast) {
+  auto from = dyn_cast<MemRefType>(cast.getSource().getType());
+  auto to = dyn_cast<MemRefType>(cast.getType());
+  if (!from || !to || from.getLayout().isIdentity() ||
+      !to.getLayout().isIdentity() ||
+      !ShapedType::isDynamicShape(from.getStridesAndOffset().first))
+    return;
+  OpBuilder builder(cast);
+  cast.getSourceMutable().assign(
+      copyToNewBuffer(builder, cast.getLoc(), cast.getSource()));
+}
+
 namespace {
 struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
@@ -77,9 +93,15 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
     options.allowReturnAllocsFromLoops = true;
     options.setFunctionBoundaryTypeConversion(
         bufferization::LayoutMapOption::IdentityLayoutMap);
+    DenseSet<Operation *> userCasts;
+    module.walk([&](memref::CastOp cast) { userCasts.insert(cast); });
     bufferization::BufferizationState state;
     if (failed(runOneShotModuleBufferize(module, options, state)))
-      signalPassFailure();
+      return signalPassFailure();
+    module.walk([&](memref::CastOp cast) {
+      if (!userCasts.contains(cast))
+        copyInsteadOfCasting(cast);
+    });
   }
 };
 } // namespace

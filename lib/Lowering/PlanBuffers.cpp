@@ -25,7 +25,7 @@ static bool makesBuffers(Operation *op) {
 
 /// Copies each result that is an argument, a constant, or another result too.
 static void makeResultsFresh(func::ReturnOp exit) {
-  ImplicitLocOpBuilder b(exit.getLoc(), exit);
+  OpBuilder b(exit);
   DenseSet<Value> returned;
   for (OpOperand &result : exit->getOpOperands()) {
     Value value = result.get();
@@ -35,10 +35,7 @@ static void makeResultsFresh(func::ReturnOp exit) {
     Value root = getViewedBuffer(value);
     if (makesBuffers(root.getDefiningOp()) && returned.insert(root).second)
       continue;
-    Value copy = memref::AllocOp::create(
-        b, memref::getMixedSizes(b, b.getLoc(), value), type.getElementType());
-    memref::CopyOp::create(b, value, copy);
-    result.set(b.createOrFold<memref::CastOp>(type, copy));
+    result.set(copyToNewBuffer(b, exit.getLoc(), value));
   }
 }
 

@@ -23,3 +23,13 @@ func.func @shared_fill(%x: tensor<4x4xf32>, %zero: f32) -> tensor<4x4xf32> {
   %1 = linalg.matmul ins(%0, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%f : tensor<4x4xf32>) -> tensor<4x4xf32>
   return %1 : tensor<4x4xf32>
 }
+
+// The slice's rows are as far apart as the argument's, so it is not dense.
+// CHECK-LABEL: @slice_with_dynamic_strides
+// CHECK: %[[SLICE:.*]] = memref.subview
+// CHECK: memref.copy %[[SLICE]], %[[DENSE:.*]] :
+// CHECK: return %[[DENSE]]
+func.func @slice_with_dynamic_strides(%x: tensor<2x?xf32>, %n: index) -> tensor<2x?xf32> {
+  %0 = tensor.extract_slice %x[0, 0] [2, %n] [1, 1] : tensor<2x?xf32> to tensor<2x?xf32>
+  return %0 : tensor<2x?xf32>
+}

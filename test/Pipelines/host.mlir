@@ -4,7 +4,7 @@
 // RUN:   --convert-qfuse-rt-to-func \
 // RUN: | mlir-opt --buffer-deallocation-pipeline --convert-bufferization-to-memref --convert-linalg-to-loops \
 // RUN:   --expand-strided-metadata --lower-affine --convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts \
-// RUN: | env OMP_NUM_THREADS=1 LD_PRELOAD=%dnnl_lib/libstdc++.so.6 mlir-runner --entry-point-result=void \
+// RUN: | env OMP_NUM_THREADS=1 mlir-runner --entry-point-result=void \
 // RUN:   --shared-libs=%qfuse_lib/libQFuseRuntime.so | FileCheck %s
 
 func.func private @qfuse_default_context() -> !llvm.ptr

@@ -34,8 +34,8 @@ func.func @write_to_broadcast(%x: tensor<1xf32>, %v: f32, %i: index) -> tensor<4
 // CHECK: %[[SLICE:.*]] = memref.subview
 // CHECK: memref.copy %[[SLICE]], %[[DENSE:.*]] :
 // CHECK: memref.reinterpret_cast %[[DENSE]]
-func.func @strided_base(%x: tensor<2x8xf32>) -> tensor<8xf32> {
-  %0 = tensor.extract_slice %x[0, 4] [2, 4] [1, 1] : tensor<2x8xf32> to tensor<2x4xf32>
-  %1 = qfuse_rt.view %0 offset [0] sizes [8] dense : tensor<2x4xf32> to tensor<8xf32>
+func.func @strided_base(%x: tensor<2x?xf32>, %n: index) -> tensor<8xf32> {
+  %0 = tensor.extract_slice %x[0, 0] [2, %n] [1, 1] : tensor<2x?xf32> to tensor<2x?xf32>
+  %1 = qfuse_rt.view %0 offset [0] sizes [8] dense : tensor<2x?xf32> to tensor<8xf32>
   return %1 : tensor<8xf32>
 }

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
+#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::bufferization;
@@ -92,14 +93,10 @@ struct ViewModel : BufferizableOpInterface::ExternalModel<ViewModel, ViewOp> {
                           BufferizationState &state) const {
     auto view = cast<ViewOp>(op);
     FailureOr<Value> base = getBuffer(rewriter, view.getBase(), options, state);
-    if (succeeded(base) && !isDense(*base)) {
-      RankedTensorType type = view.getBase().getType();
-      base = castOrReallocMemRefValue(
-          rewriter, *base,
-          MemRefType::get(type.getShape(), type.getElementType()), options);
-    }
     if (failed(base))
       return failure();
+    if (!isDense(*base))
+      base = qfuse::copyToNewBuffer(rewriter, op->getLoc(), *base);
     replaceOpWithBufferizedValues(
         rewriter, op,
         createView(rewriter, op->getLoc(), *base, view.getLayout()));

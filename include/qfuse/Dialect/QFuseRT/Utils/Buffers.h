@@ -46,6 +46,20 @@ inline bool hasFixedLayout(Value memref) {
   return ShapedType::isStatic(offset);
 }
 
+/// A new dense buffer with the elements of `memref`.
+inline Value copyToNewBuffer(OpBuilder &builder, Location loc, Value memref) {
+  auto type = cast<MemRefType>(memref.getType());
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < type.getRank(); ++axis)
+    if (type.isDynamicDim(axis))
+      sizes.push_back(builder.createOrFold<memref::DimOp>(loc, memref, axis));
+  Value copy = memref::AllocOp::create(
+      builder, loc, MemRefType::get(type.getShape(), type.getElementType()),
+      sizes);
+  memref::CopyOp::create(builder, loc, memref, copy);
+  return copy;
+}
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H
