@@ -14,6 +14,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+# By default ONNX Runtime reports its use over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QFUSE_BUILD_DIR", ROOT / "build")).resolve()
 
