@@ -79,12 +79,13 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
       for (auto [index, type] : llvm::enumerate(function.getArgumentTypes())) {
         if (!isa<TensorType>(type))
           continue;
-        function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
-                            builder.getBoolAttr(false));
         if (function.isExternal())
           function.setArgAttr(index,
                               BufferizationDialect::kBufferAccessAttrName,
                               builder.getStringAttr("read"));
+        else
+          function.setArgAttr(index, BufferizationDialect::kWritableAttrName,
+                              builder.getBoolAttr(false));
       }
     }
 

@@ -33,3 +33,11 @@ func.func @slice_with_dynamic_strides(%x: tensor<2x?xf32>, %n: index) -> tensor<
   %0 = tensor.extract_slice %x[0, 0] [2, %n] [1, 1] : tensor<2x?xf32> to tensor<2x?xf32>
   return %0 : tensor<2x?xf32>
 }
+
+// CHECK-LABEL: @declared_functions_only_read
+// CHECK-NEXT: call @observe(%arg0)
+func.func private @observe(tensor<4xf32>)
+func.func @declared_functions_only_read(%x: tensor<4xf32>) {
+  call @observe(%x) : (tensor<4xf32>) -> ()
+  return
+}
