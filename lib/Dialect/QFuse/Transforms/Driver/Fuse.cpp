@@ -1,0 +1,213 @@
+//===- Fuse.cpp - The fusion pass -----------------------------------------===//
+
+#include "../Normalize/Normalize.h"
+#include "PatternSets.h"
+#include "mlir/Dialect/PDL/IR/PDL.h"
+#include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/IR/Verifier.h"
+#include "qfuse/Dialect/QFuse/Transforms/Passes.h"
+
+#include <set>
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_FUSEPASS
+#include "qfuse/Dialect/QFuse/Transforms/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+static constexpr Phase kPhases[] = {Phase::QuantizedProducts,
+                                    Phase::Pieces,
+                                    Phase::Scores,
+                                    Phase::Attention,
+                                    Phase::Epilogues,
+                                    Phase::QuantizedEpilogues,
+                                    Phase::Chains};
+
+/// Undoes the first step towards attention where no other followed.
+static LogicalResult unwrapSoftmax(MaskedSoftmaxOp op,
+                                   PatternRewriter &rewriter) {
+  if (!op.getSteps().empty() || op.getNanToZero() || op.getMaskedToZero())
+    return failure();
+  return replaceWith(
+      rewriter, op,
+      SoftmaxOp::create(rewriter, op.getLoc(), op.getInput(), op.getAxis()));
+}
+
+/// Counts the fused ops that the module holds, and the GELUs in epilogues.
+static void countFusedOps(ModuleOp module, FusionReport &report) {
+  module.walk([&](FusedOpInterface op) {
+    ++report.fused[op.getFusionName().str()];
+    auto activation = op->getAttrOfType<ActivationAttr>("activation");
+    if (activation && (activation.getKind() == ActivationKind::Gelu ||
+                       activation.getKind() == ActivationKind::GeluTanh))
+      ++report.fused["gelu"];
+  });
+}
+
+static LogicalResult writeFile(StringRef path, Location loc,
+                               function_ref<void(raw_ostream &)> write) {
+  llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
+    write(os);
+    return llvm::Error::success();
+  });
+  if (error)
+    return emitError(loc) << "cannot write " << toString(std::move(error));
+  return success();
+}
+
+namespace {
+
+class Fuse : public qfuse::impl::FusePassBase<Fuse> {
+public:
+  using Base::Base;
+  LogicalResult initialize(MLIRContext *context) override;
+  void runOnOperation() override {
+    if (failed(run(getOperation())))
+      signalPassFailure();
+  }
+
+private:
+  struct Stage {
+    FrozenRewritePatternSet rewriting, explaining;
+  };
+
+  static Stage freeze(PatternSets &sets);
+  LogicalResult checkNames(MLIRContext *context);
+  LogicalResult run(ModuleOp module);
+  LogicalResult publish(ModuleOp module, const FusionReport &outcome,
+                        ArrayRef<LocatedMiss> misses);
+
+  std::vector<std::string> disabled;
+  /// The fusions that leave no op of their name, the user's among them.
+  std::vector<std::string> countedByUse;
+  FrozenRewritePatternSet cleanUp;
+  std::optional<Stage> userStage;
+  SmallVector<Stage> stages;
+};
+
+} // namespace
+
+Fuse::Stage Fuse::freeze(PatternSets &sets) {
+  populateNormalizationPatterns(sets.rewriting);
+  return {std::move(sets.rewriting), std::move(sets.explaining)};
+}
+
+LogicalResult Fuse::checkNames(MLIRContext *context) {
+  std::set<std::string> known(countedByUse.begin(), countedByUse.end());
+  for (const Fusion &fusion : getFusions())
+    known.insert(fusion.name.str());
+  SmallVector<StringRef> used(disable.begin(), disable.end());
+  llvm::erase(used, "all");
+  for (StringRef requirement : require)
+    used.push_back(requirement.split(':').first);
+  for (StringRef name : used)
+    if (!known.count(name.str()))
+      return emitError(UnknownLoc::get(context))
+             << "there is no fusion '" << name << "'; the fusions are "
+             << llvm::join(known, ", ");
+  return success();
+}
+
+LogicalResult Fuse::initialize(MLIRContext *context) {
+  disabled.assign(disable.begin(), disable.end());
+  countedByUse.clear();
+  stages.clear();
+  for (const Fusion &fusion : getFusions()) {
+    if (llvm::is_contained(disable, "all"))
+      disabled.push_back(fusion.name.str());
+    if (fusion.isCountedByUse)
+      countedByUse.push_back(fusion.name.str());
+  }
+
+  if (!patterns.empty()) {
+    PatternSets sets(context);
+    for (const std::string &path : patterns)
+      if (failed(addUserPatterns(sets, path, disabled, countedByUse)))
+        return failure();
+    if (!llvm::is_contained(disable, "all"))
+      userStage = freeze(sets);
+  }
+  if (failed(checkNames(context)))
+    return failure();
+
+  for (Phase phase : kPhases) {
+    PatternSets sets(context);
+    addPhase(sets, phase, disabled);
+    if (phase > Phase::QuantizedEpilogues)
+      populateFoldingPatterns(sets.rewriting, /*includeQuantized=*/true);
+    stages.push_back(freeze(sets));
+  }
+
+  // A frontend may bring fused ops, and one fusion may make another's op.
+  RewritePatternSet set(context);
+  populateNormalizationPatterns(set);
+  populateDecompositionPatterns(set, [names = disabled](Operation *op) {
+    return llvm::is_contained(names,
+                              cast<FusedOpInterface>(op).getFusionName());
+  });
+  set.add(unwrapSoftmax);
+  cleanUp = std::move(set);
+  return success();
+}
+
+LogicalResult Fuse::run(ModuleOp module) {
+  FusionScope scope;
+  std::vector<LocatedMiss> misses;
+  auto runStage = [&](const Stage &stage) {
+    if (failed(rewriteToFixedPoint(module, stage.rewriting)))
+      return failure();
+    findMisses(module, stage.explaining, misses);
+    return success();
+  };
+
+  // IR on which qfuse's own patterns have not settled is still right.
+  (void)rewriteToFixedPoint(module, cleanUp);
+  if (userStage && failed(runStage(*userStage)))
+    return emitError(module.getLoc())
+           << "the given patterns rewrite without end";
+  if (userStage && failed(verify(module)))
+    return emitError(module.getLoc()) << "the given patterns made invalid IR";
+  for (const Stage &stage : stages)
+    (void)runStage(stage);
+  (void)rewriteToFixedPoint(module, cleanUp);
+
+  FusionReport outcome;
+  outcome.fused = std::move(scope.applications);
+  for (const auto &[name, count] : FusionReport::read(module).fused)
+    if (llvm::is_contained(countedByUse, name))
+      outcome.fused[name] += count;
+  countFusedOps(module, outcome);
+  for (const LocatedMiss &located : misses)
+    outcome.missed.push_back(located.miss);
+  return publish(module, outcome, misses);
+}
+
+LogicalResult Fuse::publish(ModuleOp module, const FusionReport &outcome,
+                            ArrayRef<LocatedMiss> misses) {
+  outcome.write(module);
+  auto named = [](StringRef fusion) {
+    return remark::RemarkOpts::name(fusion).category("qfuse");
+  };
+  module.walk([&](FusedOpInterface op) {
+    remark::passed(op.getLoc(), named(op.getFusionName()));
+  });
+  for (const LocatedMiss &located : misses)
+    remark::missed(located.location, named(located.miss.fusion))
+        << remark::reason("{0}", located.miss.reason);
+  if (summary)
+    outcome.printSummary(llvm::errs());
+
+  Location loc = module.getLoc();
+  if (!report.empty() && failed(writeFile(report, loc, [&](raw_ostream &os) {
+        os << llvm::formatv("{0:2}\n", llvm::json::Value(outcome.toJSON()));
+      })))
+    return failure();
+  if (!graph.empty() && failed(writeFile(graph, loc, [&](raw_ostream &os) {
+        drawGraph(module, misses, os);
+      })))
+    return failure();
+  return outcome.require(require, loc);
+}

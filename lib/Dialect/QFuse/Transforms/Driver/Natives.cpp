@@ -1,0 +1,69 @@
+//===- Natives.cpp - The C++ functions that PDL patterns call -------------===//
+
+#include "qfuse/Dialect/QFuse/Transforms/Natives.h"
+
+#include "../Fusions/Fusions.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+const Natives &Natives::get() {
+  static const Natives natives = [] {
+    Natives table;
+    addSharedNatives(table);
+    addAttentionNatives(table);
+    addProjectionNatives(table);
+    addQuantizedNatives(table);
+    return table;
+  }();
+  return natives;
+}
+
+void Natives::bind(RewritePatternSet &patterns) const {
+  PDLPatternModule &module = patterns.getPDLPatterns();
+  for (const auto &entry : constraints)
+    module.registerConstraintFunction(entry.getKey(),
+                                      PDLConstraintFunction(entry.getValue()));
+  for (const auto &entry : builders)
+    module.registerRewriteFunction(entry.getKey(),
+                                   PDLRewriteFunction(entry.getValue()));
+}
+
+template <typename T>
+static bool readAs(PDLValue from, T &to) {
+  if (!from || !from.isa<T>())
+    return false;
+  to = from.cast<T>();
+  return true;
+}
+
+bool Natives::read(PDLValue from, Value &to) {
+  return readAs(from, to) && isa<RankedTensorType>(to.getType());
+}
+bool Natives::read(PDLValue from, ValueRange &to) { return readAs(from, to); }
+bool Natives::read(PDLValue from, Operation *&to) { return readAs(from, to); }
+bool Natives::read(PDLValue from, Attribute &to) { return readAs(from, to); }
+
+bool Natives::read(PDLValue from, int64_t &to) {
+  IntegerAttr attribute;
+  if (!read(from, attribute))
+    return false;
+  to = attribute.getValue().getSExtValue();
+  return true;
+}
+
+bool Natives::read(PDLValue from, double &to) {
+  FloatAttr attribute;
+  if (!read(from, attribute))
+    return false;
+  to = attribute.getValueAsDouble();
+  return true;
+}
+
+bool Natives::read(PDLValue from, StringRef &to) {
+  StringAttr attribute;
+  if (!read(from, attribute))
+    return false;
+  to = attribute.getValue();
+  return true;
+}

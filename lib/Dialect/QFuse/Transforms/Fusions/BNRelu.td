@@ -1,0 +1,61 @@
+//===- BNRelu.td - Batch norm and ReLU ---------------------*- tablegen -*-===//
+
+include "qfuse/Dialect/QFuse/Transforms/Guards.td"
+
+def KeepsNaN : Guard<"keepsNaN($0)", "is a ReLU that keeps NaN">;
+def IsPlainRelu : Guard<"isPlainRelu($0.getDefiningOp<ClampOp>())", "is a ReLU">;
+
+def BatchNormRelu : Pat<
+    (QFuse_ClampOp:$relu
+        (QFuse_BatchNormOp:$norm $x, $scale, $bias, $mean, $variance, $axis, $epsilon),
+        $_, $_),
+    (QFuse_BNReluOp $x, $scale, $bias, $mean, $variance, $axis, $epsilon),
+    [(IsPlainRelu $relu), (IsOnlyUsedBy<"the norm's result"> $norm, $relu),
+     (HasKernel $x)]>;
+
+def MissReluThatDropsNaN : Pat<
+    (QFuse_SelectOp:$relu
+        (QFuse_CompareOp $_, (QFuse_BatchNormOp:$norm $_, $_, $_, $_, $_, $_, $_), $_),
+        $norm, $zero),
+    (replaceWithValue $norm),
+    [(IsNumber<"0"> $zero), (KeepsNaN $relu)]>;
+
+// A norm in pieces: the last piece starts a bn_relu that changes nothing else,
+// and that takes in the pieces before it.
+
+def IsChannelVector : Matcher<"isChannelVector($0, $1)", "lies along one axis">;
+def IsOnAxis : Matcher<"isVectorAlong($0, $1, $2.getInt())", "lies along an axis">;
+def AxisOf : NativeCodeCall<"$_builder.getI64IntegerAttr(*getVectorAxis($0))">;
+class Filled<string number>
+    : NativeCodeCall<"createFilled($_builder, $0, " # number # ")">;
+def NoEpsilon : NativeCodeCall<"$_builder.getF64FloatAttr(0)">;
+
+class LastPiece<Op piece, dag scale, dag bias> : Pat<
+    (QFuse_ClampOp:$relu (piece:$norm $x, $vector), $_, $_),
+    (QFuse_BNReluOp $x, scale, bias, (Filled<"0"> $vector), (Filled<"1"> $vector),
+                    (AxisOf $vector), (NoEpsilon)),
+    [(IsRelu $relu), (IsChannelVector $vector, $x),
+     (IsOnlyUsedBy<"the norm's result"> $norm, $relu), (HasKernel $x)]>;
+
+def BiasRelu : LastPiece<QFuse_AddOp, (Filled<"1"> $vector), (AsVector $vector)>;
+def ScaleRelu : LastPiece<QFuse_MulOp, (AsVector $vector), (Filled<"0"> $vector)>;
+
+class EarlierPiece<Op piece, dag result> : Pat<
+    (QFuse_BNReluOp:$root (piece:$step $x, $vector), $scale, $bias, $mean,
+                          $variance, $axis, $epsilon),
+    result,
+    [(IsNumber<"0"> $mean), (IsOnAxis $vector, $x, $axis),
+     (IsOnlyUsedBy<"a piece of the norm"> $step, $root)]>;
+
+class EarlierScale<Op piece> : EarlierPiece<piece,
+    (QFuse_BNReluOp $x, (piece $scale, (AsVector $vector)), $bias, $mean,
+                    $variance, $axis, $epsilon)>;
+
+def EarlierFactor : EarlierScale<QFuse_MulOp>;
+def EarlierDivisor : EarlierScale<QFuse_DivOp>;
+def EarlierMean : EarlierPiece<QFuse_SubOp,
+    (QFuse_BNReluOp $x, $scale, $bias, (AsVector $vector), $variance, $axis,
+                    $epsilon)>;
+def EarlierNegatedMean : EarlierPiece<QFuse_AddOp,
+    (QFuse_BNReluOp $x, $scale, $bias, (QFuse_NegOp (AsVector $vector)),
+                    $variance, $axis, $epsilon)>;

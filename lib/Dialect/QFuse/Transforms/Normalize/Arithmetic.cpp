@@ -1,0 +1,254 @@
+//===- Arithmetic.cpp - One spelling for each elementwise formula ---------===//
+//
+// These rewrites keep every bit but the sign of a zero, except where a comment
+// says otherwise; docs/numerics.md lists those.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Normalize.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// The value of a float constant of rank 0.
+static std::optional<double> getScalar(Value value) {
+  if (getRank(value) != 0 || !getElementTypeOrSelf(value).isFloat())
+    return std::nullopt;
+  return getUniformValue(value);
+}
+
+/// True if `lhs` belongs to the left of `rhs`: the larger tensor goes first,
+/// then the one that is not a constant, then the one that is computed later.
+static bool goesFirst(Value lhs, Value rhs) {
+  auto weigh = [](Value value) {
+    ArrayRef<int64_t> shape = getTensorType(value).getShape();
+    return std::tuple(!shape.empty(), shape.size() - llvm::count(shape, 1),
+                      !isConstant(value), value.getDefiningOp() != nullptr);
+  };
+  if (weigh(lhs) != weigh(rhs))
+    return weigh(lhs) > weigh(rhs);
+  Operation *left = lhs.getDefiningOp(), *right = rhs.getDefiningOp();
+  return left && !isConstant(lhs) && left->getBlock() == right->getBlock() &&
+         right->isBeforeInBlock(left);
+}
+
+template <typename Op>
+static LogicalResult orderOperands(Op op, PatternRewriter &rewriter) {
+  Value lhs = op.getLhs(), rhs = op.getRhs();
+  if (!goesFirst(rhs, lhs))
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op->setOperands({rhs, lhs}); });
+  return success();
+}
+
+template <typename Op, int Neutral>
+static LogicalResult removeNeutral(Op op, PatternRewriter &rewriter) {
+  if (getRank(op.getRhs()) != 0 || getUniformValue(op.getRhs()) != Neutral)
+    return failure();
+  return replaceWith(rewriter, op, op.getLhs());
+}
+
+static LogicalResult squareByMul(PowOp op, PatternRewriter &rewriter) {
+  if (getScalar(op.getRhs()) != 2)
+    return failure();
+  return replaceWith(
+      rewriter, op,
+      MulOp::create(rewriter, op.getLoc(), op.getLhs(), op.getLhs()));
+}
+
+/// Turns a sum that is divided by its count into a mean. Where the count's
+/// reciprocal was multiplied, the last bit may differ.
+template <typename Op>
+static LogicalResult sumToMean(Op op, PatternRewriter &rewriter) {
+  auto sum = op.getLhs().template getDefiningOp<ReduceOp>();
+  if (!sum || sum.getKind() != ReduceKind::Sum || !getScalar(op.getRhs()))
+    return failure();
+  double count = 1;
+  for (int64_t axis : sum.getAxes()) {
+    if (sum.getInput().getType().isDynamicDim(axis))
+      return failure();
+    count *= static_cast<double>(sum.getInput().getType().getDimSize(axis));
+  }
+  if (!isNumber(op.getRhs(), std::is_same_v<Op, DivOp> ? count : 1 / count))
+    return failure();
+  return replaceWith(rewriter, op,
+                     ReduceOp::create(rewriter, sum.getLoc(), ReduceKind::Mean,
+                                      sum.getInput(), sum.getAxes()));
+}
+
+/// 1 / (exp(-x) + 1) is the sigmoid's definition.
+static LogicalResult sigmoidInPieces(DivOp op, PatternRewriter &rewriter) {
+  auto sum = op.getRhs().getDefiningOp<AddOp>();
+  auto exp = sum ? sum.getLhs().getDefiningOp<ExpOp>() : nullptr;
+  auto negated = exp ? exp.getInput().getDefiningOp<NegOp>() : nullptr;
+  if (!negated || getScalar(op.getLhs()) != 1 || getScalar(sum.getRhs()) != 1)
+    return failure();
+  return replaceWith(
+      rewriter, op,
+      SigmoidOp::create(rewriter, op.getLoc(), negated.getInput()));
+}
+
+template <typename Op>
+static LogicalResult boundToClamp(Op op, PatternRewriter &rewriter) {
+  std::optional<double> bound = getScalar(op.getRhs());
+  if (!bound || std::isnan(*bound))
+    return failure();
+  bool isLow = std::is_same_v<Op, MaxOp>;
+  return replaceWith(rewriter, op,
+                     ClampOp::create(rewriter, op.getLoc(), op.getLhs(),
+                                     isLow ? *bound : -kInfinity,
+                                     isLow ? kInfinity : *bound));
+}
+
+static LogicalResult composeClamps(ClampOp op, PatternRewriter &rewriter) {
+  if (op.getLow() == -kInfinity && op.getHigh() == kInfinity)
+    return replaceWith(rewriter, op, op.getInput());
+  auto inner = op.getInput().getDefiningOp<ClampOp>();
+  if (!inner || !hasOneReader(inner))
+    return failure();
+  auto bound = [&](double value) {
+    return std::clamp(value, op.getLow(), op.getHigh());
+  };
+  return replaceWith(rewriter, op,
+                     ClampOp::create(rewriter, op.getLoc(), inner.getInput(),
+                                     bound(inner.getLow()),
+                                     bound(inner.getHigh())));
+}
+
+static LogicalResult orderComparison(CompareOp op, PatternRewriter &rewriter) {
+  static constexpr Predicate mirrored[] = {Predicate::Eq, Predicate::Ne,
+                                           Predicate::Gt, Predicate::Ge,
+                                           Predicate::Lt, Predicate::Le};
+  if (op.getLhs() == op.getRhs() &&
+      getElementTypeOrSelf(op.getLhs()).isFloat() &&
+      op.getPredicate() == Predicate::Ne)
+    return replaceWith(rewriter, op,
+                       IsNaNOp::create(rewriter, op.getLoc(), op.getLhs()));
+  if (!isConstant(op.getLhs()) || isConstant(op.getRhs()))
+    return failure();
+  return replaceWith(
+      rewriter, op,
+      CompareOp::create(rewriter, op.getLoc(),
+                        mirrored[static_cast<int>(op.getPredicate())],
+                        op.getRhs(), op.getLhs()));
+}
+
+static LogicalResult pushNegation(NotOp op, PatternRewriter &rewriter) {
+  if (auto inner = op.getInput().getDefiningOp<NotOp>())
+    return replaceWith(rewriter, op, inner.getInput());
+  auto compare = op.getInput().getDefiningOp<CompareOp>();
+  if (!compare || (compare.getPredicate() != Predicate::Eq &&
+                   compare.getPredicate() != Predicate::Ne))
+    return failure();
+  Predicate opposite =
+      compare.getPredicate() == Predicate::Eq ? Predicate::Ne : Predicate::Eq;
+  return replaceWith(rewriter, op,
+                     CompareOp::create(rewriter, op.getLoc(), opposite,
+                                       compare.getLhs(), compare.getRhs()));
+}
+
+static LogicalResult selectOnPositive(SelectOp op, PatternRewriter &rewriter) {
+  auto negation = op.getCondition().getDefiningOp<NotOp>();
+  if (!negation)
+    return failure();
+  return replaceWith(rewriter, op,
+                     SelectOp::create(rewriter, op.getLoc(),
+                                      negation.getInput(), op.getOnFalse(),
+                                      op.getOnTrue()));
+}
+
+/// `x < c ? c : x` keeps NaN, as a clamp does. `x > c ? x : c` does not.
+static LogicalResult selectToClamp(SelectOp op, PatternRewriter &rewriter) {
+  auto compare = op.getCondition().getDefiningOp<CompareOp>();
+  std::optional<double> bound = getScalar(op.getOnTrue());
+  if (!compare || !bound || compare.getLhs() != op.getOnFalse() ||
+      getScalar(compare.getRhs()) != bound)
+    return failure();
+  Value x = op.getOnFalse();
+  switch (compare.getPredicate()) {
+  case Predicate::Lt:
+  case Predicate::Le:
+    return replaceWith(
+        rewriter, op,
+        ClampOp::create(rewriter, op.getLoc(), x, *bound, kInfinity));
+  case Predicate::Gt:
+  case Predicate::Ge:
+    return replaceWith(
+        rewriter, op,
+        ClampOp::create(rewriter, op.getLoc(), x, -kInfinity, *bound));
+  default:
+    return failure();
+  }
+}
+
+/// True if `to` holds every value of `from`, and tells 0 from the rest.
+static bool holdsAll(Type to, Type from) {
+  if (from.isInteger(1))
+    return true;
+  unsigned toWidth = to.getIntOrFloatBitWidth();
+  unsigned fromWidth = from.getIntOrFloatBitWidth();
+  if (from.isFloat())
+    return to.isFloat() && toWidth > fromWidth;
+  return to.isInteger() && toWidth > fromWidth &&
+         (from.isUnsignedInteger() || !to.isUnsignedInteger());
+}
+
+static LogicalResult removeRoundTrip(CastOp op, PatternRewriter &rewriter) {
+  auto inner = op.getInput().getDefiningOp<CastOp>();
+  if (!inner)
+    return failure();
+  Type from = getElementTypeOrSelf(inner.getInput());
+  Type via = getElementTypeOrSelf(inner), to = getElementTypeOrSelf(op);
+  if (from != to ||
+      !(holdsAll(via, from) || getSignless(via) == getSignless(to)))
+    return failure();
+  return replaceWith(rewriter, op, inner.getInput());
+}
+
+static LogicalResult activationToPrimitive(ActivationOp op,
+                                           PatternRewriter &rewriter) {
+  ActivationAttr function = op.getFunction();
+  Location loc = op.getLoc();
+  Value x = op.getInput();
+  switch (function.getKind()) {
+  case ActivationKind::Relu:
+    return replaceWith(rewriter, op, ClampOp::create(rewriter, loc, x));
+  case ActivationKind::Sigmoid:
+    return replaceWith(rewriter, op, SigmoidOp::create(rewriter, loc, x));
+  case ActivationKind::Tanh:
+    return replaceWith(rewriter, op, TanhOp::create(rewriter, loc, x));
+  default:
+    return failure();
+  }
+}
+
+void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
+  // Above every fusion, so that those see the normal form.
+  PatternBenefit benefit = 15;
+  patterns.add(orderOperands<AddOp>, benefit);
+  patterns.add(orderOperands<MulOp>, benefit);
+  patterns.add(orderOperands<MaxOp>, benefit);
+  patterns.add(orderOperands<MinOp>, benefit);
+  patterns.add(removeNeutral<AddOp, 0>, benefit);
+  patterns.add(removeNeutral<SubOp, 0>, benefit);
+  patterns.add(removeNeutral<MulOp, 1>, benefit);
+  patterns.add(removeNeutral<DivOp, 1>, benefit);
+  patterns.add(removeNeutral<PowOp, 1>, benefit);
+  patterns.add(squareByMul, benefit);
+  patterns.add(sumToMean<DivOp>, benefit);
+  patterns.add(sumToMean<MulOp>, benefit);
+  patterns.add(sigmoidInPieces, benefit);
+  patterns.add(boundToClamp<MaxOp>, benefit);
+  patterns.add(boundToClamp<MinOp>, benefit);
+  patterns.add(composeClamps, benefit);
+  patterns.add(orderComparison, benefit);
+  patterns.add(pushNegation, benefit);
+  patterns.add(selectOnPositive, benefit);
+  patterns.add(selectToClamp, benefit);
+  patterns.add(removeRoundTrip, benefit);
+  patterns.add(activationToPrimitive, benefit);
+}

@@ -1,0 +1,68 @@
+//===- Normalize.h - The parts of normalization -----------------*- C++ -*-===//
+
+#ifndef QFUSE_LIB_TRANSFORMS_NORMALIZE_NORMALIZE_H
+#define QFUSE_LIB_TRANSFORMS_NORMALIZE_NORMALIZE_H
+
+#include "mlir/Rewrite/FrozenRewritePatternSet.h"
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/Transforms/Guards.h"
+
+namespace mlir::qfuse {
+
+void populateArithmeticPatterns(RewritePatternSet &patterns);
+void populateBroadcastPatterns(RewritePatternSet &patterns);
+void populateHoistingPatterns(RewritePatternSet &patterns);
+void populateLayoutPatterns(RewritePatternSet &patterns);
+void populateSoftmaxPatterns(RewritePatternSet &patterns);
+void populateTypePatterns(RewritePatternSet &patterns);
+void populateViewPatterns(RewritePatternSet &patterns);
+
+/// Ops on 8-bit constants are what the quantized fusions match, so they fold
+/// only with `includeQuantized`.
+void populateFoldingPatterns(RewritePatternSet &patterns,
+                             bool includeQuantized);
+
+/// Replaces each index value by the earliest one that is provably equal, so
+/// that no `tensor.dim` keeps an op alive. Needs a FusionScope.
+void resolveExtents(Operation *root);
+
+/// Applies `patterns`, which include the normalization patterns, and CSE until
+/// nothing changes. Needs a FusionScope. Fails if the patterns never settle.
+LogicalResult rewriteToFixedPoint(Operation *root,
+                                  const FrozenRewritePatternSet &patterns);
+
+/// Replaces the one result of `op` by `value`, whose type is compatible.
+LogicalResult replaceWith(PatternRewriter &rewriter, Operation *op,
+                          Value value);
+
+/// A copy of `op`, which has the ExtentOpInterface, on other operands, with the
+/// result type that they imply. `adjust` may first change its attributes.
+Value rebuild(PatternRewriter &rewriter, Operation *op, ValueRange operands,
+              function_ref<void(Operation *)> adjust = nullptr);
+
+/// For each axis of `coarse`, the run of axes of `fine` whose product it
+/// provably is. Nothing if the shapes are not related so.
+std::optional<SmallVector<SmallVector<int64_t>>> getAxisGroups(Value coarse,
+                                                               Value fine);
+
+/// True for an elementwise op, counting quantization with one scale.
+bool isElementwise(Operation *op);
+
+/// The softmax whose result reaches `value` through a few elementwise ops and
+/// views, or null.
+Operation *findSoftmaxAbove(Value value);
+
+/// True if a matrix product reaches `value`, or `value` reaches one, through a
+/// few elementwise ops and views.
+bool followsProduct(Value value);
+bool precedesProduct(Value value);
+
+/// True if `value` reaches a softmax in the same way.
+bool precedesSoftmax(Value value);
+
+/// True for a float or quantized matrix product.
+bool isProduct(Operation *op);
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_LIB_TRANSFORMS_NORMALIZE_NORMALIZE_H

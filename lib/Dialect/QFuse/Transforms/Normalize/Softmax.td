@@ -1,0 +1,41 @@
+//===- Softmax.td - Softmax in its other spellings ---------*- tablegen -*-===//
+
+include "qfuse/Dialect/QFuse/Transforms/Guards.td"
+
+def HaveSameAxes : Matcher<"$0 == $1", "reduce the same axes">;
+def IsOverAxis : Matcher<"$0[0] == $1.getInt()", "reduces a given axis">;
+def IsWidenedHalf : Matcher<"isWidenedHalf($0, $1, $2)",
+                            "is a 16-bit float that is computed in f32">;
+def HasRankZero : Matcher<"getRank($0) == 0", "has rank 0">;
+def OnlyAxis : NativeCodeCall<"$_builder.getI64IntegerAttr($0[0])">;
+
+// Without the subtraction, exp(x) / sum(exp(x)) overflows where a softmax does
+// not, so that form stays as it is.
+defvar Exponentials =
+    (QFuse_ExpOp:$exp (QFuse_SubOp $x, (QFuse_ReduceOp:$max $_, $x, $maxAxes)));
+defvar Total = (QFuse_ReduceOp:$sum $_, $summed, $sumAxes);
+def IsSameValue : Matcher<"$0 == $1", "are one value">;
+
+class SoftmaxInPieces<dag source, list<dag> matchers = []>
+    : Pat<source, (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)),
+          !listconcat([(IsSameValue $exp, $summed), (IsReduction<"Max"> $max),
+                       (IsReduction<"Sum"> $sum),
+                       (HaveSameAxes $maxAxes, $sumAxes)], matchers)>;
+
+def SoftmaxByDivision : SoftmaxInPieces<(QFuse_DivOp Exponentials, Total)>;
+
+def SoftmaxByReciprocal : SoftmaxInPieces<
+    (QFuse_MulOp (either Exponentials, (QFuse_DivOp $one, Total))),
+    [(IsNumber<"1"> $one), (HasRankZero $one)]>;
+
+// A softmax subtracts the maximum itself.
+def SoftmaxOfCentered : Pat<
+    (QFuse_SoftmaxOp (QFuse_SubOp $x, (QFuse_ReduceOp:$max $_, $x, $axes)), $axis),
+    (QFuse_SoftmaxOp $x, $axis),
+    [(IsReduction<"Max"> $max), (IsOverAxis $axes, $axis)]>;
+
+// A softmax of 16-bit floats is computed in f32 anyway.
+def SoftmaxOfWidened : Pat<
+    (QFuse_CastOp:$result (QFuse_SoftmaxOp (QFuse_CastOp:$wide $x), $axis)),
+    (QFuse_SoftmaxOp $x, $axis),
+    [(IsWidenedHalf $x, $wide, $result)]>;

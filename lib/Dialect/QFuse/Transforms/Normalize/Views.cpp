@@ -1,0 +1,128 @@
+//===- Views.cpp - Cancelling and composing views -------------------------===//
+
+#include "Normalize.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+std::optional<SmallVector<SmallVector<int64_t>>>
+qfuse::getAxisGroups(Value coarse, Value fine) {
+  ScopedExtents extents;
+  SmallVector<Extent, 4> parts = extents->getShape(fine);
+  SmallVector<Extent, 4> wholes = extents->getShape(coarse);
+  SmallVector<SmallVector<int64_t>> groups(wholes.size());
+  // From the back, so that axes of extent 1 join the outer group.
+  int64_t next = parts.size();
+  for (size_t axis = wholes.size(); axis-- > 0;) {
+    Extent product = 1;
+    while (next > 0 &&
+           (product != wholes[axis] ||
+            (groups[axis].empty() && parts[next - 1] == 1) || axis == 0)) {
+      product = product * parts[--next];
+      groups[axis].insert(groups[axis].begin(), next);
+    }
+    if (product != wholes[axis])
+      return std::nullopt;
+  }
+  if (next > 0)
+    return std::nullopt;
+  return groups;
+}
+
+static LogicalResult composeTransposes(TransposeOp op,
+                                       PatternRewriter &rewriter) {
+  auto inner = op.getInput().getDefiningOp<TransposeOp>();
+  if (!inner)
+    return failure();
+  return replaceWith(
+      rewriter, op,
+      rewriter.createOrFold<TransposeOp>(
+          op.getLoc(), inner.getInput(),
+          applyPermutation(inner.getPermutation(), op.getPermutation())));
+}
+
+/// True if the transpose leaves the elements in their order.
+static bool movesOnlyUnitAxes(TransposeOp op) {
+  return llvm::is_sorted(
+      llvm::filter_to_vector(op.getPermutation(), [&](int64_t axis) {
+        return op.getInput().getType().getDimSize(axis) != 1;
+      }));
+}
+
+static LogicalResult composeReshapes(ReshapeOp op, PatternRewriter &rewriter) {
+  Operation *inner = op.getInput().getDefiningOp();
+  auto transpose = dyn_cast_or_null<TransposeOp>(inner);
+  if (!isa_and_nonnull<ReshapeOp>(inner) &&
+      !(transpose && movesOnlyUnitAxes(transpose)))
+    return failure();
+  rewriter.modifyOpInPlace(
+      op, [&] { op.getInputMutable().set(inner->getOperand(0)); });
+  return success();
+}
+
+template <typename Op>
+static LogicalResult removeIfShapeStays(Op op, PatternRewriter &rewriter) {
+  if (!ScopedExtents()->sameShape(op.getInput(), op.getResult()))
+    return failure();
+  return replaceWith(rewriter, op, op.getInput());
+}
+
+static LogicalResult removeWholeSlice(tensor::ExtractSliceOp op,
+                                      PatternRewriter &rewriter) {
+  if (!op.hasZeroOffset() || !op.hasUnitStride() ||
+      !ScopedExtents()->sameShape(op.getSource(), op.getResult()))
+    return failure();
+  return replaceWith(rewriter, op, op.getSource());
+}
+
+/// Moves a reshape that merges axes past a transpose, where that lets it, or
+/// the transpose, meet another of its kind.
+static LogicalResult transposeBeforeMerging(TransposeOp op,
+                                            PatternRewriter &rewriter) {
+  auto merge = op.getInput().getDefiningOp<ReshapeOp>();
+  if (!merge || getRank(merge) >= getRank(merge.getInput()) ||
+      !hasOneReader(merge))
+    return failure();
+  if (!merge.getInput().getDefiningOp<TransposeOp>() &&
+      !llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp, tensor::DimOp>))
+    return failure();
+  auto groups = getAxisGroups(merge, merge.getInput());
+  if (!groups)
+    return failure();
+  SmallVector<int64_t> permutation;
+  for (int64_t axis : op.getPermutation())
+    permutation.append((*groups)[axis]);
+  Value moved =
+      TransposeOp::create(rewriter, op.getLoc(), merge.getInput(), permutation);
+  return replaceWith(rewriter, op,
+                     ReshapeOp::create(rewriter, merge.getLoc(), moved,
+                                       applyPermutation(merge.getMixedExtents(),
+                                                        op.getPermutation())));
+}
+
+/// Looks rows up in the small table, and dequantizes only those.
+static LogicalResult gatherBeforeDequantizing(GatherOp op,
+                                              PatternRewriter &rewriter) {
+  auto dequantize = op.getInput().getDefiningOp<DequantizeOp>();
+  if (!dequantize || !isElementwise(dequantize))
+    return failure();
+  Value rows = GatherOp::create(rewriter, op.getLoc(), dequantize.getInput(),
+                                op.getIndices(), op.getAxis());
+  return replaceWith(
+      rewriter, op,
+      rebuild(rewriter, dequantize,
+              {rows, dequantize.getScale(), dequantize.getZeroPoint()}));
+}
+
+void qfuse::populateViewPatterns(RewritePatternSet &patterns) {
+  patterns.add(composeTransposes, 10);
+  patterns.add(composeReshapes, 10);
+  patterns.add(removeIfShapeStays<ReshapeOp>, 11);
+  patterns.add(removeIfShapeStays<BroadcastOp>, 11);
+  patterns.add(removeWholeSlice);
+  patterns.add(transposeBeforeMerging);
+  patterns.add(gatherBeforeDequantizing);
+}

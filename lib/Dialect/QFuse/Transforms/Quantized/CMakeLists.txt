@@ -1,0 +1,1 @@
+target_sources(QFuseTransforms PRIVATE Fusions.cpp)
