@@ -15,6 +15,7 @@ class Matcher<string call, string summary> : Constraint<CPred<call>, summary>;
 class Guard<string call, string summary>
     : Constraint<CPred<"passes(" # call # ")">, summary>;
 
+def IsSameValue : Matcher<"$0 == $1", "are one value">;
 def IsConstant : Matcher<"isConstant($0)", "is a constant">;
 def IsUniform : Matcher<"isUniform($0)", "is one constant throughout">;
 class IsNumber<string number>

@@ -91,7 +91,7 @@ private:
 } // namespace
 
 Fuse::Stage Fuse::freeze(PatternSets &sets) {
-  populateNormalizationPatterns(sets.rewriting);
+  populateLocalPatterns(sets.rewriting);
   return {std::move(sets.rewriting), std::move(sets.explaining)};
 }
 
@@ -136,6 +136,9 @@ LogicalResult Fuse::initialize(MLIRContext *context) {
   for (Phase phase : kPhases) {
     PatternSets sets(context);
     addPhase(sets, phase, disabled);
+    // The quantized products move views up, against the layout patterns.
+    if (phase != Phase::QuantizedProducts)
+      populateLayoutPatterns(sets.rewriting);
     if (phase > Phase::QuantizedEpilogues)
       populateFoldingPatterns(sets.rewriting, /*includeQuantized=*/true);
     stages.push_back(freeze(sets));

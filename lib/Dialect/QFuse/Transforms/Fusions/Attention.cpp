@@ -153,6 +153,11 @@ static Verdict repeatsAdjacentHeads(Value query, BroadcastOp repeat,
 // Builders
 //===----------------------------------------------------------------------===//
 
+static Attribute step(PatternRewriter &rewriter, StringRef kind) {
+  return ScoreStepAttr::get(rewriter.getContext(),
+                            *symbolizeScoreStepKind(kind));
+}
+
 static Attribute fillStep(PatternRewriter &rewriter, StringRef kind,
                           Value fill) {
   return ScoreStepAttr::get(rewriter.getContext(),
@@ -266,6 +271,7 @@ void qfuse::addAttentionNatives(Natives &natives) {
   natives.constraint("IsOverKeys", isOverKeys);
   natives.constraint("IsBetweenProducts", isBetweenProducts);
   natives.constraint("RepeatsAdjacentHeads", repeatsAdjacentHeads);
+  natives.builder("Step", step);
   natives.builder("FillStep", fillStep);
   natives.builder("Prepend", prepend);
   natives.builder("WithFlag", withFlag);

@@ -16,9 +16,9 @@ def BatchNormRelu : Pat<
 def MissReluThatDropsNaN : Pat<
     (QFuse_SelectOp:$relu
         (QFuse_CompareOp $_, (QFuse_BatchNormOp:$norm $_, $_, $_, $_, $_, $_, $_), $_),
-        $norm, $zero),
-    (replaceWithValue $norm),
-    [(IsNumber<"0"> $zero), (KeepsNaN $relu)]>;
+        $kept, $zero),
+    (replaceWithValue $kept),
+    [(IsSameValue $norm, $kept), (IsNumber<"0"> $zero), (KeepsNaN $relu)]>;
 
 // A norm in pieces: the last piece starts a bn_relu that changes nothing else,
 // and that takes in the pieces before it.

@@ -149,7 +149,7 @@ static Value foldAffine(PatternRewriter &rewriter, Value result, Value root) {
   int64_t count = countChannels(product);
   Affine affine = *getAffine(root, count);
   Location loc = result.getLoc();
-  if (!llvm::all_of(affine.factors, llvm::equal_to(1.0)))
+  if (llvm::count(affine.factors, 1.0) != count)
     product.weights =
         createConstant(rewriter, loc,
                        scaleConstant(evaluateConstant(product.weights),

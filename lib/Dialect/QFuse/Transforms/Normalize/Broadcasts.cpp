@@ -101,7 +101,7 @@ static LogicalResult shareWeights(MatMulOp op, PatternRewriter &rewriter) {
   ArrayRef<int64_t> shape = getTensorType(weights).getShape();
   if (rank == 2 || getRank(weights) != rank || !getConstant(weights) ||
       shape.take_back(2) != getTensorType(rhs).getShape().take_back(2) ||
-      !llvm::all_of(shape.drop_back(2), llvm::equal_to(1)))
+      llvm::count(shape.drop_back(2), 1) != rank - 2)
     return failure();
   ScopedExtents extents;
   for (int64_t axis = 0; axis < rank - 2; ++axis)

@@ -26,8 +26,8 @@ static bool isSoftmax(Operation *op) {
 }
 
 /// The nearest op that `isWanted`, through elementwise ops and views.
-static Operation *search(Value start, bool upward,
-                         function_ref<bool(Operation *)> isWanted) {
+static Operation *findNearest(Value start, bool upward,
+                              function_ref<bool(Operation *)> isWanted) {
   llvm::SmallSetVector<Operation *, kMostVisited> queue;
   auto enqueue = [&](Value value) {
     if (upward && value.getDefiningOp())
@@ -55,17 +55,17 @@ static Operation *search(Value start, bool upward,
 }
 
 Operation *qfuse::findSoftmaxAbove(Value value) {
-  return search(value, /*upward=*/true, isSoftmax);
+  return findNearest(value, /*upward=*/true, isSoftmax);
 }
 
 bool qfuse::followsProduct(Value value) {
-  return search(value, /*upward=*/true, isProduct);
+  return findNearest(value, /*upward=*/true, isProduct);
 }
 
 bool qfuse::precedesProduct(Value value) {
-  return search(value, /*upward=*/false, isProduct);
+  return findNearest(value, /*upward=*/false, isProduct);
 }
 
 bool qfuse::precedesSoftmax(Value value) {
-  return search(value, /*upward=*/false, isSoftmax);
+  return findNearest(value, /*upward=*/false, isSoftmax);
 }

@@ -20,11 +20,15 @@ static constexpr int kMostRounds = 32;
 static constexpr int64_t kMostRewritesPerOp = 256;
 
 void qfuse::populateNormalizationPatterns(RewritePatternSet &patterns) {
+  populateLayoutPatterns(patterns);
+  populateLocalPatterns(patterns);
+}
+
+void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
   populateArithmeticPatterns(patterns);
   populateBroadcastPatterns(patterns);
   populateFoldingPatterns(patterns, /*includeQuantized=*/false);
   populateHoistingPatterns(patterns);
-  populateLayoutPatterns(patterns);
   populateSoftmaxPatterns(patterns);
   populateTypePatterns(patterns);
   populateViewPatterns(patterns);

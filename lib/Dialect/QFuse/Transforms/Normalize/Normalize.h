@@ -9,6 +9,9 @@
 
 namespace mlir::qfuse {
 
+/// All normalization patterns but those of the layout.
+void populateLocalPatterns(RewritePatternSet &patterns);
+
 void populateArithmeticPatterns(RewritePatternSet &patterns);
 void populateBroadcastPatterns(RewritePatternSet &patterns);
 void populateHoistingPatterns(RewritePatternSet &patterns);

@@ -14,7 +14,6 @@ def OnlyAxis : NativeCodeCall<"$_builder.getI64IntegerAttr($0[0])">;
 defvar Exponentials =
     (QFuse_ExpOp:$exp (QFuse_SubOp $x, (QFuse_ReduceOp:$max $_, $x, $maxAxes)));
 defvar Total = (QFuse_ReduceOp:$sum $_, $summed, $sumAxes);
-def IsSameValue : Matcher<"$0 == $1", "are one value">;
 
 class SoftmaxInPieces<dag source, list<dag> matchers = []>
     : Pat<source, (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)),
