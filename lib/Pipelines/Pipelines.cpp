@@ -40,8 +40,9 @@ struct Conditional : PassWrapper<Conditional, OperationPass<ModuleOp>> {
   }
 
   void runOnOperation() override {
-    if (condition(getOperation()) &&
-        failed(runPipeline(pipeline, getOperation())))
+    if (!condition(getOperation()))
+      markAllAnalysesPreserved();
+    else if (failed(runPipeline(pipeline, getOperation())))
       signalPassFailure();
   }
 

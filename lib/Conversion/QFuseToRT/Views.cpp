@@ -147,13 +147,14 @@ View ViewBuilder::slice(View view, int64_t axis, const Quantity &offset,
                         const Quantity &size, const Quantity &step) {
   view.offset = add(view.offset, multiply(offset, view.strides[axis]));
   view.sizes[axis] = size;
+  view.repeats |= !step.extent.getConstant();
   view.strides[axis] = multiply(view.strides[axis], step);
   return view;
 }
 
 View ViewBuilder::broadcast(const View &view, const Quantities &sizes) {
   View result{view.storage, view.offset, sizes,
-              Quantities(sizes.size(), getConstant(0))};
+              Quantities(sizes.size(), getConstant(0)), /*repeats=*/true};
   for (const Quantity &size : sizes)
     requireNonNegative(size, "an extent is negative");
   for (auto [axis, from] : llvm::enumerate(view.sizes)) {
@@ -214,7 +215,7 @@ bool ViewBuilder::isDense(const View &view) {
 
 std::optional<View> ViewBuilder::reshape(const View &view,
                                          const Quantities &sizes) {
-  View result{view.storage, view.offset, sizes, sizes};
+  View result{view.storage, view.offset, sizes, sizes, view.repeats};
   size_t begin = 0, end = sizes.size();
   SmallVector<Run> all =
       isDense(view) ? SmallVector<Run>{{0, getConstant(1)}} : findRuns(view);
@@ -253,7 +254,11 @@ std::optional<rt::Layout> ViewBuilder::getLayout(const View &view) {
 }
 
 Value ViewBuilder::materialize(const View &view) {
-  if (std::optional<rt::Layout> layout = getLayout(view))
-    return rt::ViewOp::create(*this, view.storage->tensor, *layout);
-  return view.storage->tensor;
+  std::optional<rt::Layout> layout = getLayout(view);
+  if (!layout)
+    return view.storage->tensor;
+  bool repeats =
+      view.repeats || llvm::is_contained(view.strides, getConstant(0));
+  return rt::ViewOp::create(*this, view.storage->tensor, *layout,
+                            repeats && layout->strides);
 }

@@ -33,6 +33,8 @@ struct View {
   std::shared_ptr<Storage> storage;
   Quantity offset;
   Quantities sizes, strides;
+  /// Whether a stride may turn out to be 0.
+  bool repeats = false;
 
   View transpose(ArrayRef<int64_t> permutation) const;
 };

@@ -22,8 +22,8 @@ namespace {
 
 class CallBuilder {
 public:
-  CallBuilder(ModuleOp module, bool assertStatus)
-      : b(module), assertStatus(assertStatus) {}
+  CallBuilder(ModuleOp module, bool assertStatus, bool eraseShapes)
+      : b(module), assertStatus(assertStatus), eraseShapes(eraseShapes) {}
 
   LogicalResult convert(rt::InvokeOp op);
 
@@ -34,11 +34,26 @@ private:
 
   RuntimeBuilder b;
   bool assertStatus;
+  bool eraseShapes;
   DenseMap<Attribute, func::FuncOp> adapters;
   llvm::StringMap<int64_t> adapterCounts;
 };
 
 } // namespace
+
+/// Exact types read best, but each set of them needs its own adapter. Beyond
+/// this many sets, operands are cast to types that tell only their rank.
+static constexpr size_t kMaxExactSignatures = 16;
+
+static MemRefType getErasedType(Value memref) {
+  auto type = cast<MemRefType>(memref.getType());
+  SmallVector<int64_t> unknown(type.getRank(), ShapedType::kDynamic);
+  MemRefType::Builder erased = MemRefType::Builder(type).setShape(unknown);
+  if (!type.getLayout().isIdentity())
+    erased.setLayout(StridedLayoutAttr::get(type.getContext(),
+                                            ShapedType::kDynamic, unknown));
+  return erased;
+}
 
 bool CallBuilder::isConstant(Value memref) {
   auto get = getViewedBuffer(memref).getDefiningOp<memref::GetGlobalOp>();
@@ -95,7 +110,9 @@ LogicalResult CallBuilder::convert(rt::InvokeOp op) {
     if (!getRuntimeType(getElementTypeOrSelf(buffer)))
       return op.emitOpError("has an operand of type ")
              << buffer.getType() << ", which the runtime lacks";
-    arguments.push_back(buffer);
+    arguments.push_back(eraseShapes ? b.createOrFold<memref::CastOp>(
+                                          getErasedType(buffer), buffer)
+                                    : buffer);
     constant.push_back(isConstant(buffer));
   }
   TypeRange types(ValueRange{arguments});
@@ -119,9 +136,14 @@ struct RTToFuncPass : qfuse::impl::RTToFuncPassBase<RTToFuncPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    CallBuilder calls(module, assertStatus);
     SmallVector<rt::InvokeOp> ops;
-    module.walk([&](rt::InvokeOp op) { ops.push_back(op); });
+    DenseSet<Type> signatures;
+    module.walk([&](rt::InvokeOp op) {
+      ops.push_back(op);
+      signatures.insert(TupleType::get(&getContext(), op->getOperandTypes()));
+    });
+    CallBuilder calls(module, assertStatus,
+                      signatures.size() > kMaxExactSignatures);
     for (rt::InvokeOp op : ops)
       if (failed(calls.convert(op)))
         return signalPassFailure();

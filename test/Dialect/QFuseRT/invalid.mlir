@@ -21,6 +21,14 @@ func.func @strides(%x: tensor<8xf32>) {
 
 // -----
 
+func.func @repeats(%x: tensor<1xf32>) {
+  // expected-error @+1 {{has a stride of 0, so it must say 'repeats'}}
+  %0 = qfuse_rt.view %x offset [0] sizes [2] strides [0] : tensor<1xf32> to tensor<2xf32>
+  return
+}
+
+// -----
+
 func.func @negative(%p: !qfuse_rt.plan<"copy">, %x: tensor<8xf32>) {
   // expected-error @+1 {{has a negative size}}
   %0 = qfuse_rt.invoke %p : !qfuse_rt.plan<"copy"> arity [] outs(%x : tensor<8xf32>) offset [0] sizes [-2] dense -> tensor<8xf32>

@@ -158,12 +158,12 @@ LogicalResult PlanType::verify(function_ref<InFlightDiagnostic()> emitError,
 //===----------------------------------------------------------------------===//
 
 void ViewOp::build(OpBuilder &builder, OperationState &state, Value base,
-                   const Layout &layout) {
+                   const Layout &layout, bool repeats) {
   auto [offset, sizes, strides] = SplitLayout(builder, layout);
   build(builder, state,
         RankedTensorType::get(sizes.known, getElementTypeOrSelf(base)), base,
         offset.values, sizes.values, strides.values, offset.known, sizes.known,
-        strides.known);
+        strides.known, repeats);
 }
 
 Layout ViewOp::getLayout() { return readLayout(*this); }
@@ -186,6 +186,10 @@ LogicalResult ViewOp::verify() {
     return failure();
   if (getType().getShape() != getStaticSizes())
     return emitOpError("has a result whose shape differs from its sizes");
+  for (auto [size, stride] : llvm::zip(
+           getStaticSizes(), getStaticStrides().value_or(ArrayRef<int64_t>())))
+    if (stride == 0 && size != 1 && !getRepeats())
+      return emitOpError("has a stride of 0, so it must say 'repeats'");
   return success();
 }
 

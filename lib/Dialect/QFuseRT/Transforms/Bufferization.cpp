@@ -75,9 +75,8 @@ struct ViewModel : BufferizableOpInterface::ExternalModel<ViewModel, ViewOp> {
     return {{op->getResult(0), BufferRelation::Unknown}};
   }
 
-  /// Strides may map several elements to one place.
   bool isWritable(Operation *op, Value, const AnalysisState &) const {
-    return !cast<ViewOp>(op).getStaticStridesAttr();
+    return !cast<ViewOp>(op).getRepeats();
   }
 
   FailureOr<BufferLikeType> getBufferType(Operation *op, Value value,

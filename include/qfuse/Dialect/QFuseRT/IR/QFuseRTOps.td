@@ -69,7 +69,8 @@ def QFuseRT_ViewOp : QFuseRT_Op<"view", [AttrSizedOperandSegments, Pure,
     `base`, counted in row-major order. That covers any chain of transposes,
     slices, broadcasts and splitting reshapes. With `dense` the strides are the
     row-major ones and are not listed. Every element must lie inside `base`;
-    nothing checks this.
+    nothing checks this. A view in which elements may coincide, as in a
+    broadcast, must say `repeats`; it is then never written in place.
 
     It bufferizes to `memref.reinterpret_cast`.
 
@@ -83,16 +84,17 @@ def QFuseRT_ViewOp : QFuseRT_Op<"view", [AttrSizedOperandSegments, Pure,
   let arguments = (ins AnyRankedTensor:$base, Variadic<Index>:$offset,
       Variadic<Index>:$sizes, Variadic<Index>:$strides,
       DenseI64ArrayAttr:$static_offset, DenseI64ArrayAttr:$static_sizes,
-      OptionalAttr<DenseI64ArrayAttr>:$static_strides);
+      OptionalAttr<DenseI64ArrayAttr>:$static_strides, UnitAttr:$repeats);
   let results = (outs AnyRankedTensor:$result);
   let builders = [
     OpBuilder<(ins "::mlir::Value":$base,
-                   "const ::mlir::qfuse::rt::Layout &":$layout)>,
+                   "const ::mlir::qfuse::rt::Layout &":$layout,
+                   CArg<"bool", "false">:$repeats)>,
   ];
   let assemblyFormat = [{
     $base custom<Layout>($offset, $sizes, $strides, $static_offset,
                          $static_sizes, $static_strides)
-    attr-dict `:` type($base) `to` type($result)
+    (`repeats` $repeats^)? attr-dict `:` type($base) `to` type($result)
   }];
   let extraClassDeclaration = [{
     Layout getLayout();
