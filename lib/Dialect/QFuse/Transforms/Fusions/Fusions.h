@@ -22,6 +22,12 @@ void addAttentionNatives(Natives &natives);
 void addProjectionNatives(Natives &natives);
 void addQuantizedNatives(Natives &natives);
 
+/// Replaces products of one input with constant `weights` by slices of the one
+/// that `build` makes from those weights side by side.
+void mergeProjections(PatternRewriter &rewriter, ArrayRef<Operation *> siblings,
+                      ArrayRef<Value> weights,
+                      function_ref<Value(Location, Value)> build);
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_TRANSFORMS_FUSIONS_FUSIONS_H

@@ -52,12 +52,11 @@ static bool hasSibling(Operation *product, Value input) {
 
 /// The weights side by side. Transposed weights are joined as they are stored.
 static Value mergeWeights(PatternRewriter &rewriter, Location loc,
-                          ArrayRef<Operation *> siblings) {
-  bool transposed = llvm::all_of(siblings, [](Operation *op) {
-    return op->getOperand(1).getDefiningOp<TransposeOp>() != nullptr;
+                          ArrayRef<Value> all) {
+  bool transposed = llvm::all_of(all, [](Value weights) {
+    return weights.getDefiningOp<TransposeOp>() != nullptr;
   });
-  auto pieces = llvm::map_to_vector(siblings, [&](Operation *op) {
-    Value weights = op->getOperand(1);
+  auto pieces = llvm::map_to_vector(all, [&](Value weights) {
     return evaluateConstant(transposed ? weights.getDefiningOp()->getOperand(0)
                                        : weights);
   });
@@ -81,26 +80,23 @@ static Value mergeBiases(PatternRewriter &rewriter, Location loc,
   return createConstant(rewriter, loc, concatConstants(pieces, 0));
 }
 
-static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
-                          Value input) {
-  SmallVector<Operation *> siblings = getSiblings(product, input);
+void qfuse::mergeProjections(PatternRewriter &rewriter,
+                             ArrayRef<Operation *> siblings,
+                             ArrayRef<Value> weights,
+                             function_ref<Value(Location, Value)> build) {
   rewriter.setInsertionPoint(siblings.front());
   Location loc = rewriter.getFusedLoc(llvm::map_to_vector(
       siblings, [](Operation *op) { return op->getLoc(); }));
-  Value weights = mergeWeights(rewriter, loc, siblings);
-  Value bias = mergeBiases(rewriter, loc, siblings);
-  Value merged = bias ? FusedMatMulOp::create(rewriter, loc, input, weights,
-                                              bias, Value(), ActivationAttr())
-                            .getResult()
-                      : Value(MatMulOp::create(rewriter, loc, input, weights));
+  Value input = siblings.front()->getOperand(0);
+  Value merged = build(loc, mergeWeights(rewriter, loc, weights));
 
   int64_t rank = getRank(merged), start = 0;
   SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(rewriter, loc, input);
   SmallVector<OpFoldResult> offsets(rank, rewriter.getIndexAttr(0));
   SmallVector<OpFoldResult> steps(rank, rewriter.getIndexAttr(1));
   SmallVector<Value> slices;
-  for (Operation *sibling : siblings) {
-    int64_t width = getTensorType(sibling->getOperand(1)).getDimSize(1);
+  for (auto [sibling, matrix] : llvm::zip(siblings, weights)) {
+    int64_t width = getTensorType(matrix).getDimSize(1);
     offsets.back() = rewriter.getIndexAttr(std::exchange(start, start + width));
     sizes.back() = rewriter.getIndexAttr(width);
     Value slice = tensor::ExtractSliceOp::create(rewriter, sibling->getLoc(),
@@ -111,6 +107,20 @@ static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
   for (auto [sibling, slice] : llvm::zip(siblings, slices))
     rewriter.replaceOp(sibling, slice);
   countApplication("merge_projections");
+}
+
+static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
+                          Value input) {
+  SmallVector<Operation *> siblings = getSiblings(product, input);
+  auto weights = llvm::map_to_vector(
+      siblings, [](Operation *op) { return op->getOperand(1); });
+  auto build = [&](Location loc, Value merged) -> Value {
+    if (Value bias = mergeBiases(rewriter, loc, siblings))
+      return FusedMatMulOp::create(rewriter, loc, input, merged, bias, Value(),
+                                   ActivationAttr());
+    return MatMulOp::create(rewriter, loc, input, merged);
+  };
+  mergeProjections(rewriter, siblings, weights, build);
 }
 
 void qfuse::addProjectionNatives(Natives &natives) {

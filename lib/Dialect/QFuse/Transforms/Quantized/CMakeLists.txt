@@ -1,1 +1,23 @@
-target_sources(QFuseTransforms PRIVATE Fusions.cpp)
+qfuse_tablegen(Binary.td
+  QuantizedAdd.inc "-gen-rewriters -DADD"
+  QuantizedMul.inc -gen-rewriters)
+qfuse_tablegen(Epilogue.td
+  ConvEpilogue.inc "-gen-rewriters -DCONV"
+  MatMulEpilogue.inc -gen-rewriters)
+qfuse_tablegen(KeepInt8.td
+  Sinking.inc "-gen-rewriters -DSINKING"
+  Hoisting.inc -gen-rewriters)
+qfuse_tablegen(Product.td
+  ConvProduct.inc "-gen-rewriters -DCONV"
+  MatMulProduct.inc -gen-rewriters)
+qfuse_pdll(Attention.pdll)
+qfuse_pdll(Projections.pdll)
+qfuse_pdll(Scores.pdll)
+
+target_sources(QFuseTransforms PRIVATE
+  Attention.cpp
+  Epilogues.cpp
+  KeepInt8.cpp
+  Parameters.cpp
+  Products.cpp
+  Projections.cpp)

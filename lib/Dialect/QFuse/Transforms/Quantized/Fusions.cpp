@@ -1,4 +1,0 @@
-#include "../Fusions/Fusions.h"
-
-void mlir::qfuse::addQuantizedFusions(std::vector<Fusion> &) {}
-void mlir::qfuse::addQuantizedNatives(Natives &) {}
