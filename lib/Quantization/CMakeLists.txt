@@ -1,1 +1,2 @@
-qfuse_add_library(QFuseQuantization Registration.cpp)
+qfuse_add_library(QFuseQuantization ToBF16.cpp LINK QFuseTransforms)
+qfuse_add_subdirectories()

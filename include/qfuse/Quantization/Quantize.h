@@ -11,13 +11,13 @@
 
 namespace mlir::qfuse {
 
-struct Range {
+struct ValueInterval {
   double low = 0, high = 0;
 };
 
 /// The calibrated range of each tensor, by `LAYER:ROLE`.
 struct Ranges {
-  std::map<std::string, Range> byName;
+  std::map<std::string, ValueInterval> byName;
 
   /// Errors name the file.
   static llvm::Expected<Ranges> read(StringRef path);
@@ -31,13 +31,18 @@ struct CalibrationBatch {
   NamedTensors inputs;
 };
 
+/// Reads the .npz and .npy files of a folder in order of name, or one such
+/// file.
+llvm::Expected<std::vector<CalibrationBatch>> readBatches(StringRef path);
+
 struct QuantizeOptions {
   enum class Mode { Static, Dynamic };
   enum class Method { MinMax, Percentile, Entropy };
 
   Mode mode = Mode::Static;
   Method method = Method::MinMax;
-  /// The share of values, in percent, that Method::Percentile keeps at each end.
+  /// The share of values, in percent, that Method::Percentile keeps at each
+  /// end.
   double percentile = 99.999;
   /// Layers to leave in float: names, shell patterns of names, or kinds.
   std::vector<std::string> exclude;
@@ -59,7 +64,8 @@ struct LayerReport {
   int64_t weights = 0;
   /// The RMS error of the quantized weights, relative to their RMS.
   std::optional<double> weightError;
-  /// The same for the output, with this layer alone quantized. It needs batches.
+  /// The same for the output, with this layer alone quantized. It needs
+  /// batches.
   std::optional<double> error;
 };
 

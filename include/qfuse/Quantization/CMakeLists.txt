@@ -1,0 +1,1 @@
+qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Quantization")

@@ -1,0 +1,48 @@
+//===- Layers.h - The ops that the quantizer rewrites -----------*- C++ -*-===//
+
+#ifndef QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H
+#define QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H
+
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "qfuse/Quantization/Quantize.h"
+
+namespace mlir::qfuse {
+
+/// A weight as symmetric i8 codes, with one scale for each output channel.
+struct QuantizedWeight {
+  ElementsAttr codes, scales;
+  /// The axis of `codes` that the scales lie along.
+  int64_t axis = 0;
+  /// Takes `codes` to the layer's operand; null if they are it already.
+  DenseI64ArrayAttr permutation;
+};
+
+/// A convolution or matmul with constant f32 weights, or f32 attention.
+struct Layer {
+  Operation *op;
+  LayerReport report;
+  QuantizedWeight weight = {};
+
+  bool isAttention() const { return isa<AttentionOp>(op); }
+  bool isQuantized() const { return report.floatReason.empty(); }
+
+  /// The names of the ranges that it needs: those of its leading operands, and
+  /// for attention lastly that of the probabilities.
+  SmallVector<std::string> getRangeNames() const;
+  unsigned getActivationCount() const { return isAttention() ? 3 : 1; }
+};
+
+/// The layers of a fused module, in order, under names that are distinct.
+std::vector<Layer> findLayers(ModuleOp module);
+
+/// Keeps in float the layers that `patterns` name. It is an error if one names
+/// neither a layer nor a kind.
+llvm::Error excludeLayers(MutableArrayRef<Layer> layers,
+                          ArrayRef<std::string> patterns);
+
+/// Fills `weight` and `report.weightError` of each layer that is quantized.
+void quantizeWeights(MutableArrayRef<Layer> layers);
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H

@@ -1,3 +1,0 @@
-#include "qfuse/Quantization/Passes.h"
-
-void mlir::qfuse::registerQuantizationPasses() {}

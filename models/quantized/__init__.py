@@ -1,0 +1,1 @@
+"""Measures how close to float the models stay that qfuse-quantize makes."""

@@ -1,0 +1,1 @@
+qfuse_add_tool(qfuse-quantize qfuse-quantize.cpp LINK QFuseDriver QFuseQuantizer)

@@ -1,0 +1,138 @@
+//===- qfuse-quantize.cpp - Quantize a float model ------------------------===//
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "qfuse/ExecutionEngine/CommandLine.h"
+#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/Quantization/Quantize.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir::qfuse;
+using namespace llvm;
+
+namespace {
+
+using Mode = QuantizeOptions::Mode;
+using Method = QuantizeOptions::Method;
+
+struct Flags {
+  cl::cat shown{getToolCategory()};
+  cl::opt<std::string> model{cl::Positional, cl::Required, cl::desc("MODEL"),
+                             shown};
+  cl::opt<std::string> output{"o", cl::Required, cl::value_desc("FILE"),
+                              cl::desc("MLIR text, or bytecode for .mlirbc"),
+                              shown};
+  cl::opt<Mode> mode{
+      "mode", cl::Required, cl::desc("When activations get their scales"),
+      cl::values(clEnumValN(Mode::Static, "static", "now, by calibration"),
+                 clEnumValN(Mode::Dynamic, "dynamic", "at each run")),
+      shown};
+  cl::opt<std::string> calibration{
+      "calibration", cl::value_desc("DIR"),
+      cl::desc("One .npz file of inputs for each batch"), shown};
+  cl::opt<Method> method{
+      "method", cl::desc("How a range is chosen"), cl::init(Method::MinMax),
+      cl::values(
+          clEnumValN(Method::MinMax, "minmax", "the extremes (default)"),
+          clEnumValN(Method::Percentile, "percentile", "without the rarest"),
+          clEnumValN(Method::Entropy, "entropy", "least information lost")),
+      shown};
+  cl::opt<double> percentile{"percentile", cl::value_desc("P"),
+                             cl::desc("What is kept at each end (99.999)"),
+                             cl::init(QuantizeOptions().percentile), shown};
+  cl::list<std::string> exclude{
+      "exclude", cl::CommaSeparated, cl::value_desc("NAME,..."),
+      cl::desc("Layers to leave in float: names, shell patterns, or matmul, "
+               "conv, depthwise or attention"),
+      shown};
+  cl::opt<std::string> saveRanges{"save-ranges", cl::value_desc("FILE"),
+                                  cl::desc("Write the ranges as JSON"), shown};
+  cl::opt<std::string> loadRanges{"load-ranges", cl::value_desc("FILE"),
+                                  cl::desc("Use saved ranges"), shown};
+  cl::opt<std::string> report{"report", cl::value_desc("FILE"),
+                              cl::desc("Write each layer's error as JSON"),
+                              shown};
+  cl::opt<std::string> entry{"entry", cl::value_desc("NAME"),
+                             cl::desc("The function that the batches are for"),
+                             shown};
+  cl::opt<int> threads{"threads", cl::value_desc("N"),
+                       cl::desc("Threads for calibration"), shown};
+};
+
+} // namespace
+
+/// Rewrites one line on a terminal, and else prints at each tenth.
+static void showProgress(StringRef stage, size_t done, size_t total) {
+  bool terminal = errs().is_displayed();
+  if (terminal || done == 0 || done * 10 / total != (done - 1) * 10 / total)
+    errs() << formatv("{0}: {1}/{2} batches{3}", stage, done, total,
+                      terminal && done < total ? "\r" : "\n");
+}
+
+static Expected<QuantizeOptions> getOptions(const Flags &flags) {
+  if (flags.mode == Mode::Dynamic && !flags.saveRanges.empty())
+    return createStringError("dynamic quantization has no ranges to save");
+  QuantizeOptions options;
+  options.mode = flags.mode;
+  options.method = flags.method;
+  options.percentile = flags.percentile;
+  options.exclude.assign(flags.exclude.begin(), flags.exclude.end());
+  options.entry = flags.entry;
+  options.threads = flags.threads;
+  options.progress = showProgress;
+  if (!flags.loadRanges.empty())
+    if (Error error = Ranges::read(flags.loadRanges).moveInto(options.ranges))
+      return error;
+  return options;
+}
+
+static Error writeModule(mlir::ModuleOp module, StringRef path,
+                         raw_ostream &os) {
+  if (path.ends_with(".mlirbc"))
+    return captureErrors(module.getContext(),
+                         [&] { return mlir::writeBytecodeToFile(module, os); });
+  // The locations carry the layers' names.
+  module->print(os, mlir::OpPrintingFlags().enableDebugInfo());
+  return Error::success();
+}
+
+static Error run(const Flags &flags) {
+  Expected<QuantizeOptions> options = getOptions(flags);
+  if (!options)
+    return options.takeError();
+  std::vector<CalibrationBatch> batches;
+  if (!flags.calibration.empty())
+    if (Error error = readBatches(flags.calibration).moveInto(batches))
+      return error;
+  Expected<Source> source = Source::load(flags.model);
+  if (!source)
+    return source.takeError();
+  Expected<QuantizeReport> report =
+      quantize(source->getModule(), batches, *options);
+  if (!report)
+    return report.takeError();
+
+  OutputFiles files;
+  if (Error error = files.write(flags.output, [&](raw_ostream &os) {
+        return writeModule(source->getModule(), flags.output, os);
+      }))
+    return error;
+  std::string layers = formatv("{0:2}\n", json::Value(report->toJSON()));
+  for (auto [path, text] :
+       {std::pair(StringRef(flags.saveRanges), report->ranges.toJSON()),
+        std::pair(StringRef(flags.report), layers)})
+    if (!path.empty())
+      if (Error error = files.write(path, text))
+        return error;
+  if (Error error = files.commit())
+    return error;
+  report->print(flags.output == "-" ? errs() : outs());
+  return Error::success();
+}
+
+int main(int argc, char **argv) {
+  Flags flags;
+  return runTool(argc, argv,
+                 "Quantizes MODEL (.onnx, .mlir or MLIR bytecode) to 8-bit "
+                 "integers, and\nprints each layer's error.\n",
+                 [&] { return run(flags); });
+}
