@@ -15,6 +15,8 @@ struct Cpu {
   Isa isa;
   /// Bytes of data cache, for one core.
   int64_t level1, level2;
+  /// Bytes of the cache that cores share.
+  int64_t level3;
 };
 
 const Cpu &cpu();

@@ -52,21 +52,30 @@ QFUSE_INLINE void map(const MapBlock &given, Function function) {
     Out *out = static_cast<Out *>(block.out) + r * block.outStride;
     int64_t first = r * block.parameterStride;
     Floats p[3];
+    auto run = [&](auto update) QFUSE_INLINE_LAMBDA {
+      auto result = [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
+        update(c, count);
+        return function(read(in + c, count), p);
+      };
+      int64_t done = 0;
+      if constexpr (sizeof(Out) == sizeof(float))
+        if (block.streams && uintptr_t(out) % sizeof(Floats) == 0)
+          for (; done + lanes <= block.columns; done += lanes)
+            stream(out + done, result(done, lanes));
+      forEachVector(block.columns - done, [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
+        write(out + done + c, result(done + c, count), count);
+      });
+    };
     if (Parameters && block.perColumn) {
-      forEachVector(block.columns,
-                    [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
-                      for (int i = 0; i < Parameters; ++i)
-                        p[i] = load(block.parameters[i] + first + c, count);
-                      write(out + c, function(read(in + c, count), p), count);
-                    });
-      continue;
+      run([&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
+        for (int i = 0; i < Parameters; ++i)
+          p[i] = load(block.parameters[i] + first + c, count);
+      });
+    } else {
+      for (int i = 0; i < Parameters; ++i)
+        p[i] = splat(block.parameters[i][first]);
+      run([](int64_t, int64_t) {});
     }
-    for (int i = 0; i < Parameters; ++i)
-      p[i] = splat(block.parameters[i][first]);
-    forEachVector(block.columns,
-                  [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
-                    write(out + c, function(read(in + c, count), p), count);
-                  });
   }
 }
 
@@ -77,13 +86,65 @@ void batchNorm(const MapBlock &block) {
   });
 }
 
+/// The quantized values, in the low bits of roundingBias.
+template <int Lowest>
+QFUSE_INLINE Ints quantized(Floats x, Floats scale, Floats zero) {
+  // Saturating first keeps the quotient within the range that rounds.
+  Floats low = float(Lowest) - zero;
+  return (Ints)((min(max(x / scale, low), low + 255) + roundingBias) + zero);
+}
+
+#if QFUSE_LANES == 8 && defined(__AVX2__)
+/// Quantizes rows that have one scale each, 32 values at a time.
+///
+/// Dividing would take longer than the memory does. So each value is multiplied
+/// by a reciprocal that is a little too small and by one a little too large. The
+/// rounded quotient lies between the two products, and where both round to one
+/// integer, so does it. The rare group that is left is divided after all.
+template <int Lowest>
+void quantizeByGroups(const MapBlock block) {
+  constexpr float margin = 0x1p-22f, nan = __builtin_nanf("");
+  for (int64_t r = 0; r < block.rows; ++r) {
+    auto *in = static_cast<const float *>(block.in) + r * block.inStride;
+    auto *out = static_cast<uint8_t *>(block.out) + r * block.outStride;
+    float scale = block.parameters[0][r * block.parameterStride];
+    float zero = block.parameters[1][r * block.parameterStride];
+    float reciprocal = scale > 1e-30f && scale < 1e30f ? 1 / scale : nan;
+    Floats under = splat(reciprocal * (1 - margin)), over = splat(reciprocal * (1 + margin));
+    Bits origin = (Bits)splat(roundingBias - zero);
+    for (int64_t column = 0; column < block.columns; column += 32) {
+      int64_t c = lesser(column, block.columns - 32);
+      __m256i rounded[4], doubt = {};
+      QFUSE_UNROLL
+      for (int v = 0; v < 4; ++v) {
+        Floats x = load(in + c + v * lanes), low = fma(x, under, splat(roundingBias));
+        doubt |= (__m256i)(fma(x, over, splat(roundingBias)) - low);
+        rounded[v] = (__m256i)((Bits)low - origin);
+      }
+      if (__builtin_expect(!_mm256_testz_si256(doubt, doubt), false)) {
+        QFUSE_UNROLL
+        for (int v = 0; v < 4; ++v)
+          rounded[v] = (__m256i)((Bits)quantized<Lowest>(load(in + c + v * lanes), splat(scale), splat(zero)) - (Bits)splat(roundingBias));
+      }
+      // Packing saturates.
+      __m256i a = _mm256_packs_epi32(rounded[0], rounded[1]);
+      __m256i b = _mm256_packs_epi32(rounded[2], rounded[3]);
+      storeAs(out + c, _mm256_permutevar8x32_epi32(
+          Lowest ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b),
+          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+  }
+}
+#endif
+
 template <int Lowest>
 void quantize(const MapBlock &block) {
+#if QFUSE_LANES == 8 && defined(__AVX2__)
+  if (!block.perColumn && block.columns >= 32)
+    return quantizeByGroups<Lowest>(block);
+#endif
   map<float, uint8_t, 2>(block, [](Floats x, const Floats *p) {
-    // Saturating first keeps the quotient within the range that rounds.
-    Floats low = float(Lowest) - p[1];
-    Floats quotient = min(max(x / p[0], low), low + 255);
-    return (Ints)((quotient + roundingBias) + p[1]);
+return quantized<Lowest>(x, p[0], p[1]);
   });
 }
 

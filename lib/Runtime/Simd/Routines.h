@@ -102,6 +102,8 @@ struct MapBlock {
   int64_t parameterStride;
   bool perColumn;
   Activation activation;
+  /// Whether floats may be stored past the caches. A fence must follow.
+  bool streams;
 };
 using MapRoutine = void (*)(const MapBlock &);
 
@@ -164,6 +166,9 @@ struct Routines {
   MapRoutine narrowToBF16, widenFromBF16;
   /// For elements of 1, 2, 4 and 8 bytes.
   TransposeRoutine transpose[4];
+  /// Copies rows of whole, aligned cache lines past the caches. Strides are in
+  /// bytes, and a fence must follow.
+  void (*streamRows)(const char *in, int64_t inStride, char *out, int64_t outStride, int64_t rows, int64_t bytes);
 
   // Windows.
   void (*depthwise)(const WindowRow &);

@@ -70,6 +70,15 @@ QFUSE_INLINE Floats splat(float value) { return value - Floats{}; }
 QFUSE_INLINE Floats load(const float *from) { return loadAs<Floats>(from); }
 QFUSE_INLINE void store(float *to, Floats value) { storeAs(to, value); }
 
+/// Stores past the caches, to an aligned address.
+QFUSE_INLINE void stream(float *to, Floats value) {
+#ifdef QFUSE_X86
+  QFUSE_X86(stream_ps)(to, value);
+#else
+  store(to, value);
+#endif
+}
+
 /// All ones in the first `count` lanes.
 QFUSE_INLINE Ints firstLanes(int64_t count) {
   Ints index;
