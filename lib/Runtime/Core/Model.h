@@ -3,6 +3,7 @@
 #ifndef QFUSE_RUNTIME_CORE_MODEL_H
 #define QFUSE_RUNTIME_CORE_MODEL_H
 
+#include "Core/Outputs.h"
 #include "Core/ShapeCache.h"
 #include "Core/Spec.h"
 #include "Core/WeightStore.h"
@@ -71,6 +72,7 @@ private:
 
   std::unordered_map<std::string_view, std::unique_ptr<qfuse_plan>> plans;
   std::deque<Record> records;
+ qfuse::rt::OutputRecycling recycling;
 };
 
 #endif // QFUSE_RUNTIME_CORE_MODEL_H

@@ -3,8 +3,7 @@
 #include "Core/Context.h"
 #include "Core/Threads.h"
 
-#include <algorithm>
-#include <cstdlib>
+
 
 using namespace qfuse::rt;
 
@@ -57,46 +56,6 @@ void *qfuse_alloc(qfuse_context *context, int64_t bytes) {
 void qfuse_free(qfuse_context *context, void *temporary) {
   if (context && temporary)
     context->arena.free(temporary);
-}
-
-// An output is one allocation: its extents, its strides, and then its data.
-qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
-                                int64_t rank, const int64_t *extents,
-                                qfuse_tensor *output) {
-  return guarded(context, [&] {
-    int64_t size = qfuse_dtype_size(dtype);
-    require(output && size && rank >= 0 && (extents || !rank),
-            "an output has no record, type or extents");
-    int64_t span = 1, count = 1;
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      require(extents[axis] >= 0, "an output has the negative extent {}",
-              extents[axis]);
-      span = checkedProduct({span, std::max<int64_t>(extents[axis], 1)});
-      count *= extents[axis];
-    }
-    int64_t bytes = checkedProduct({count, size, 2}) / 2;
-    size_t header = 2 * rank * sizeof(int64_t), space = bytes + 64;
-    auto *block = static_cast<int64_t *>(std::malloc(header + space));
-    if (!block)
-      throwError(QFUSE_OUT_OF_MEMORY, "cannot allocate an output of {} bytes",
-                 {toString(bytes)});
-    for (int64_t axis = 0; axis < rank; ++axis) {
-      span /= std::max<int64_t>(extents[axis], 1);
-      block[axis] = extents[axis];
-      block[rank + axis] = span;
-    }
-    void *data = block + 2 * rank;
-    std::align(64, bytes, data, space);
-    adviseHugePages(data, bytes);
-    *output = {data, dtype, 0, rank, block, block + rank};
-  });
-}
-
-void qfuse_output_free(qfuse_tensor *output) {
-  if (!output)
-    return;
-  std::free(const_cast<int64_t *>(output->extents));
-  *output = {};
 }
 
 qfuse_status qfuse_parallel_for_at(qfuse_context *context, int64_t count,

@@ -80,8 +80,9 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
     conv.weights.requireFloat();
     qfuse_dtype arithmetic =
         onednn::chooseArithmetic(call, conv.input, conv.weights);
-    bool useOneDNN = conv.input.count() &&
-                     (call.prefersOneDNN() || arithmetic == QFUSE_BF16);
+    // Such groups would leave most of our panels empty.
+    bool narrow = conv.groups > 1 && !conv.isDepthwise() && conv.outChannels() < routines().lanes;
+    bool useOneDNN = conv.input.count() && (call.prefersOneDNN() || arithmetic == QFUSE_BF16 || narrow);
     withEpilogue(
         call,
         conv.window.resultExtents(conv.input.extents[0],

@@ -43,8 +43,7 @@ void convolveByGemm(Call &call, const Conv &conv, const Epilogue &epilogue,
 /// Whether the weights and attributes allow Winograd's algorithm.
 bool suitsWinograd(const Conv &conv);
 
-/// Does nothing and returns false if the Gemm is faster for this image size, or
-/// if the values are not all finite.
+/// Does nothing and returns false if the Gemm is faster for this image size.
 bool convolveByWinograd(Call &call, const Conv &conv, const Epilogue &epilogue);
 
 } // namespace qfuse::rt

@@ -58,11 +58,14 @@ static void forEachStrip(Strip &strip, SetLeft setLeft) {
   int64_t strips = divideUp(strip.rows, stripRows);
   int64_t height = strip.rows / strips, taller = strip.rows % strips;
   // Each strip fetches its share of the next panels. A lone strip reads them
-  // too fast for that, and leaves them to the hardware.
+  // too fast for that, and fetches its own, a little ahead.
   int64_t aheadShare = 0;
   if (strip.ahead && strips > 1) {
     strip.aheadStep = divideUp(2 * simd.panelWidth * sizeof(float), strips);
     aheadShare = strip.taps * strip.depth * simd.panelWidth / strips;
+  } else if (strip.ahead) {
+    strip.ahead = strip.right + 512;
+    strip.aheadStep = 2 * simd.panelWidth * sizeof(float);
   } else {
     strip.ahead = strip.right;
     strip.aheadStep = 0;
@@ -125,7 +128,10 @@ private:
   Gemm::Locate locate;
   const Gemm::Gather *gather;
   int64_t width = routines().panelWidth;
-  int64_t panels = divideUp(gemm.columns, width);
+  /// Groups start at multiples of this many columns. A lone strip reads several
+  /// panels at once.
+  int64_t unit = gemm.rows <= stripRows / 2 ? 4 * width : width;
+  int64_t units = divideUp(gemm.columns, unit);
   int64_t panelStride = gemm.taps * gemm.depth * width;
   int64_t slabTaps = 1, slabDepth = 1, blocks = 1, groups = 1;
   /// Whether consecutive tasks share their rows, rather than their panels.
@@ -165,9 +171,9 @@ void Schedule::chooseTasks() {
   constexpr double leastPerTask = 1 << 17;
   threads = work < 2 * leastPerTask ? 1 : call.threads();
 
-  int64_t panelBytes = slabTaps * slabDepth * width * sizeof(float);
+  int64_t unitBytes = slabTaps * slabDepth * unit * sizeof(float);
   groups = divideUp(
-      panels, std::max<int64_t>(cpu().level2 / tune("NB", 4) / panelBytes, 1));
+      units, std::max<int64_t>(cpu().level2 / tune("NB", 4) / unitBytes, 1));
   byRows = gemm.rows > gemm.columns * tune("BR", 4) / 4;
   blocks = divideUp(gemm.rows,
                     (byRows ? tune("MR", 16) : tune("MC", 32)) * stripRows);
@@ -181,10 +187,10 @@ void Schedule::chooseTasks() {
   int64_t mostBlocks = divideUp(gemm.rows, 4 * stripRows);
   if (byRows)
     blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
-  groups = std::max(groups, std::min(divideUp(wanted, blocks), panels));
+  groups = std::max(groups, std::min(divideUp(wanted, blocks), units));
   if (gemm.batches * blocks * groups < 2 * threads)
     blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
-  if (!byRows && groups % threads && panels >= roundUp(groups, threads))
+  if (!byRows && groups % threads && units >= roundUp(groups, threads))
     groups = roundUp(groups, threads);
 }
 
@@ -201,8 +207,8 @@ Schedule::Task Schedule::taskAt(int64_t index) const {
   };
   task.firstRow = rowAt(task.block);
   task.rows = rowAt(task.block + 1) - task.firstRow;
-  task.firstPanel = panels * group / groups;
-  task.columns = std::min(panels * (group + 1) / groups * width, gemm.columns) -
+  task.firstPanel = units * group / groups * (unit / width);
+  task.columns = std::min(units * (group + 1) / groups * unit, gemm.columns) -
                  task.firstPanel * width;
   return task;
 }

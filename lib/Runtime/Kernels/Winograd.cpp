@@ -10,14 +10,11 @@
 #include "Core/Cpu.h"
 #include "Kernels/Conv.h"
 #include "Kernels/Gemm.h"
+#include "Kernels/Map.h"
 
 #include <algorithm>
 
 using namespace qfuse::rt;
-
-/// Beyond this magnitude, a transformed sum could overflow where the direct
-/// one would not. Such values, like NaN, would also spread over their tile.
-static constexpr float safeMagnitude = 1e15f;
 
 static int64_t tune(const char *name, int64_t fallback) {
   const char *v = getenv(name);
@@ -93,11 +90,7 @@ static void transformPanel(int size, const float *taps, int64_t count,
   }
 }
 
-static bool isSafe(const float *values, int64_t count) {
-  return routines().largestMagnitude(values, count) < safeMagnitude;
-}
-
-/// The weights as [panel][point][channel][column], or null if they are unsafe.
+/// The weights as [panel][point][channel][column].
 static const float *packWeights(Call &call, const Conv &conv, int size) {
   int64_t width = routines().panelWidth, count = conv.inChannels() * width;
   int64_t panels = divideUp(conv.outChannels(), width);
@@ -112,29 +105,13 @@ static const float *packWeights(Call &call, const Conv &conv, int size) {
       transformPanel(size, taps + panel * 9 * count, count,
                      weights + panel * points * count);
     });
-    weights[total] = isSafe(taps, panels * 9 * count);
+    
   };
   Packing packing = {"winograd",
-                     checkedProduct({total + 1, sizeof(float)}),
+                     checkedProduct({total, sizeof(float)}),
                      /*sole=*/false,
                      {size}};
-  auto *weights =
-      static_cast<const float *>(call.packed(conv.weights, packing, fill));
-  return weights[total] ? weights : nullptr;
-}
-
-static bool isSafe(Call &call, const View &input) {
-  std::atomic<bool> safe{true};
-  int64_t channels = input.extents[3], stride = rowStrideOf(input);
-  parallelRanges(
-      call.threads(), input.count() / channels, channels / 4,
-      [&](int64_t begin, int64_t end, int) {
-        int64_t run = stride == channels ? end - begin : 1;
-        for (int64_t pixel = begin; pixel < end; pixel += run)
-          if (!isSafe(input.as<float>() + pixel * stride, run * channels))
-            safe = false;
-      });
-  return safe;
+  return static_cast<const float *>(call.packed(conv.weights, packing, fill));
 }
 
 namespace {
@@ -145,7 +122,8 @@ public:
             const Epilogue &epilogue, int size)
       : conv(conv), input(input), weights(weights), epilogue(epilogue),
         size(size) {}
-  void run(Call &call);
+  /// Returns whether every sum was finite.
+ bool run(Call &call);
 
 private:
   /// The image and the corner of a tile's results.
@@ -160,7 +138,7 @@ private:
   void transformInputs(int64_t first, int64_t count, float *inputs) const;
   void multiply(int64_t count, int64_t panel, const float *inputs,
                 float *products) const;
-  void transformProducts(int64_t first, int64_t count, int64_t panel,
+  bool transformProducts(int64_t first, int64_t count, int64_t panel,
                          const float *products) const;
   int64_t columnsOf(int64_t panel) const {
     return std::min(width, conv.outChannels() - panel * width);
@@ -218,7 +196,7 @@ void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
   }
 }
 
-void TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
+bool TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
                                   const float *products) const {
   int64_t column = panel * width;
   WindowRow row = {};
@@ -228,6 +206,7 @@ void TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
   row.addendStride = epilogue.addend ? rowStrideOf(epilogue.addend) : 0;
   row.bias = epilogue.bias ? epilogue.bias + column : nullptr;
   row.activation = epilogue.activation;
+ bool finite = true;
   for (int64_t tile = 0; tile < count; ++tile) {
     Position at = positionOf(first + tile);
     int64_t pixel = (at.image * y.output + at.y) * x.output + at.x;
@@ -235,13 +214,14 @@ void TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
     if (epilogue.addend)
       row.addend =
           epilogue.addend.as<float>() + pixel * row.addendStride + column;
-    routines().winogradOut[size / 4](products + tile * width, productPitch, row,
+    finite &= routines().winogradOut[size / 4](products + tile * width, productPitch, row,
                                      std::min<int64_t>(size, y.output - at.y),
                                      std::min<int64_t>(size, x.output - at.x));
-  }
+ }
+ return finite;
 }
 
-void TiledConv::run(Call &call) {
+bool TiledConv::run(Call &call) {
   int64_t tiles = input.extents[0] * down * across;
   int64_t fitting = cpu().level2 / 2 / (points * channels * sizeof(float));
   int64_t blocks = divideUp(
@@ -261,15 +241,18 @@ void TiledConv::run(Call &call) {
   for (int thread = 0; thread < call.threads(); ++thread)
     *heldBlock[thread] = -1;
 
-  parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
+  std::atomic<bool> finite{true};
+ parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
     int64_t block = task / panels, panel = task % panels;
     int64_t first = tiles * block / blocks;
     int64_t count = tiles * (block + 1) / blocks - first;
     if (std::exchange(*heldBlock[thread], block) != block)
       transformInputs(first, count, inputs[thread]);
     multiply(count, panel, inputs[thread], products[thread]);
-    transformProducts(first, count, panel, products[thread]);
-  });
+    if (!transformProducts(first, count, panel, products[thread]))
+ finite = false;
+ });
+ return finite;
 }
 
 bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
@@ -277,13 +260,18 @@ bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
   int size = chooseTileSize(conv.window);
   if (!size || !conv.input.count())
     return false;
-  View input = stage(call, conv.input, Layout::Matrix);
-  const float *weights = packWeights(call, conv, size);
-  if (!weights || !isSafe(call, input)) {
-    call.choice.reason = "values too large for Winograd's algorithm";
-    return false;
+  View input = stage(call, conv.input, Layout::Rows);
+  Epilogue kept = epilogue;
+  if (epilogue.addend.data == epilogue.out.data) {
+    kept.addend = call.temporary(QFUSE_F32, epilogue.out.extents);
+    copy(call, epilogue.addend, kept.addend);
   }
-  TiledConv(conv, input, weights, epilogue, size).run(call);
+  if (!TiledConv(conv, input, packWeights(call, conv, size), kept, size).run(call)) {
+    // An infinity or a NaN has spread over its whole tile.
+    call.choice.reason = "Winograd's algorithm met values that are not finite";
+    convolveByGemm(call, conv, kept, /*sole=*/false);
+    return true;
+  }
   call.useOwn(size == 2 ? "winograd2x2" : "winograd4x4");
   return true;
 }

@@ -7,6 +7,16 @@ namespace qfuse::rt::QFUSE_ISA {
 
 void activateRows(const float *in, float *out, int64_t rows, int64_t columns,
                   int64_t stride, const Activation &activation) {
+  if (activation.kind == ActivationKind::Gelu) {
+    using Group = Several<4>;
+    int64_t done = columns - columns % (4 * lanes);
+    for (int64_t r = 0; r < rows; ++r)
+      for (int64_t at = r * stride; at < r * stride + done; at += 4 * lanes)
+        gelu(Group::load(in + at)).store(out + at);
+    in += done;
+    out += done;
+    columns -= done;
+  }
   withActivation(activation, [=](auto function) {
     for (int64_t r = 0; r < rows; ++r)
       forEachVector(columns, [=](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {

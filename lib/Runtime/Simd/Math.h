@@ -8,13 +8,38 @@
 
 namespace qfuse::rt::QFUSE_ISA {
 
-/// The coefficients run from the highest power down.
+/// Vectors that go through a long formula side by side. The processor cannot
+/// look far enough ahead to overlap them by itself.
 template <int Count>
-QFUSE_INLINE Floats polynomial(Floats x, const float (&coefficients)[Count]) {
-  Floats sum = splat(coefficients[0]);
+struct Several {
+  Floats v[Count];
+
+  /// The results of `function(i)`.
+  template <typename Function>
+  QFUSE_INLINE Several from(Function function) {
+    Several made;
+    QFUSE_UNROLL
+    for (int i = 0; i < Count; ++i)
+      made.v[i] = function(i);
+    return made;
+  }
+  QFUSE_INLINE Several load(const float *row) {
+    return from([=](int i) { return loadAs<Floats>(row + i * lanes); });
+  }
+  __attribute__((always_inline)) void store(float *row) const {
+    QFUSE_UNROLL
+    for (int i = 0; i < Count; ++i)
+      storeAs(row + i * lanes, v[i]);
+  }
+};
+
+/// The coefficients run from the highest power down.
+template <int Count, int Terms>
+QFUSE_INLINE Several<Count> polynomial(Several<Count> x, const float (&coefficients)[Terms]) {
+  auto sum = x.from([&](int) { return splat(coefficients[0]); });
   QFUSE_UNROLL
-  for (int i = 1; i < Count; ++i)
-    sum = fma(sum, x, splat(coefficients[i]));
+  for (int term = 1; term < Terms; ++term)
+    sum = x.from([&](int i) { return fma(sum.v[i], x.v[i], splat(coefficients[term])); });
   return sum;
 }
 
@@ -24,19 +49,23 @@ constexpr float log2e = 1.44269504f;
 constexpr float expUnderflow = -88.0f;
 
 /// 2^(x * factor) for a product in [-127.4, 0]; it is 0 below -126.5.
-QFUSE_INLINE Floats exp2Product(Floats x, Floats factor) {
+template <int Count>
+QFUSE_INLINE Several<Count> exp2Product(Several<Count> x, float factor) {
   constexpr float bias = roundingBias + 127;
-  Floats biased = fma(x, factor, splat(bias));
-  Floats fraction = fma(x, factor, bias - biased);
-  return polynomial(fraction, {0.00132647494f, 0.00967152044f, 0.0555073358f,
-                               0.240222424f, 0.693147004f, 1.0f}) *
-         (Floats)((Bits)biased << 23);
+  auto biased = x.from([&](int i) { return fma(x.v[i], splat(factor), splat(bias)); });
+  auto fraction = x.from([&](int i) { return fma(x.v[i], splat(factor), bias - biased.v[i]); });
+  auto power = polynomial(fraction, {0.00132647494f, 0.00967152044f, 0.0555073358f,
+                               0.240222424f, 0.693147004f, 1.0f});
+  return x.from([&](int i) { return power.v[i] * (Floats)((Bits)biased.v[i] << 23); });
 }
 
 /// exp(x) for x <= 0. NaN stays NaN.
-QFUSE_INLINE Floats expNegative(Floats x) {
-  return exp2Product(max(splat(expUnderflow), x), splat(log2e));
+template <int Count>
+QFUSE_INLINE Several<Count> expNegative(Several<Count> x) {
+  return exp2Product(x.from([&](int i) { return max(splat(expUnderflow), x.v[i]); }), log2e);
 }
+
+QFUSE_INLINE Floats expNegative(Floats x) { return expNegative(Several<1>{{x}}).v[0]; }
 
 QFUSE_INLINE Floats sigmoid(Floats x) {
   Floats e = expNegative(-abs(x));
@@ -47,24 +76,25 @@ QFUSE_INLINE Floats tanh(Floats x) {
   // Near 0, the formula with exponentials would cancel.
   Floats square = x * x;
   Floats near = fma(x * square,
-                    polynomial(square, {0.0172568001f, -0.0530528724f,
-                                        0.133259863f, -0.333331496f}),
+                    polynomial(Several<1>{{square}}, {0.0172568001f, -0.0530528724f,
+                                        0.133259863f, -0.333331496f}).v[0],
                     x);
   Floats e = expNegative(abs(x) * -2);
   Floats far = (Floats)((Ints)((1 - e) / (1 + e)) | ((Ints)x ^ (Ints)abs(x)));
   return square < 0.25f ? near : far;
 }
 
-QFUSE_INLINE Floats gelu(Floats x) {
+template <int Count>
+QFUSE_INLINE Several<Count> gelu(Several<Count> x) {
   // The normal distribution's tail beyond t is 2^P(t). P reaches -127, which
   // gives 0, where t is cut off.
-  Floats t = min(splat(12.98f), abs(x));
-  Floats tail = exp2Product(
-      polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
-                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}),
-      splat(1));
-  return x * (x < 0 ? tail : 1 - tail);
+  auto t = x.from([&](int i) { return min(splat(12.98f), abs(x.v[i])); });
+  auto tail = exp2Product(polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
+                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}), 1);
+  return x.from([&](int i) { return x.v[i] * (x.v[i] < 0 ? tail.v[i] : 1 - tail.v[i]); });
 }
+
+QFUSE_INLINE Floats gelu(Floats x) { return gelu(Several<1>{{x}}).v[0]; }
 
 QFUSE_INLINE Floats geluTanh(Floats x) {
   constexpr float linear = 2 * 0.7978845608f, cubic = linear * 0.044715f;

@@ -11,17 +11,21 @@ constexpr int panelVectors = lanes == 16 ? 4 : 2;
 constexpr int panelWidth = panelVectors * lanes;
 constexpr int linesPerStep = (panelWidth + 15) / 16;
 
-/// The sums of `Rows` rows and the first `Vectors` vectors of a panel.
+/// The sums of `Rows` rows and `Vectors` vectors, which may span several panels.
 template <int Rows, int Vectors>
 struct Tile {
   Floats sums[Rows][Vectors] = {};
 
-  __attribute__((always_inline)) void step(const float *const *left, int64_t k,
-                                           const float *right) {
+  __attribute__((always_inline)) void step(const float *const *left, int64_t k, const float *right, int64_t panelStride) {
     Floats columns[Vectors];
     QFUSE_UNROLL
     for (int v = 0; v < Vectors; ++v)
-      columns[v] = load(right + v * lanes);
+      columns[v] = load(right + v / panelVectors * panelStride + v % panelVectors * lanes);
+    if constexpr (Vectors > panelVectors) {
+      QFUSE_UNROLL
+      for (int c = 0; c < Vectors * lanes; c += lesser(16, panelWidth))
+        __builtin_prefetch((const char *)(right + c / panelWidth * panelStride + c % panelWidth) + 1024, 0, 2);
+    }
     QFUSE_UNROLL
     for (int r = 0; r < Rows; ++r) {
       Floats factor = splat(loadAs<float>(left[r] + k));
@@ -33,7 +37,7 @@ struct Tile {
 
   __attribute__((always_inline)) void
   accumulate(const Strip &strip, const float *right, uintptr_t ahead) {
-    const int64_t depth = strip.depth, aheadStep = strip.aheadStep;
+    const int64_t depth = strip.depth, aheadStep = strip.aheadStep, panelStride = strip.panelStride;
     for (int64_t tap = 0; tap < strip.taps; ++tap) {
       // Counting up to 0 from the rows' ends saves a register.
       const float *left[Rows];
@@ -45,18 +49,18 @@ struct Tile {
       for (; k <= -4; k += 4, right += 4 * panelWidth) {
         QFUSE_UNROLL
         for (int i = 0; i < 4; ++i) {
-          if (i % 2 == 0) {
+          if (Vectors <= panelVectors && i % 2 == 0) {
             QFUSE_UNROLL
             for (int line = 0; line < linesPerStep; ++line)
               __builtin_prefetch((const void *)(ahead + 64 * line), 0, 2);
             ahead += aheadStep;
           }
-          step(left, k + i, right + i * panelWidth);
+          step(left, k + i, right + i * panelWidth, panelStride);
         }
       }
       QFUSE_NO_UNROLL
       for (; k < 0; ++k, right += panelWidth)
-        step(left, k, right);
+        step(left, k, right, panelStride);
     }
   }
 
@@ -115,7 +119,7 @@ template <int Rows, int Vectors>
 __attribute__((noinline)) void multiplyTiles(const Strip &strip,
                                              const Bounds &bounds,
                                              int64_t column, int64_t end) {
-  for (; column < end; column += panelWidth) {
+  for (; column < end; column += Vectors > panelVectors ? Vectors * lanes : panelWidth) {
     int64_t panel = uint64_t(column) / panelWidth * strip.panelStride;
     if (strip.addend) {
       QFUSE_UNROLL
@@ -125,7 +129,7 @@ __attribute__((noinline)) void multiplyTiles(const Strip &strip,
     Tile<Rows, Vectors> tile;
     tile.accumulate(strip, strip.right + panel,
                     uintptr_t(strip.ahead) + panel * sizeof(float));
-    if (__builtin_expect(column + Vectors * lanes <= end, true)) {
+    if (Vectors > panelVectors || __builtin_expect(column + Vectors * lanes <= end, true)) {
       tile.finish(strip, bounds, column);
     } else {
       float sums[Rows * panelWidth];
@@ -142,7 +146,14 @@ QFUSE_INLINE void multiplyRows(const Strip &strip, const Bounds &bounds) {
       return multiplyRows<Rows - 1>(strip, bounds);
   int64_t rest = uint64_t(strip.columns) % panelWidth;
   int64_t wide = strip.columns - (rest > panelWidth / 2 ? 0 : rest);
-  multiplyTiles<Rows, panelVectors>(strip, bounds, 0, wide);
+  int64_t first = 0;
+  if constexpr (Rows <= 3) {
+    // So few rows wait for memory, which delivers several streams faster than one.
+    constexpr int panels = Rows == 1 ? 4 : 2;
+    first = strip.columns - strip.columns % (panels * panelWidth);
+    multiplyTiles<Rows, panels * panelVectors>(strip, bounds, 0, first);
+  }
+  multiplyTiles<Rows, panelVectors>(strip, bounds, first, wide);
   if (wide < strip.columns)
     multiplyTiles<Rows, panelVectors / 2>(strip, bounds, wide, strip.columns);
 }

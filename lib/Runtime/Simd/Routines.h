@@ -183,8 +183,9 @@ struct Routines {
                         int64_t rowStride, int64_t pixelStride,
                         int64_t channels, float *points, int64_t pointStride);
   /// Writes `height` by `width` pixels, with the bias, addend and activation of
-  /// `row`, whose `out` and `addend` are at the tile's corner.
-  void (*winogradOut[2])(const float *points, int64_t pointStride,
+  /// `row`, whose `out` and `addend` are at the tile's corner. Returns whether
+  /// the sums were finite.
+  bool (*winogradOut[2])(const float *points, int64_t pointStride,
                          const WindowRow &row, int height, int width);
 };
 

@@ -99,11 +99,18 @@ int64_t liveLength(const float *row, int64_t length, float largest) {
 }
 
 float exponentiate(float *row, int64_t length, float largest) {
-  return sumOver(length, [=](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
+  Floats sum = {};
+  for (; length >= 4 * lanes; length -= 4 * lanes, row += 4 * lanes) {
+    auto e = expNegative(Several<4>::from([=](int i) { return load(row + i * lanes) - largest; }));
+    e.store(row);
+    sum += (e.v[0] + e.v[1]) + (e.v[2] + e.v[3]);
+  }
+  forEachVector(length, [&](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
     Floats e = expNegative(load(row + i, count) - largest);
     store(row + i, e, count);
-    return e;
+    sum += firstLanes(count) ? e : Floats{};
   });
+  return sumOf(sum);
 }
 
 float largestMagnitude(const float *row, int64_t length) {

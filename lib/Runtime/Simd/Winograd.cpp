@@ -85,12 +85,13 @@ void tileIn(const WinogradTile &given, const float *image, int64_t rowStride,
 }
 
 template <int Size>
-void tileOut(const float *points, int64_t pointStride, const WindowRow &given,
+bool tileOut(const float *points, int64_t pointStride, const WindowRow &given,
              int height, int width) {
   constexpr int side = Size + 2;
   const WindowRow row = given;
   const Bounds bounds(row.activation);
   auto *out = static_cast<float *>(row.out);
+ Ints finite = ~Ints{};
   for (int64_t c = 0; c < row.channels; c += lanes) {
     Floats columns[side][Size];
     QFUSE_NO_UNROLL
@@ -114,7 +115,8 @@ void tileOut(const float *points, int64_t pointStride, const WindowRow &given,
         if (x >= width)
           break;
         int64_t pixel = y * row.outWidth + x;
-        Floats sum = results[x] + bias;
+        finite &= abs(results[x]) < infinity;
+ Floats sum = results[x] + bias;
         if (row.addend)
           sum += load(row.addend + pixel * row.addendStride + c);
         store(out + pixel * row.outStride + c,
@@ -124,9 +126,9 @@ void tileOut(const float *points, int64_t pointStride, const WindowRow &given,
   }
   for (int y = 0; bounds.needsPass && y < height; ++y) {
     float *line = out + y * row.outWidth * row.outStride;
-    activateRows(line, line, width, row.channels, row.outStride,
-                 row.activation);
-  }
+    activateRows(line, line, width, row.channels, row.outStride, row.activation);
+ }
+ return allSet(finite);
 }
 
 } // namespace
