@@ -44,7 +44,8 @@ static int64_t cacheSize(int name, int64_t typical) {
 const Cpu &qfuse::rt::cpu() {
   static const Cpu detected = {chooseIsa(),
                                cacheSize(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-                               cacheSize(_SC_LEVEL2_CACHE_SIZE, 512 << 10), cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};
+                               cacheSize(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
+                               cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};
   return detected;
 }
 

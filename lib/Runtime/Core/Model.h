@@ -72,7 +72,7 @@ private:
 
   std::unordered_map<std::string_view, std::unique_ptr<qfuse_plan>> plans;
   std::deque<Record> records;
- qfuse::rt::OutputRecycling recycling;
+  qfuse::rt::OutputRecycling recycling;
 };
 
 #endif // QFUSE_RUNTIME_CORE_MODEL_H

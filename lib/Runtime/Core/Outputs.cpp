@@ -39,18 +39,21 @@ static void *allocateBlock(size_t bytes) {
   if (bytes >= smallestSpare) {
     auto lock = lockState();
     for (void *&spare : spares)
-      if (size_t size = malloc_usable_size(spare); size >= bytes && size / 2 < bytes)
+      if (size_t size = malloc_usable_size(spare);
+          size >= bytes && size / 2 < bytes)
         return std::exchange(spare, nullptr);
   }
   void *block = std::malloc(bytes);
   if (!block)
-    throwError(QFUSE_OUT_OF_MEMORY, "cannot allocate an output of {} bytes", {toString(bytes)});
+    throwError(QFUSE_OUT_OF_MEMORY, "cannot allocate an output of {} bytes",
+               {toString(bytes)});
   adviseHugePages(block, bytes);
   return block;
 }
 
 static void freeBlock(void *block) {
-  if (size_t size = malloc_usable_size(block); size >= smallestSpare && size <= largestSpare) {
+  if (size_t size = malloc_usable_size(block);
+      size >= smallestSpare && size <= largestSpare) {
     auto lock = lockState();
     for (size_t i = 0; liveModels && block && i < spares.size(); ++i)
       std::swap(block, spares[i]);
@@ -81,7 +84,12 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
       block[rank + axis] = span;
     }
     void *data = block + 2 * rank;
-    *output = {std::align(64, bytes, data, space), dtype, 0, rank, block, block + rank};
+    *output = {std::align(64, bytes, data, space),
+               dtype,
+               0,
+               rank,
+               block,
+               block + rank};
   });
 }
 

@@ -5,9 +5,10 @@
 
 namespace qfuse::rt {
 
-/// While a model exists, the last few large outputs that were freed are kept for
-/// the next calls, since fresh pages cost more than most kernels do. A model
-/// holds one of these; destroying any gives those outputs back to the system.
+/// While a model exists, the last few large outputs that were freed are kept
+/// for the next calls, since fresh pages cost more than most kernels do. A
+/// model holds one of these; destroying any gives those outputs back to the
+/// system.
 struct OutputRecycling {
   OutputRecycling();
   OutputRecycling(const OutputRecycling &) = delete;

@@ -3,8 +3,6 @@
 #include "Core/Context.h"
 #include "Core/Threads.h"
 
-
-
 using namespace qfuse::rt;
 
 qfuse_status qfuse_fail(qfuse_context *context, qfuse_status status,

@@ -1,10 +1,12 @@
-//===- Threads.cpp - Parallel loops on the one pool -----------------------===//
+//===- Threads.cpp - Parallel loops ---------------------------------------===//
 
 #include "Core/Threads.h"
+#include "Core/Team.h"
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
+#include <memory>
 #include <pthread.h>
 #include <vector>
 
@@ -24,9 +26,13 @@ using namespace qfuse::rt;
 
 static std::mutex preparationMutex, stateMutex;
 
-/// The largest team that this thread is known to be able to start.
+static thread_local std::unique_ptr<Team> ownTeam;
+static thread_local bool insideLoop = false;
+/// How many more loops run on OpenMP's team, because oneDNN has just used it.
+static thread_local int openMPLoops = 0;
+/// The largest OpenMP team that this thread is known to be able to start.
 static thread_local int provenTeam = 1;
-/// Whether this thread's team did not survive a fork.
+/// Whether this thread's OpenMP team did not survive a fork.
 static thread_local bool teamLost = false;
 
 std::unique_lock<std::mutex> qfuse::rt::lockPreparation() {
@@ -37,8 +43,9 @@ std::unique_lock<std::mutex> qfuse::rt::lockState() {
   return std::unique_lock(stateMutex);
 }
 
-// A child would wait for ever on the workers of the forking thread, which it
-// does not inherit. So they are dismissed first, and each side starts new ones.
+// OpenMP in a child would wait for ever on the workers of the forking thread,
+// which it does not inherit. So they are dismissed first, and each side starts
+// new ones.
 static thread_local bool teamDismissed = false;
 
 static void beforeFork() {
@@ -57,6 +64,9 @@ static void afterFork() {
 [[maybe_unused]] static const int forkHandlers =
     pthread_atfork(beforeFork, afterFork, [] {
       teamLost = !teamDismissed;
+      // Our own workers are gone too, and cannot be joined.
+      [[maybe_unused]] static Team *volatile abandoned;
+      abandoned = ownTeam.release();
       afterFork();
     });
 
@@ -81,7 +91,7 @@ static int probeThreads(int wanted) {
 }
 
 int qfuse::rt::usableThreads(int wanted) {
-  if (wanted <= 1 || teamLost || omp_in_parallel())
+  if (wanted <= 1 || teamLost || insideLoop || omp_in_parallel())
     return 1;
   if (wanted > provenTeam)
     provenTeam += probeThreads(wanted - provenTeam);
@@ -102,6 +112,7 @@ struct Loop {
   std::exception_ptr failure = nullptr;
 
   void work(int thread) noexcept {
+    insideLoop = true;
     try {
       for (size_t i = 0; i < runs.size(); ++i) {
         Run &run = runs[(thread + i) % runs.size()];
@@ -115,29 +126,37 @@ struct Loop {
       if (!failed.exchange(true))
         failure = std::current_exception();
     }
+    insideLoop = false;
   }
 };
 } // namespace
 
 void qfuse::rt::parallelFor(int threads, int64_t count,
                             FunctionRef<void(int64_t, int)> body) {
-  threads = count > 1 ? usableThreads(threads) : 1;
-  if (threads == 1) {
+  if (threads == 1 || count <= 1 || insideLoop) {
     for (int64_t task = 0; task < count; ++task)
       body(task, 0);
     return;
   }
-  // The team keeps its size even for few tasks: OpenMP ends the workers that a
-  // smaller team leaves out.
+
   Loop loop{body, std::vector<Run>(threads)};
   for (int thread = 0; thread < threads; ++thread) {
     loop.runs[thread].next.store(partStart(count, threads, thread),
                                  std::memory_order_relaxed);
     loop.runs[thread].end = partStart(count, threads, thread + 1);
   }
-  GOMP_parallel(
-      [](void *loop) { static_cast<Loop *>(loop)->work(omp_get_thread_num()); },
-      &loop, threads, 0);
+  if (openMPLoops) {
+    --openMPLoops;
+    GOMP_parallel(
+        [](void *loop) {
+          static_cast<Loop *>(loop)->work(omp_get_thread_num());
+        },
+        &loop, usableThreads(threads), 0);
+  } else {
+    if (!ownTeam)
+      ownTeam = std::make_unique<Team>();
+    ownTeam->run(threads, [&](int thread) { loop.work(thread); });
+  }
   if (loop.failure)
     std::rethrow_exception(loop.failure);
 }
@@ -164,7 +183,10 @@ void qfuse::rt::parallelRanges(int threads, int64_t count, int64_t cost,
 }
 
 ThreadScope::ThreadScope(int threads) : previous(omp_get_max_threads()) {
-  omp_set_num_threads(usableThreads(threads));
+  threads = usableThreads(threads);
+  omp_set_num_threads(threads);
+  if (threads > 1)
+    openMPLoops = 64;
 }
 
 ThreadScope::~ThreadScope() { omp_set_num_threads(previous); }

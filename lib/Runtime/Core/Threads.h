@@ -1,7 +1,8 @@
-//===- Threads.h - Parallel loops on the one pool ---------------*- C++ -*-===//
+//===- Threads.h - Parallel loops -------------------------------*- C++ -*-===//
 //
-// The pool is OpenMP's, which oneDNN uses too, so that generated loops, our
-// kernels and oneDNN's never compete for cores.
+// Loops run on the calling thread's Team. oneDNN can only use OpenMP's workers,
+// which spin for long afterwards; so after it has run, loops use those as well,
+// and two sets of workers never compete for the cores.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +15,7 @@
 
 namespace qfuse::rt {
 
-/// How many of `wanted` threads the calling thread can really use: fewer where
+/// How many of `wanted` threads OpenMP can give this one: fewer where
 /// the system refuses more, and 1 inside a parallel loop.
 int usableThreads(int wanted);
 

@@ -81,8 +81,10 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
     qfuse_dtype arithmetic =
         onednn::chooseArithmetic(call, conv.input, conv.weights);
     // Such groups would leave most of our panels empty.
-    bool narrow = conv.groups > 1 && !conv.isDepthwise() && conv.outChannels() < routines().lanes;
-    bool useOneDNN = conv.input.count() && (call.prefersOneDNN() || arithmetic == QFUSE_BF16 || narrow);
+    bool narrow = conv.groups > 1 && !conv.isDepthwise() &&
+                  conv.outChannels() < routines().lanes;
+    bool useOneDNN = conv.input.count() && (call.prefersOneDNN() ||
+                                            arithmetic == QFUSE_BF16 || narrow);
     withEpilogue(
         call,
         conv.window.resultExtents(conv.input.extents[0],

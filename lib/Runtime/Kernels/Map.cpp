@@ -36,7 +36,10 @@ struct Tile {
 /// Rows shorter than this waste most of their vectors.
 constexpr int64_t shortRow = 32;
 
-static int64_t tune(const char *name, int64_t fallback) { const char *v = getenv(name); return v ? atoi(v) : fallback; } //TUNE
+static int64_t tune(const char *name, int64_t fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+} // TUNE
 
 /// Asks for the cache lines of a matrix, a few at a time and in the order of
 /// memory. The hardware does not foresee a tile's short, distant runs.
@@ -79,8 +82,9 @@ private:
   void lengthenRows();
   void chooseTileSize();
   Tile tileAt(int64_t index) const;
- void streamTransposed(Plane from, const Tile &tile) const;
-  void apply(const Plane &from, const Plane &to, const Tile &tile, const Tile &next) const;
+  void streamTransposed(Plane from, const Tile &tile) const;
+  void apply(const Plane &from, const Plane &to, const Tile &tile,
+             const Tile &next) const;
   void mapTile(const Tile &tile, const Tile &next, char *buffer) const;
 
   Call &call;
@@ -177,10 +181,17 @@ void Mapper::chooseTileAxes() {
                                [](const Axis &axis) { return axis.in == 1; });
   bool transposes = column.in != 1 && adjacent != outer.end();
   // Otherwise the wider side is best walked in the order of its memory.
-  auto nearest = std::min_element(outer.begin(), outer.end(), [](const Axis &a, const Axis &b) { return std::abs(a.in) < std::abs(b.in); });
-  row = take(transposes ? adjacent : inSize > outSize && tune("NE", 1) ? nearest : outer.end() - 1);
+  auto nearest = std::min_element(outer.begin(), outer.end(),
+                                  [](const Axis &a, const Axis &b) {
+                                    return std::abs(a.in) < std::abs(b.in);
+                                  });
+  row = take(transposes                          ? adjacent
+             : inSize > outSize && tune("NE", 1) ? nearest
+                                                 : outer.end() - 1);
   if (inSize > outSize && tune("NE", 1))
-    std::sort(outer.begin(), outer.end(), [](const Axis &a, const Axis &b) { return std::abs(a.in) > std::abs(b.in); });
+    std::sort(outer.begin(), outer.end(), [](const Axis &a, const Axis &b) {
+      return std::abs(a.in) > std::abs(b.in);
+    });
   if (!transposes)
     return;
   // The function may run before or after the transpose. It is best to transpose
@@ -219,11 +230,13 @@ void Mapper::chooseTileSize() {
   bool transposes =
       (column.in != 1 && row.in == 1) || (column.out != 1 && row.out == 1);
   if (transposes) {
-    // Both sides should see runs of whole cache lines. Reads gain most from long
-    // runs, since the hardware fetches ahead in them.
+    // Both sides should see runs of whole cache lines. Reads gain most from
+    // long runs, since the hardware fetches ahead in them.
     bool readsRows = function.routine && column.in == 1 && prefetches;
     longest = readsRows ? tune("SD", 4096) : 256;
-    elements = std::min(row.extent, column.extent) < shortRow ? 16384 : longest * (readsRows ? tune("SR", 64) : 128);
+    elements = std::min(row.extent, column.extent) < shortRow
+                   ? 16384
+                   : longest * (readsRows ? tune("SR", 64) : 128);
     longest = std::max(longest, elements / row.extent / 64 * 64);
   }
   tileColumns = std::min(column.extent, longest);
@@ -233,12 +246,16 @@ void Mapper::chooseTileSize() {
   rowTiles = divideUp(row.extent, tileRows);
   columnTiles = divideUp(column.extent, tileColumns);
   // Rows a power of two apart would crowd into a few sets of the cache.
-  pitch = tileColumns + (tileColumns % 128 ? 0 : 64 / std::min(inSize, outSize));
+  pitch =
+      tileColumns + (tileColumns % 128 ? 0 : 64 / std::min(inSize, outSize));
 
   auto isLines = [&](int64_t count) { return count * outSize % 64 == 0; };
-  streamsLines = tune("SL", 1) && streams && function.routine && column.out != 1 && row.out == 1 &&
-      uintptr_t(out.data) % 64 == 0 && isLines(column.out) && isLines(row.extent) && isLines(tileRows) &&
-      std::all_of(outer.begin(), outer.end(), [&](const Axis &axis) { return isLines(axis.out); });
+  streamsLines =
+      tune("SL", 1) && streams && function.routine && column.out != 1 &&
+      row.out == 1 && uintptr_t(out.data) % 64 == 0 && isLines(column.out) &&
+      isLines(row.extent) && isLines(tileRows) &&
+      std::all_of(outer.begin(), outer.end(),
+                  [&](const Axis &axis) { return isLines(axis.out); });
 }
 
 Tile Mapper::tileAt(int64_t index) const {
@@ -258,20 +275,31 @@ Tile Mapper::tileAt(int64_t index) const {
 
   return {{in.as<char>() + at.in * inSize, row.in, column.in},
           {out.as<char>() + at.out * outSize, row.out, column.out},
-          rows, columns, at.parameter};
+          rows,
+          columns,
+          at.parameter};
 }
 
 /// Runs the function from `from` to `to`, which are the tile's or buffers.
-void Mapper::apply(const Plane &from, const Plane &to, const Tile &tile, const Tile &next) const {
-  MapBlock block = {from.data,     to.data,        tile.rows,
-                    tile.columns,  from.rowStride, to.rowStride,
-                    {},            row.parameter,  column.parameter != 0,
-                    function.activation, streams && column.out == 1 && inSize < outSize};
- auto runFrom = [&](int64_t firstRow) {
+void Mapper::apply(const Plane &from, const Plane &to, const Tile &tile,
+                   const Tile &next) const {
+  MapBlock block = {from.data,
+                    to.data,
+                    tile.rows,
+                    tile.columns,
+                    from.rowStride,
+                    to.rowStride,
+                    {},
+                    row.parameter,
+                    column.parameter != 0,
+                    function.activation,
+                    streams && column.out == 1 && inSize < outSize};
+  auto runFrom = [&](int64_t firstRow) {
     block.in = from.data + firstRow * from.rowStride * inSize;
     block.out = to.data + firstRow * to.rowStride * outSize;
     for (int i = 0; i < 3 && function.parameters[i]; ++i)
-      block.parameters[i] = function.parameters[i] + tile.parameter + firstRow * row.parameter;
+      block.parameters[i] =
+          function.parameters[i] + tile.parameter + firstRow * row.parameter;
     function.routine(block);
   };
   if (!row.parameter && !column.parameter && from.rowStride == tile.columns &&
@@ -283,13 +311,16 @@ void Mapper::apply(const Plane &from, const Plane &to, const Tile &tile, const T
     return runFrom(0);
   Prefetcher source(next.source, next.rows, next.columns, inSize);
   Prefetcher target(next.target, next.rows, next.columns, outSize);
-  bool fetchesSource = column.in != 1 || tileColumns * inSize < tune("FS", 2048);
+  bool fetchesSource =
+      column.in != 1 || tileColumns * inSize < tune("FS", 2048);
   bool fetchesTarget = !block.streams && !streamsLines;
   int64_t step = divideUp(256, tile.columns);
   for (int64_t first = 0; first < tile.rows; first += step) {
     block.rows = std::min(step, tile.rows - first);
-    if (fetchesSource) source.fetch(step * tileColumns * inSize);
-    if (fetchesTarget) target.fetch(step * tileColumns * outSize);
+    if (fetchesSource)
+      source.fetch(step * tileColumns * inSize);
+    if (fetchesTarget)
+      target.fetch(step * tileColumns * outSize);
     runFrom(first);
   }
 }
@@ -317,9 +348,12 @@ void Mapper::streamTransposed(Plane from, const Tile &tile) const {
   alignas(64) char square[side * side * widest];
   for (int64_t c = 0; c < tile.columns; c += side)
     for (int64_t r = 0; r < tile.rows; r += side) {
-      int64_t rows = std::min(side, tile.rows - r), columns = std::min(side, tile.columns - c);
-      move({from.data + (r * pitch + c) * outSize, pitch, 1}, {square, 1, side}, rows, columns, outSize);
-      routines().streamRows(square, side * outSize, tile.target.data + (r + c * column.out) * outSize,
+      int64_t rows = std::min(side, tile.rows - r),
+              columns = std::min(side, tile.columns - c);
+      move({from.data + (r * pitch + c) * outSize, pitch, 1}, {square, 1, side},
+           rows, columns, outSize);
+      routines().streamRows(square, side * outSize,
+                            tile.target.data + (r + c * column.out) * outSize,
                             column.out * outSize, columns, rows * outSize);
     }
 }
@@ -332,12 +366,12 @@ void Mapper::run() {
   parallelRanges(call.threads(), tiles, tileRows * tileColumns,
                  [&](int64_t begin, int64_t end, int thread) {
                    Tile next = tileAt(begin);
- for (int64_t index = begin; index < end; ++index) {
-   Tile tile = std::exchange(next, tileAt(index + 1));
-   mapTile(tile, next, buffers[thread]);
-}
- if (streams)
- std::atomic_thread_fence(std::memory_order_seq_cst);
+                   for (int64_t index = begin; index < end; ++index) {
+                     Tile tile = std::exchange(next, tileAt(index + 1));
+                     mapTile(tile, next, buffers[thread]);
+                   }
+                   if (streams)
+                     std::atomic_thread_fence(std::memory_order_seq_cst);
                  });
 }
 

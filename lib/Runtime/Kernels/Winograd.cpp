@@ -105,7 +105,6 @@ static const float *packWeights(Call &call, const Conv &conv, int size) {
       transformPanel(size, taps + panel * 9 * count, count,
                      weights + panel * points * count);
     });
-    
   };
   Packing packing = {"winograd",
                      checkedProduct({total, sizeof(float)}),
@@ -123,7 +122,7 @@ public:
       : conv(conv), input(input), weights(weights), epilogue(epilogue),
         size(size) {}
   /// Returns whether every sum was finite.
- bool run(Call &call);
+  bool run(Call &call);
 
 private:
   /// The image and the corner of a tile's results.
@@ -206,7 +205,7 @@ bool TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
   row.addendStride = epilogue.addend ? rowStrideOf(epilogue.addend) : 0;
   row.bias = epilogue.bias ? epilogue.bias + column : nullptr;
   row.activation = epilogue.activation;
- bool finite = true;
+  bool finite = true;
   for (int64_t tile = 0; tile < count; ++tile) {
     Position at = positionOf(first + tile);
     int64_t pixel = (at.image * y.output + at.y) * x.output + at.x;
@@ -214,11 +213,12 @@ bool TiledConv::transformProducts(int64_t first, int64_t count, int64_t panel,
     if (epilogue.addend)
       row.addend =
           epilogue.addend.as<float>() + pixel * row.addendStride + column;
-    finite &= routines().winogradOut[size / 4](products + tile * width, productPitch, row,
-                                     std::min<int64_t>(size, y.output - at.y),
-                                     std::min<int64_t>(size, x.output - at.x));
- }
- return finite;
+    finite &= routines().winogradOut[size / 4](
+        products + tile * width, productPitch, row,
+        std::min<int64_t>(size, y.output - at.y),
+        std::min<int64_t>(size, x.output - at.x));
+  }
+  return finite;
 }
 
 bool TiledConv::run(Call &call) {
@@ -242,7 +242,7 @@ bool TiledConv::run(Call &call) {
     *heldBlock[thread] = -1;
 
   std::atomic<bool> finite{true};
- parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
+  parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
     int64_t block = task / panels, panel = task % panels;
     int64_t first = tiles * block / blocks;
     int64_t count = tiles * (block + 1) / blocks - first;
@@ -250,9 +250,9 @@ bool TiledConv::run(Call &call) {
       transformInputs(first, count, inputs[thread]);
     multiply(count, panel, inputs[thread], products[thread]);
     if (!transformProducts(first, count, panel, products[thread]))
- finite = false;
- });
- return finite;
+      finite = false;
+  });
+  return finite;
 }
 
 bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
@@ -266,7 +266,8 @@ bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
     kept.addend = call.temporary(QFUSE_F32, epilogue.out.extents);
     copy(call, epilogue.addend, kept.addend);
   }
-  if (!TiledConv(conv, input, packWeights(call, conv, size), kept, size).run(call)) {
+  if (!TiledConv(conv, input, packWeights(call, conv, size), kept, size)
+           .run(call)) {
     // An infinity or a NaN has spread over its whole tile.
     call.choice.reason = "Winograd's algorithm met values that are not finite";
     convolveByGemm(call, conv, kept, /*sole=*/false);

@@ -72,9 +72,10 @@ QFUSE_INLINE void map(const MapBlock &given, Function function) {
         if (block.streams && uintptr_t(out) % sizeof(Floats) == 0)
           for (; done + lanes <= block.columns; done += lanes)
             stream(out + done, result(done, lanes));
-      forEachVector(block.columns - done, [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
-        write(out + done + c, result(done + c, count), count);
-      });
+      forEachVector(block.columns - done,
+                    [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
+                      write(out + done + c, result(done + c, count), count);
+                    });
     };
     if (Parameters && block.perColumn) {
       run([&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
@@ -108,9 +109,9 @@ QFUSE_INLINE Ints quantized(Floats x, Floats scale, Floats zero) {
 /// Quantizes rows that have one scale each, 32 values at a time.
 ///
 /// Dividing would take longer than the memory does. So each value is multiplied
-/// by a reciprocal that is a little too small and by one a little too large. The
-/// rounded quotient lies between the two products, and where both round to one
-/// integer, so does it. The rare group that is left is divided after all.
+/// by a reciprocal that is a little too small and by one a little too large.
+/// The rounded quotient lies between the two products, and where both round to
+/// one integer, so does it. The rare group that is left is divided after all.
 template <int Lowest>
 void quantizeByGroups(const MapBlock block) {
   constexpr float margin = 0x1p-22f, nan = __builtin_nanf("");
@@ -120,28 +121,34 @@ void quantizeByGroups(const MapBlock block) {
     float scale = block.parameters[0][r * block.parameterStride];
     float zero = block.parameters[1][r * block.parameterStride];
     float reciprocal = scale > 1e-30f && scale < 1e30f ? 1 / scale : nan;
-    Floats under = splat(reciprocal * (1 - margin)), over = splat(reciprocal * (1 + margin));
+    Floats under = splat(reciprocal * (1 - margin)),
+           over = splat(reciprocal * (1 + margin));
     Bits origin = (Bits)splat(roundingBias - zero);
     for (int64_t column = 0; column < block.columns; column += 32) {
       int64_t c = lesser(column, block.columns - 32);
       __m256i rounded[4], doubt = {};
       QFUSE_UNROLL
       for (int v = 0; v < 4; ++v) {
-        Floats x = load(in + c + v * lanes), low = fma(x, under, splat(roundingBias));
+        Floats x = load(in + c + v * lanes),
+               low = fma(x, under, splat(roundingBias));
         doubt |= (__m256i)(fma(x, over, splat(roundingBias)) - low);
         rounded[v] = (__m256i)((Bits)low - origin);
       }
       if (__builtin_expect(!_mm256_testz_si256(doubt, doubt), false)) {
         QFUSE_UNROLL
         for (int v = 0; v < 4; ++v)
-          rounded[v] = (__m256i)((Bits)quantized<Lowest>(load(in + c + v * lanes), splat(scale), splat(zero)) - (Bits)splat(roundingBias));
+          rounded[v] =
+              (__m256i)((Bits)quantized<Lowest>(load(in + c + v * lanes),
+                                                splat(scale), splat(zero)) -
+                        (Bits)splat(roundingBias));
       }
       // Packing saturates.
       __m256i a = _mm256_packs_epi32(rounded[0], rounded[1]);
       __m256i b = _mm256_packs_epi32(rounded[2], rounded[3]);
-      storeAs(out + c, _mm256_permutevar8x32_epi32(
-          Lowest ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b),
-          _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+      storeAs(out + c,
+              _mm256_permutevar8x32_epi32(
+                  Lowest ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b),
+                  _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
     }
   }
 }
@@ -154,7 +161,7 @@ void quantize(const MapBlock &block) {
     return quantizeByGroups<Lowest>(block);
 #endif
   map<float, uint8_t, 2>(block, [](Floats x, const Floats *p) {
-return quantized<Lowest>(x, p[0], p[1]);
+    return quantized<Lowest>(x, p[0], p[1]);
   });
 }
 

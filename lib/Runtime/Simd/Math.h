@@ -35,11 +35,14 @@ struct Several {
 
 /// The coefficients run from the highest power down.
 template <int Count, int Terms>
-QFUSE_INLINE Several<Count> polynomial(Several<Count> x, const float (&coefficients)[Terms]) {
+QFUSE_INLINE Several<Count> polynomial(Several<Count> x,
+                                       const float (&coefficients)[Terms]) {
   auto sum = x.from([&](int) { return splat(coefficients[0]); });
   QFUSE_UNROLL
   for (int term = 1; term < Terms; ++term)
-    sum = x.from([&](int i) { return fma(sum.v[i], x.v[i], splat(coefficients[term])); });
+    sum = x.from([&](int i) {
+      return fma(sum.v[i], x.v[i], splat(coefficients[term]));
+    });
   return sum;
 }
 
@@ -52,20 +55,27 @@ constexpr float expUnderflow = -88.0f;
 template <int Count>
 QFUSE_INLINE Several<Count> exp2Product(Several<Count> x, float factor) {
   constexpr float bias = roundingBias + 127;
-  auto biased = x.from([&](int i) { return fma(x.v[i], splat(factor), splat(bias)); });
-  auto fraction = x.from([&](int i) { return fma(x.v[i], splat(factor), bias - biased.v[i]); });
-  auto power = polynomial(fraction, {0.00132647494f, 0.00967152044f, 0.0555073358f,
-                               0.240222424f, 0.693147004f, 1.0f});
-  return x.from([&](int i) { return power.v[i] * (Floats)((Bits)biased.v[i] << 23); });
+  auto biased =
+      x.from([&](int i) { return fma(x.v[i], splat(factor), splat(bias)); });
+  auto fraction = x.from(
+      [&](int i) { return fma(x.v[i], splat(factor), bias - biased.v[i]); });
+  auto power =
+      polynomial(fraction, {0.00132647494f, 0.00967152044f, 0.0555073358f,
+                            0.240222424f, 0.693147004f, 1.0f});
+  return x.from(
+      [&](int i) { return power.v[i] * (Floats)((Bits)biased.v[i] << 23); });
 }
 
 /// exp(x) for x <= 0. NaN stays NaN.
 template <int Count>
 QFUSE_INLINE Several<Count> expNegative(Several<Count> x) {
-  return exp2Product(x.from([&](int i) { return max(splat(expUnderflow), x.v[i]); }), log2e);
+  return exp2Product(
+      x.from([&](int i) { return max(splat(expUnderflow), x.v[i]); }), log2e);
 }
 
-QFUSE_INLINE Floats expNegative(Floats x) { return expNegative(Several<1>{{x}}).v[0]; }
+QFUSE_INLINE Floats expNegative(Floats x) {
+  return expNegative(Several<1>{{x}}).v[0];
+}
 
 QFUSE_INLINE Floats sigmoid(Floats x) {
   Floats e = expNegative(-abs(x));
@@ -75,10 +85,12 @@ QFUSE_INLINE Floats sigmoid(Floats x) {
 QFUSE_INLINE Floats tanh(Floats x) {
   // Near 0, the formula with exponentials would cancel.
   Floats square = x * x;
-  Floats near = fma(x * square,
-                    polynomial(Several<1>{{square}}, {0.0172568001f, -0.0530528724f,
-                                        0.133259863f, -0.333331496f}).v[0],
-                    x);
+  Floats near =
+      fma(x * square,
+          polynomial(Several<1>{{square}}, {0.0172568001f, -0.0530528724f,
+                                            0.133259863f, -0.333331496f})
+              .v[0],
+          x);
   Floats e = expNegative(abs(x) * -2);
   Floats far = (Floats)((Ints)((1 - e) / (1 + e)) | ((Ints)x ^ (Ints)abs(x)));
   return square < 0.25f ? near : far;
@@ -89,9 +101,12 @@ QFUSE_INLINE Several<Count> gelu(Several<Count> x) {
   // The normal distribution's tail beyond t is 2^P(t). P reaches -127, which
   // gives 0, where t is cut off.
   auto t = x.from([&](int i) { return min(splat(12.98f), abs(x.v[i])); });
-  auto tail = exp2Product(polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
-                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}), 1);
-  return x.from([&](int i) { return x.v[i] * (x.v[i] < 0 ? tail.v[i] : 1 - tail.v[i]); });
+  auto tail = exp2Product(
+      polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
+                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}),
+      1);
+  return x.from(
+      [&](int i) { return x.v[i] * (x.v[i] < 0 ? tail.v[i] : 1 - tail.v[i]); });
 }
 
 QFUSE_INLINE Floats gelu(Floats x) { return gelu(Several<1>{{x}}).v[0]; }

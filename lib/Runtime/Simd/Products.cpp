@@ -11,20 +11,27 @@ constexpr int panelVectors = lanes == 16 ? 4 : 2;
 constexpr int panelWidth = panelVectors * lanes;
 constexpr int linesPerStep = (panelWidth + 15) / 16;
 
-/// The sums of `Rows` rows and `Vectors` vectors, which may span several panels.
+/// The sums of `Rows` rows and `Vectors` vectors, which may span several
+/// panels.
 template <int Rows, int Vectors>
 struct Tile {
   Floats sums[Rows][Vectors] = {};
 
-  __attribute__((always_inline)) void step(const float *const *left, int64_t k, const float *right, int64_t panelStride) {
+  __attribute__((always_inline)) void step(const float *const *left, int64_t k,
+                                           const float *right,
+                                           int64_t panelStride) {
     Floats columns[Vectors];
     QFUSE_UNROLL
     for (int v = 0; v < Vectors; ++v)
-      columns[v] = load(right + v / panelVectors * panelStride + v % panelVectors * lanes);
+      columns[v] = load(right + v / panelVectors * panelStride +
+                        v % panelVectors * lanes);
     if constexpr (Vectors > panelVectors) {
       QFUSE_UNROLL
       for (int c = 0; c < Vectors * lanes; c += lesser(16, panelWidth))
-        __builtin_prefetch((const char *)(right + c / panelWidth * panelStride + c % panelWidth) + 1024, 0, 2);
+        __builtin_prefetch((const char *)(right + c / panelWidth * panelStride +
+                                          c % panelWidth) +
+                               1024,
+                           0, 2);
     }
     QFUSE_UNROLL
     for (int r = 0; r < Rows; ++r) {
@@ -37,7 +44,8 @@ struct Tile {
 
   __attribute__((always_inline)) void
   accumulate(const Strip &strip, const float *right, uintptr_t ahead) {
-    const int64_t depth = strip.depth, aheadStep = strip.aheadStep, panelStride = strip.panelStride;
+    const int64_t depth = strip.depth, aheadStep = strip.aheadStep,
+                  panelStride = strip.panelStride;
     for (int64_t tap = 0; tap < strip.taps; ++tap) {
       // Counting up to 0 from the rows' ends saves a register.
       const float *left[Rows];
@@ -119,7 +127,8 @@ template <int Rows, int Vectors>
 __attribute__((noinline)) void multiplyTiles(const Strip &strip,
                                              const Bounds &bounds,
                                              int64_t column, int64_t end) {
-  for (; column < end; column += Vectors > panelVectors ? Vectors * lanes : panelWidth) {
+  for (; column<end; column += Vectors> panelVectors ? Vectors * lanes
+                                                     : panelWidth) {
     int64_t panel = uint64_t(column) / panelWidth * strip.panelStride;
     if (strip.addend) {
       QFUSE_UNROLL
@@ -129,7 +138,8 @@ __attribute__((noinline)) void multiplyTiles(const Strip &strip,
     Tile<Rows, Vectors> tile;
     tile.accumulate(strip, strip.right + panel,
                     uintptr_t(strip.ahead) + panel * sizeof(float));
-    if (Vectors > panelVectors || __builtin_expect(column + Vectors * lanes <= end, true)) {
+    if (Vectors > panelVectors ||
+        __builtin_expect(column + Vectors * lanes <= end, true)) {
       tile.finish(strip, bounds, column);
     } else {
       float sums[Rows * panelWidth];
@@ -148,7 +158,8 @@ QFUSE_INLINE void multiplyRows(const Strip &strip, const Bounds &bounds) {
   int64_t wide = strip.columns - (rest > panelWidth / 2 ? 0 : rest);
   int64_t first = 0;
   if constexpr (Rows <= 3) {
-    // So few rows wait for memory, which delivers several streams faster than one.
+    // So few rows wait for memory, which delivers several streams faster than
+    // one.
     constexpr int panels = Rows == 1 ? 4 : 2;
     first = strip.columns - strip.columns % (panels * panelWidth);
     multiplyTiles<Rows, panels * panelVectors>(strip, bounds, 0, first);

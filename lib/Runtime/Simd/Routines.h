@@ -168,7 +168,8 @@ struct Routines {
   TransposeRoutine transpose[4];
   /// Copies rows of whole, aligned cache lines past the caches. Strides are in
   /// bytes, and a fence must follow.
-  void (*streamRows)(const char *in, int64_t inStride, char *out, int64_t outStride, int64_t rows, int64_t bytes);
+  void (*streamRows)(const char *in, int64_t inStride, char *out,
+                     int64_t outStride, int64_t rows, int64_t bytes);
 
   // Windows.
   void (*depthwise)(const WindowRow &);

@@ -101,7 +101,8 @@ int64_t liveLength(const float *row, int64_t length, float largest) {
 float exponentiate(float *row, int64_t length, float largest) {
   Floats sum = {};
   for (; length >= 4 * lanes; length -= 4 * lanes, row += 4 * lanes) {
-    auto e = expNegative(Several<4>::from([=](int i) { return load(row + i * lanes) - largest; }));
+    auto e = expNegative(Several<4>::from(
+        [=](int i) { return load(row + i * lanes) - largest; }));
     e.store(row);
     sum += (e.v[0] + e.v[1]) + (e.v[2] + e.v[3]);
   }

@@ -106,7 +106,8 @@ void transpose(const void *from, int64_t inStride, void *to, int64_t outStride,
   }
 }
 
-void streamRows(const char *in, int64_t inStride, char *out, int64_t outStride, int64_t rows, int64_t bytes) {
+void streamRows(const char *in, int64_t inStride, char *out, int64_t outStride,
+                int64_t rows, int64_t bytes) {
   for (int64_t r = 0; r < rows; ++r, in += inStride, out += outStride)
     for (int64_t i = 0; i < bytes; i += sizeof(Floats))
       stream(reinterpret_cast<float *>(out + i), loadAs<Floats>(in + i));
@@ -121,7 +122,7 @@ void transposeFloats(const float *in, int64_t inStride, float *out,
 
 void addTransposeRoutines(Routines &table) {
   table.streamRows = streamRows;
- table.transpose[0] = transpose<uint8_t>;
+  table.transpose[0] = transpose<uint8_t>;
   table.transpose[1] = transpose<uint16_t>;
   table.transpose[2] = transpose<uint32_t>;
   table.transpose[3] = transpose<uint64_t>;

@@ -22,12 +22,14 @@ struct Span {
 };
 
 /// Applies the epilogue to the channels from `c` of pixel `x`, and stores them.
-QFUSE_INLINE void finish(const WindowRow &row, const Bounds &bounds, Floats sum, int64_t x, int64_t c, int64_t count) {
+QFUSE_INLINE void finish(const WindowRow &row, const Bounds &bounds, Floats sum,
+                         int64_t x, int64_t c, int64_t count) {
   if (row.bias)
     sum += load(row.bias + c, count);
   if (row.addend)
     sum += load(row.addend + x * row.addendStride + c, count);
-  store(static_cast<float *>(row.out) + x * row.outStride + c, clamp(sum, splat(bounds.low), splat(bounds.high)), count);
+  store(static_cast<float *>(row.out) + x * row.outStride + c,
+        clamp(sum, splat(bounds.low), splat(bounds.high)), count);
 }
 
 enum class Fold { Weighted, Average, Max };
@@ -61,13 +63,15 @@ QFUSE_INLINE void foldWindow(const WindowRow &row, const Bounds &bounds,
       }
     }
   }
-  float divisor = row.divisor ? row.divisor : row.rowCount * (span.last - span.first);
+  float divisor =
+      row.divisor ? row.divisor : row.rowCount * (span.last - span.first);
   QFUSE_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     if constexpr (Kind == Fold::Weighted)
       finish(row, bounds, sums[v], x, c + v * lanes, count);
     else
-      store(static_cast<float *>(row.out) + x * row.outStride + c + v * lanes, Kind == Fold::Average ? sums[v] / divisor : sums[v], count);
+      store(static_cast<float *>(row.out) + x * row.outStride + c + v * lanes,
+            Kind == Fold::Average ? sums[v] / divisor : sums[v], count);
   }
 }
 
@@ -77,18 +81,21 @@ constexpr int neighbours = 4;
 /// Computes adjacent pixels from `x`, whose windows are 3 wide and within the
 /// row. They share the loads of the weights and of most of their inputs.
 template <int Stride>
-QFUSE_INLINE void weighNeighbours(const WindowRow &row, const Bounds &bounds, int64_t x) {
+QFUSE_INLINE void weighNeighbours(const WindowRow &row, const Bounds &bounds,
+                                  int64_t x) {
   for (int64_t c = 0; c < row.channels; c += lanes) {
     Floats sums[neighbours] = {};
     QFUSE_NO_UNROLL
     for (int64_t r = 0; r < row.rowCount; ++r) {
-      const float *in = static_cast<const float *>(row.rows[r]) + (x * Stride - row.padding) * row.inStride + c;
+      const float *in = static_cast<const float *>(row.rows[r]) +
+                        (x * Stride - row.padding) * row.inStride + c;
       QFUSE_UNROLL
       for (int tap = 0; tap < 3; ++tap) {
         Floats weight = load(row.weights[r] + tap * row.channels + c);
         QFUSE_UNROLL
         for (int i = 0; i < neighbours; ++i)
-          sums[i] = fma(load(in + (i * Stride + tap) * row.inStride), weight, sums[i]);
+          sums[i] = fma(load(in + (i * Stride + tap) * row.inStride), weight,
+                        sums[i]);
       }
     }
     QFUSE_UNROLL
@@ -101,10 +108,12 @@ template <Fold Kind>
 void foldRow(const WindowRow &given) {
   const WindowRow row = given;
   const Bounds bounds(row.activation);
-  bool shares = Kind == Fold::Weighted && row.width == 3 && row.dilation == 1 && row.stride <= 2 && row.channels % lanes == 0;
+  bool shares = Kind == Fold::Weighted && row.width == 3 && row.dilation == 1 &&
+                row.stride <= 2 && row.channels % lanes == 0;
   for (int64_t x = 0; x < row.outWidth; ++x) {
     int64_t last = x + neighbours - 1;
-    if (shares && x * row.stride >= row.padding && last < row.outWidth && last * row.stride + 3 - row.padding <= row.inWidth) {
+    if (shares && x * row.stride >= row.padding && last < row.outWidth &&
+        last * row.stride + 3 - row.padding <= row.inWidth) {
       if (row.stride == 1)
         weighNeighbours<1>(row, bounds, x);
       else

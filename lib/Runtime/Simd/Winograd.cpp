@@ -91,7 +91,7 @@ bool tileOut(const float *points, int64_t pointStride, const WindowRow &given,
   const WindowRow row = given;
   const Bounds bounds(row.activation);
   auto *out = static_cast<float *>(row.out);
- Ints finite = ~Ints{};
+  Ints finite = ~Ints{};
   for (int64_t c = 0; c < row.channels; c += lanes) {
     Floats columns[side][Size];
     QFUSE_NO_UNROLL
@@ -116,7 +116,7 @@ bool tileOut(const float *points, int64_t pointStride, const WindowRow &given,
           break;
         int64_t pixel = y * row.outWidth + x;
         finite &= abs(results[x]) < infinity;
- Floats sum = results[x] + bias;
+        Floats sum = results[x] + bias;
         if (row.addend)
           sum += load(row.addend + pixel * row.addendStride + c);
         store(out + pixel * row.outStride + c,
@@ -126,9 +126,10 @@ bool tileOut(const float *points, int64_t pointStride, const WindowRow &given,
   }
   for (int y = 0; bounds.needsPass && y < height; ++y) {
     float *line = out + y * row.outWidth * row.outStride;
-    activateRows(line, line, width, row.channels, row.outStride, row.activation);
- }
- return allSet(finite);
+    activateRows(line, line, width, row.channels, row.outStride,
+                 row.activation);
+  }
+  return allSet(finite);
 }
 
 } // namespace
