@@ -45,6 +45,8 @@ _WHISPER = _STACKS | {"num_mel_bins": 8, "max_source_positions": 20, "begin_supp
 _SWIN = {"image_size": 32, "patch_size": 2, "embed_dim": 16, "depths": [2, 2], "num_heads": [2, 4], "window_size": 4}
 _DEBERTA = _TEXT | {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16}
 _CONVNEXT = {"image_size": 32, "num_stages": 2, "hidden_sizes": [16, 32], "depths": [1, 1]}
+_SEGFORMER = {"image_size": 32, "num_encoder_blocks": 2, "depths": [1, 1], "hidden_sizes": [16, 32]}
+_MOBILEVIT = {"image_size": 64, "hidden_sizes": [16, 16, 16], "neck_hidden_sizes": [8, 8, 16, 16, 16, 16, 32]}
 _EAGER, _SDPA = ("eager",), ("sdpa",)
 
 ARCHITECTURES = {
@@ -68,6 +70,15 @@ ARCHITECTURES = {
     "mpnet": Architecture("mpnet", _ENCODER, 2, _TEXT, "extra", _EAGER),
     "swin": Architecture("swin", _IMAGE, 4, _SWIN, "extra", _EAGER),
     "dinov2": Architecture("dinov2", _IMAGE, 2, _PATCHES, "extra", _SDPA),
+    "albert": Architecture("albert", _ENCODER, 2, _TEXT | {"embedding_size": 16}, "extra", _EAGER),
+    "modernbert": Architecture("modernbert", _ENCODER, 2, _TEXT | {"local_attention": 8}, "extra", _SDPA),
+    "opt": Architecture("opt", ("decoder",), 2, _TEXT | {"ffn_dim": 96, "word_embed_proj_dim": 64}, "extra", _EAGER),
+    "gptj": Architecture("gptj", ("decoder",), 2, _GPT | {"rotary_dim": 8}, "extra", _EAGER),
+    "falcon": Architecture("falcon", ("decoder",), 2, _TEXT, "extra", _EAGER),
+    "phi3": Architecture("phi3", ("decoder",), 2, _GROUPED, "extra", _SDPA),
+    "beit": Architecture("beit", _IMAGE, 2, _PATCHES | {"use_relative_position_bias": True}, "extra", _EAGER),
+    "segformer": Architecture("segformer", _IMAGE, 2, _SEGFORMER, "extra", _EAGER),
+    "mobilevit": Architecture("mobilevit", _IMAGE, 9, _MOBILEVIT, "extra", _EAGER),
     "convnext": Architecture("convnext", _IMAGE, 0, _CONVNEXT, "extra", _EAGER),
 }
 

@@ -17,7 +17,14 @@ from .tools import import_package
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 
 # Tests whose expected outputs the specification does not support, and why.
-DISPUTED: dict[str, str] = {}
+DISPUTED = {
+    f"test_qlinearmatmul_{rank}_int8_{scale}": "It expects wrap-around, where quantization saturates."
+    for rank in ("2D", "3D")
+    for scale in ("float16", "float32")
+} | {
+    f"test_resize_downsample_scales_{mode}_align_corners": "It takes the resized length to be fractional, so the last corner does not align."
+    for mode in ("linear", "cubic")
+}
 
 
 def names() -> list[str]:

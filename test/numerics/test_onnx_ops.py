@@ -261,3 +261,32 @@ def test_functions_and_if(run, flag):
     y, z, w = run(onnx.parser.parse_model(FUNCTIONS), [np.array([-8, 3], F32), np.array(flag)]).outputs
     np.testing.assert_allclose([y, z], [[-0.04, 3], [-0.02, 3]], rtol=1e-6)
     np.testing.assert_allclose(w, [-0.04, 3, -8, 3] if flag else [1, 2], rtol=1e-6)
+
+
+def test_sequences_of_fixed_length(check, rng):
+    g = Graph(18)
+    x = g.input("x", F32, ["b", 7])
+    parts, columns = g.SplitToSequence(x, 3, axis=1), g.SplitToSequence(x, axis=1, keepdims=0)
+    grown = g.SequenceInsert(g.SequenceInsert(g.SequenceEmpty(), x), g.Neg(x), 0)
+    model = g.model(
+        g.SequenceAt(parts, -1),
+        g.SequenceAt(columns, 2),
+        g.SequenceLength(parts),
+        g.ConcatFromSequence(grown, axis=-1, new_axis=1),
+        g.ConcatFromSequence(g.SequenceConstruct(x, x), axis=0),
+    )
+    check(model, [normal(rng, 2, 7)])
+
+
+def test_positions_of_maxima_and_sampling(check, rng):
+    g = Graph(20)
+    x, grid = g.input("x", F32, ["b", 3, "h", "w"]), g.input("grid", F32, ["b", "y", "x", 2])
+    halves = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    model = g.model(
+        *g.MaxPool(x, kernel_shape=[3, 2], strides=[2, 1], dilations=[1, 2], pads=[1, 1, 1, 0], outputs=2),
+        g.MaxUnpool(*g.MaxPool(x, outputs=2, **halves), **halves),
+        g.GridSample(x, grid),
+        g.GridSample(x, grid, padding_mode="reflection", align_corners=1),
+        g.GridSample(x, grid, mode="nearest", padding_mode="border"),
+    )
+    check(model, [normal(rng, 2, 3, 6, 8), normal(rng, 2, 4, 5, 2)])

@@ -21,14 +21,17 @@ qfuse_add_library(QFuseImportONNX
   Survey.cpp
   Converters/Attention.cpp
   Converters/ControlFlow.cpp
+  Converters/Convolution.cpp
   Converters/Elementwise.cpp
   Converters/Indexing.cpp
+  Converters/Loops.cpp
   Converters/Normalization.cpp
+  Converters/Pooling.cpp
   Converters/Product.cpp
   Converters/Quantization.cpp
   Converters/Reduction.cpp
   Converters/Resize.cpp
-  Converters/Sequential.cpp
+  Converters/Sequence.cpp
   Converters/Shape.cpp
   Converters/Shared.cpp
   Converters/Slicing.cpp

@@ -13,11 +13,13 @@ static const std::map<StringRef, const Converter *> &getTable() {
     std::map<StringRef, const Converter *> all;
     for (ArrayRef<Converter> family :
          {getAttentionConverters(), getControlFlowConverters(),
-          getElementwiseConverters(), getIndexingConverters(),
-          getNormalizationConverters(), getProductConverters(),
-          getQuantizationConverters(), getReductionConverters(),
-          getResizeConverters(), getSequentialConverters(),
-          getShapeConverters(), getSlicingConverters(), getWindowConverters()})
+          getConvolutionConverters(), getElementwiseConverters(),
+          getIndexingConverters(), getLoopConverters(),
+          getNormalizationConverters(), getPoolingConverters(),
+          getProductConverters(), getQuantizationConverters(),
+          getReductionConverters(), getResizeConverters(),
+          getSequenceConverters(), getShapeConverters(),
+          getSlicingConverters()})
       for (const Converter &converter : family)
         all[converter.name] = &converter;
     return all;
@@ -75,6 +77,12 @@ void checkInputs(Emitter &b, const Converter &converter,
              need);
     };
     char letter = text.front();
+    bool isSequence = !isa<TensorType>(input.getType());
+    if (isSequence != (letter == 's'))
+      b.fail("input " + Twine(index) + " must be a " +
+             (isSequence ? "tensor" : "sequence"));
+    if (isSequence)
+      continue;
     Type type = getElementTypeOrSelf(input);
     if (const char *need = findMismatch(letter, type))
       refuse(Twine("hold ") + need);

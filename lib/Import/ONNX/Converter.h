@@ -92,8 +92,8 @@ struct Converter {
   /// its element type, then optionally a digit for its least rank or `=` and a
   /// digit for its rank, then `?` if it may be left out or `*` if it repeats.
   /// The letters are `t` for any type, `n` for numbers, `f` for floats, `q` for
-  /// integers, `i` for i32 and i64, and `b` for booleans. Inputs that share a
-  /// capital letter have one type.
+  /// integers, `i` for i32 and i64, `b` for booleans, and `s` for a sequence.
+  /// Inputs that share a capital letter have one type.
   const char *inputs;
 
   /// Returns the first output, or null after making the emitter fail.
@@ -108,17 +108,19 @@ struct Converter {
 
 ArrayRef<Converter> getAttentionConverters();
 ArrayRef<Converter> getControlFlowConverters();
+ArrayRef<Converter> getConvolutionConverters();
 ArrayRef<Converter> getElementwiseConverters();
 ArrayRef<Converter> getIndexingConverters();
+ArrayRef<Converter> getLoopConverters();
 ArrayRef<Converter> getNormalizationConverters();
+ArrayRef<Converter> getPoolingConverters();
 ArrayRef<Converter> getProductConverters();
 ArrayRef<Converter> getQuantizationConverters();
 ArrayRef<Converter> getReductionConverters();
 ArrayRef<Converter> getResizeConverters();
-ArrayRef<Converter> getSequentialConverters();
+ArrayRef<Converter> getSequenceConverters();
 ArrayRef<Converter> getShapeConverters();
 ArrayRef<Converter> getSlicingConverters();
-ArrayRef<Converter> getWindowConverters();
 
 /// Null if the op is not supported.
 const Converter *findConverter(StringRef name);

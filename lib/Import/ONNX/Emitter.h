@@ -93,6 +93,11 @@ public:
   Value compare(Predicate predicate, Operand lhs, Operand rhs);
   Value select(Value condition, Operand onTrue, Operand onFalse);
   Value abs(Value input);
+
+  /// What `div` leaves of integers, with the dividend's sign.
+  Value remainder(Value lhs, Value rhs) {
+    return sub(lhs, mul(div(lhs, rhs), rhs));
+  }
   Value activation(Value input, ActivationKind kind, double alpha = 0,
                    double beta = 0);
 

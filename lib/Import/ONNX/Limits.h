@@ -24,6 +24,9 @@ constexpr int64_t kMaxElements = int64_t(1) << 40;
 /// Of a window's extents, strides, dilations and pads, and of like attributes.
 constexpr int64_t kMaxWindow = int64_t(1) << 20;
 
+/// Of the tensors in a sequence.
+constexpr int64_t kMaxSequence = 1024;
+
 /// Integer tensors of up to this many elements are computed during the import.
 constexpr int64_t kMaxFolded = 64;
 

@@ -150,8 +150,8 @@ Scope::importGraph(const onnx::GraphProto &graph) {
   for (const onnx::ValueInfoProto &output : graph.output()) {
     b.subject = "output '" + output.name() + "'";
     results.push_back(lookup(output.name()));
-    if (!results.back())
-      b.fail("it is an input of the function that the call leaves out");
+    if (!results.back() || !isa<TensorType>(results.back().getType()))
+      b.fail("only tensors are supported as outputs of a graph");
   }
   return b.hasFailed() ? std::nullopt : std::optional(results);
 }
@@ -210,7 +210,8 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
       continue;
     if (!result)
       b.fail("output " + Twine(index) + " is not supported");
-    else if (b.require(getRank(result) <= kMaxRank,
+    else if (b.require(!isa<TensorType>(result.getType()) ||
+                           getRank(result) <= kMaxRank,
                        "the result's rank is above the limit of " +
                            Twine(kMaxRank)))
       define(proto.output(index), result);
@@ -287,7 +288,7 @@ void Scope::convert(const Converter &converter, Node &node) {
   foldSmallTensors(b, built, node.results);
   // Tracing extents node by node keeps its recursion shallow.
   for (Value result : node.results)
-    if (result)
+    if (result && isa<TensorType>(result.getType()))
       b.extents(result);
 }
 

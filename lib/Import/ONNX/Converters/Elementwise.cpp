@@ -79,7 +79,7 @@ static Value convertPow(Emitter &b, Node &n) {
 
 static Value convertMod(Emitter &b, Node &n) {
   Value remainder = isFloat(n[0]) ? b.map<arith::RemFOp>(n[0], n[1])
-                                  : b.sub(n[0], b.mul(b.div(n[0], n[1]), n[1]));
+                                  : b.remainder(n[0], n[1]);
   if (n.integer("fmod", 0) || getElementTypeOrSelf(n[0]).isUnsignedInteger())
     return remainder;
   // The result takes the divisor's sign.
@@ -132,6 +132,20 @@ static Value convertBitwiseNot(Emitter &b, Node &n) {
 static Value convertCast(Emitter &b, Node &n) {
   Type type = n[1] ? getElementTypeOrSelf(n[1]) : n.elementType("to");
   return type ? b.cast(n[0], type) : nullptr;
+}
+
+static Value convertBitCast(Emitter &b, Node &n) {
+  Type from = getElementTypeOrSelf(n[0]), to = n.elementType("to");
+  if (!to || getElementBytes(from) != getElementBytes(to))
+    return b.fail("the two types differ in width");
+  if (from.isInteger() && to.isInteger())
+    return b.cast(n[0], to);
+  return MapOp::create(
+      b, n[0], to,
+      [&](OpBuilder &builder, Location loc, ValueRange element) -> Value {
+        return arith::BitcastOp::create(builder, loc, getSignless(to),
+                                        element[0]);
+      });
 }
 
 //===----------------------------------------------------------------------===//
@@ -259,6 +273,7 @@ ArrayRef<Converter> getElementwiseConverters() {
       {"Asinh", "f", mapOne<math::AsinhOp>},
       {"Atan", "f", mapOne<math::AtanOp>},
       {"Atanh", "f", mapOne<math::AtanhOp>},
+      {"BitCast", "t", convertBitCast},
       {"BitShift", "Q Q", convertBitShift},
       {"BitwiseAnd", "Q Q", mapTwo<arith::AndIOp>},
       {"BitwiseNot", "q", convertBitwiseNot},

@@ -4,8 +4,7 @@
 
 namespace mlir::qfuse::onnx_import {
 
-/// Makes indices into an axis non-negative. The gather checks their bounds.
-static Value checkIndices(Emitter &b, Value indices, Index extent) {
+Value checkIndices(Emitter &b, Value indices, Index extent) {
   return b.gather(b.iota(extent), indices, 0);
 }
 

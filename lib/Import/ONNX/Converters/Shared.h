@@ -31,6 +31,9 @@ Value repeatEach(Emitter &b, Value input, int64_t axis, Index count);
 /// A scalar that no element of the type is below.
 Value lowestValue(Emitter &b, Type elementType);
 
+/// Makes indices into an axis non-negative i64, and checks them at run time.
+Value checkIndices(Emitter &b, Value indices, Index extent);
+
 /// The row-major offsets in `data` of the elements that `indices` picks along
 /// `axis`; null on failure. Indices out of bounds fail at run time.
 Value getElementOffsets(Emitter &b, Value data, Value indices, int64_t axis);
@@ -42,6 +45,15 @@ struct Rows {
 };
 std::optional<Rows> getRows(Emitter &b, Value data, Value indices,
                             int64_t batchRank);
+
+/// `data` with `updates` written to its `rows`, or combined with them as `mode`
+/// says. Null on failure.
+Value buildScatter(Emitter &b, Value data, const Rows &rows, Value updates,
+                   StringRef mode);
+
+/// Cuts an axis into parts of the given extents; nothing on failure.
+std::optional<SmallVector<Value>>
+buildSplit(Emitter &b, Value input, int64_t axis, ArrayRef<Index> parts);
 
 inline Value toChannelsLast(Emitter &b, Value input) {
   return b.moveAxis(input, 1, getRank(input) - 1);

@@ -62,6 +62,21 @@ static Value convertSlice(Emitter &b, Node &n) {
   return b.slice(result, *starts, counts, steps);
 }
 
+std::optional<SmallVector<Value>>
+buildSplit(Emitter &b, Value input, int64_t axis, ArrayRef<Index> parts) {
+  Indices starts = {0};
+  for (Index part : parts) {
+    b.require(atMost(0, part), "a part's extent is negative");
+    starts.push_back(starts.back() + part);
+  }
+  b.require(equal(starts.back(), b.extent(input, axis)),
+            "the parts do not add up to the extent");
+  SmallVector<Value> results;
+  for (auto [start, part] : llvm::zip(starts, parts))
+    results.push_back(b.slice(input, axis, start, part));
+  return b.hasFailed() ? std::nullopt : std::optional(results);
+}
+
 static Value convertSplit(Emitter &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", 0, getRank(n[0]));
   if (!axis)
@@ -77,19 +92,8 @@ static Value convertSplit(Emitter &b, Node &n) {
       n.integer("num_outputs", count) != count)
     return b.fail("there must be one part for each output");
 
-  Index total = 0;
-  for (Index part : *parts) {
-    b.require(minimum(atMost(0, part), atMost(part, kMaxElements)),
-              "a part's extent is negative or too large");
-    total = total + part;
-  }
-  if (!b.require(equal(total, extent), "the parts do not add up to the extent"))
-    return nullptr;
-  Index start = 0;
-  for (auto [index, part] : llvm::enumerate(*parts)) {
-    n.set(index, b.slice(n[0], *axis, start, part));
-    start = start + part;
-  }
+  if (auto results = buildSplit(b, n[0], *axis, *parts))
+    n.results = *results;
   return n.results[0];
 }
 
@@ -106,8 +110,7 @@ static Value padWithElements(Emitter &b, Value input, int64_t axis, Index low,
   Index extent = b.extent(input, axis);
   Value at = b.sub(b.iota(extent + low + high), b.fromIndex(low));
   auto modulo = [&](Value position, Index period) {
-    Value divisor = b.fromIndex(maximum(period, 1));
-    return b.sub(position, b.mul(b.div(position, divisor), divisor));
+    return b.remainder(position, b.fromIndex(maximum(period, 1)));
   };
   if (mode == "edge")
     return b.gather(input, b.min(b.max(at, 0), b.fromIndex(extent - 1)), axis);

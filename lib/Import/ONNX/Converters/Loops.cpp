@@ -1,4 +1,4 @@
-//===- Sequential.cpp - Scans, scatters and selections, as loops ----------===//
+//===- Loops.cpp - Scans, scatters and selections, as loops ---------------===//
 
 #include "Shared.h"
 
@@ -133,9 +133,8 @@ static Value scan(Emitter &b, Node &n) {
 // Scatters
 //===----------------------------------------------------------------------===//
 
-/// Writes `n[2]` to the rows of `n[0]` that `rows` picks.
-static Value scatter(Emitter &b, Node &n, const Rows &rows) {
-  StringRef mode = n.text("reduction", "none");
+Value buildScatter(Emitter &b, Value data, const Rows &rows, Value updates,
+                   StringRef mode) {
   auto kind = llvm::StringSwitch<std::optional<ReduceKind>>(mode)
                   .Case("add", ReduceKind::Sum)
                   .Case("mul", ReduceKind::Product)
@@ -145,23 +144,27 @@ static Value scatter(Emitter &b, Node &n, const Rows &rows) {
   if (!kind && mode != "none")
     return b.fail("the reduction '" + mode + "' is unknown");
 
-  Type type = getElementTypeOrSelf(n[0]);
+  Type type = getElementTypeOrSelf(data);
   Value target = flattenAt(b, toArith(b, rows.data), 1);
   Value offsets = b.flatten(rows.offsets);
   Indices counts = {b.extent(offsets, 0), b.extent(target, 1)};
-  if (!b.require(equal(product(b.extents(n[2])), product(counts)),
+  if (!b.require(equal(product(b.extents(updates)), product(counts)),
                  "the updates do not fit the indices"))
     return nullptr;
-  Value updates = b.reshape(toArith(b, n[2]), counts);
+  updates = b.reshape(toArith(b, updates), counts);
   Value result =
-      updateEach(b, target, counts, [&](Value data, ArrayRef<Index> at) {
+      updateEach(b, target, counts, [&](Value state, ArrayRef<Index> at) {
         Indices to = {toIndex(b, load(b, offsets, at[0])), at[1]};
         Value update = load(b, updates, at);
         if (kind)
-          update = combine(b, *kind, type, load(b, data, to), update);
-        return store(b, update, data, to);
+          update = combine(b, *kind, type, load(b, state, to), update);
+        return store(b, update, state, to);
       });
-  return b.cast(b.reshape(result, b.extents(n[0])), type);
+  return b.cast(b.reshape(result, b.extents(data)), type);
+}
+
+static Value scatter(Emitter &b, Node &n, const Rows &rows) {
+  return buildScatter(b, n[0], rows, n[2], n.text("reduction", "none"));
 }
 
 static Value convertScatterElements(Emitter &b, Node &n) {
@@ -173,6 +176,25 @@ static Value convertScatterElements(Emitter &b, Node &n) {
 static Value convertScatterND(Emitter &b, Node &n) {
   std::optional<Rows> rows = getRows(b, n[0], n[1], 0);
   return rows ? scatter(b, n, *rows) : nullptr;
+}
+
+static Value convertTensorScatter(Emitter &b, Node &n) {
+  int64_t rank = getRank(n[0]);
+  std::optional<int64_t> axis = n.axis("axis", -2, rank);
+  StringRef mode = n.text("mode", "linear");
+  if (!axis || getRank(n[1]) != rank ||
+      (mode != "linear" && mode != "circular"))
+    return b.fail("the update must have the cache's rank, and the mode be "
+                  "linear or circular");
+  Value positions = b.alongAxis(b.iota(b.extent(n[1], *axis)), *axis, rank);
+  if (n[2])
+    positions =
+        b.add(positions, b.alongAxis(b.cast(n[2], b.getI64Type()), 0, rank));
+  if (mode == "circular")
+    positions = b.remainder(positions, b.fromIndex(b.extent(n[0], *axis)));
+  Value indices = b.broadcast(positions, b.extents(n[1]));
+  Rows rows = {b.flatten(n[0]), getElementOffsets(b, n[0], indices, *axis)};
+  return buildScatter(b, n[0], rows, n[1], "none");
 }
 
 //===----------------------------------------------------------------------===//
@@ -286,7 +308,7 @@ static Value convertTopK(Emitter &b, Node &n) {
                   0);
 }
 
-ArrayRef<Converter> getSequentialConverters() {
+ArrayRef<Converter> getLoopConverters() {
   static const Converter table[] = {
       {"Compress", "t b=1", convertCompress},
       {"CumProd", "n1 i", scan<ReduceKind::Product>},
@@ -295,6 +317,7 @@ ArrayRef<Converter> getSequentialConverters() {
       {"Scatter", "T1 i T", convertScatterElements},
       {"ScatterElements", "T1 i T", convertScatterElements},
       {"ScatterND", "T1 i1 T", convertScatterND},
+      {"TensorScatter", "T2 T i=1?", convertTensorScatter},
       {"TopK", "n1 i?", convertTopK, "takes k passes over the axis"},
   };
   return table;
