@@ -22,7 +22,7 @@ DISPUTED = {
     for rank in ("2D", "3D")
     for scale in ("float16", "float32")
 } | {
-    f"test_resize_downsample_scales_{mode}_align_corners": "It takes the resized length to be fractional, so the last corner does not align."
+    f"test_resize_downsample_scales_{mode}_align_corners": "Its resized length is fractional."
     for mode in ("linear", "cubic")
 }
 
