@@ -32,7 +32,7 @@ class _Flat(torch.nn.Module):
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         arguments: dict[str, Any] = dict(zip(self.names, tensors, strict=False))
         past = tensors[len(self.names) :]
-        cache = transformers.DynamicCache()
+        cache: Any = transformers.DynamicCache()
         for layer in range(len(past) // 2):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
         if past and self.network.config.is_encoder_decoder:
