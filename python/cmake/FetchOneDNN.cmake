@@ -1,0 +1,13 @@
+# Finds the oneDNN that utils/build installed. pip's own clone has none, so there
+# a conda client installs it into the build folder.
+
+find_package(dnnl 3 CONFIG QUIET
+  HINTS $ENV{QFUSE_DEPS}/onednn ${PROJECT_SOURCE_DIR}/.deps/onednn)
+find_program(QFUSE_CONDA NAMES micromamba mamba conda)
+if(NOT dnnl_FOUND AND QFUSE_CONDA)
+  message(STATUS "Installing oneDNN from conda-forge")
+  execute_process(COMMAND_ERROR_IS_FATAL ANY OUTPUT_QUIET
+    COMMAND ${QFUSE_CONDA} create -q -y -p ${PROJECT_BINARY_DIR}/onednn
+      --override-channels -c conda-forge onednn=3.13.*=*omp*)
+  set(dnnl_DIR ${PROJECT_BINARY_DIR}/onednn/lib/cmake/dnnl CACHE PATH "" FORCE)
+endif()
