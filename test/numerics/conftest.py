@@ -1,10 +1,13 @@
 """Fixtures of the numeric tests. The functions behind them are in harness.py."""
 
 import functools
+import sys
 
 import harness
 import numpy as np
 import pytest
+
+sys.path.insert(0, str(harness.BUILD / "python"))
 
 
 @pytest.fixture
