@@ -33,6 +33,7 @@ LOWERING = [
     "arith-expand{include-bf16=true}",
     "convert-math-to-llvm",
     "convert-math-to-libm",
+    "finalize-memref-to-llvm",
     "convert-to-llvm",
     "reconcile-unrealized-casts",
 ]

@@ -43,3 +43,24 @@ def test_round_trip(tmp_path, rng, name, lowered_first):
         inputs = random_inputs(rng, signature)
         for got, want in zip(raised.call(function, *inputs), original.call(function, *inputs), strict=True):
             assert_close(got, want)
+
+
+@pytest.mark.parametrize(
+    ("name", "passes", "products"),
+    [
+        ("int8-cnn-linalg", [], 2),
+        ("int8-cnn-linalg", ["linalg-generalize-named-ops"], 2),
+        ("int8-cnn-tosa", [], 3),
+        ("int8-cnn-tosa", [TOSA_TO_LINALG], 3),
+        ("int8-quant-dialect", [], 1),
+    ],
+)
+def test_int8_reaches_int8_kernels(tmp_path, run, rng, name, passes, products):
+    text = (ROOT / f"test/Conversion/Raising/{name}.mlir").read_text()
+    upstream = Library(text, tmp_path / "upstream.so")
+    inputs = random_inputs(rng, upstream.signatures["main"][0])
+    result = run(mlir_opt(text, *passes), inputs)
+    assert_close(result.outputs[0], upstream.call("main", *inputs)[0], tolerance=0)
+    assert result.fused["quantize_transpose"] == 1
+    kernels = [kernel for kernel in result.report["kernels"] if "conv" in kernel["op"] or "matmul" in kernel["op"]]
+    assert [kernel["arithmetic"] for kernel in kernels] == ["int8"] * products

@@ -183,3 +183,17 @@ def test_primitive(library, name):
 def test_extents_that_disagree(refuse, op, inputs, rank, message):
     text = function("main", op, inputs, np.zeros([1] * rank, "f"), True)
     assert message in refuse(qfuse_opt(text, "--qfuse-to-linalg"), inputs)
+
+
+def test_reshape_into_two_dynamic_extents(tmp_path):
+    text = """func.func @main(%x: tensor<?x2xf32>, %like: tensor<?x?xf32>) -> tensor<?x?x2xf32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %m = tensor.dim %like, %c0 : tensor<?x?xf32>
+      %n = tensor.dim %like, %c1 : tensor<?x?xf32>
+      %0 = qfuse.reshape %x to [%m, %n, 2] : (tensor<?x2xf32>) -> tensor<?x?x2xf32>
+      return %0 : tensor<?x?x2xf32>
+    }"""
+    x = normal(12, 2)
+    library = Library(qfuse_opt(text, "--qfuse-to-linalg"), tmp_path / "reshape.so")
+    assert_close(library.call("main", x, normal(3, 4))[0], x.reshape(3, 4, 2), tolerance=0)

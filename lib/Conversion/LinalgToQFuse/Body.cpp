@@ -5,7 +5,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
-#include "qfuse/Dialect/QFuse/Analysis/Extents.h"
 
 namespace mlir::qfuse::raising {
 
@@ -223,18 +222,60 @@ Value Body::build(Value scalar, Evaluation &state) {
   return raiseElementwise(b, source, operands);
 }
 
+void Body::requireEqual(OpFoldResult lhs, OpFoldResult rhs, StringRef failure) {
+  Value first = b.asValue(lhs);
+  cf::AssertOp::create(
+      b, b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, first, b.asValue(rhs)),
+      failure);
+}
+
+/// Linalg's operands have equal extents, while a primitive's may broadcast. To
+/// keep that knowledge, lesser operands such as masks and biases are given the
+/// dynamic extents of the main one.
+Value Body::conform(Value tensor, OpOperand &operand) {
+  if (reductions || getTensorType(tensor).hasStaticShape())
+    return tensor;
+  auto weigh = [&](OpOperand *candidate) {
+    return std::pair(llvm::popcount(getLoops(getSubscripts(*candidate))),
+                     !isa_and_present<BroadcastOp, linalg::FillOp>(
+                         candidate->get().getDefiningOp()));
+  };
+  OpOperand *main = &operand;
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (weigh(input) > weigh(main))
+      main = input;
+  if (main == &operand)
+    return tensor;
+
+  Space mainLoops = getSubscripts(*main);
+  SmallVector<OpFoldResult> extents = b.getExtents(tensor);
+  for (auto [loop, extent] : llvm::zip(getSubscripts(operand), extents)) {
+    auto *found = llvm::find(mainLoops, loop);
+    if (!isa_and_present<AffineDimExpr>(loop) || found == mainLoops.end() ||
+        !isa<Value>(extent))
+      continue;
+    OpFoldResult wanted = b.getExtent(main->get(), found - mainLoops.begin());
+    requireEqual(std::exchange(extent, wanted), wanted,
+                 "the extents of a linalg op's operands disagree");
+  }
+  if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
+    return b.broadcast(broadcast.getInput(), extents);
+  return b.reshape(tensor, extents);
+}
+
 Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
   if (op.isScalar(&operand))
     return b.scalar(operand.get());
   // An accumulator changes from one iteration to the next.
   if (reductions && op.isDpsInit(&operand))
     return {};
-  Value tensor = b.read(operand.get());
+  Value tensor = conform(b.read(operand.get()), operand);
   Space subscripts = getSubscripts(operand);
   for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
     auto fixed = dyn_cast_if_present<AffineConstantExpr>(subscript);
     if (subscript && !fixed) {
-      if (!llvm::is_contained(space, subscript))
+      if (!llvm::is_contained(space, subscript) ||
+          llvm::count(subscripts, subscript) > 1)
         return {};
       continue;
     }
@@ -276,83 +317,6 @@ Value Body::countAlong(unsigned loop, ArrayRef<AffineExpr> space) {
                   .getResult(0);
   }
   return arrange(b, numbers, along, space);
-}
-
-/// The loop that makes `index` run over the whole of `axis`, or null.
-AffineExpr Body::getSweepingLoop(Value index, Axis axis) {
-  // torch-mlir broadcasts a dynamic axis by `extent == 1 ? 0 : index`.
-  Value tested;
-  if (auto select = index.getDefiningOp<arith::SelectOp>()) {
-    auto test = select.getCondition().getDefiningOp<arith::CmpIOp>();
-    if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
-        !matchPattern(test.getRhs(), m_One()) || isInside(test.getLhs()) ||
-        !matchPattern(select.getTrueValue(), m_Zero()))
-      return {};
-    tested = test.getLhs();
-    index = select.getFalseValue();
-  }
-  auto counter = index.getDefiningOp<linalg::IndexOp>();
-  if (!counter || !isInside(index) || !getDependence(index))
-    return {};
-  AffineExpr loop = b.getAffineDimExpr(counter.getDim());
-  OpFoldResult wanted = tested ? tested : getExtent(loop);
-  if (ShapedType::isStatic(axis.getStaticExtent()))
-    return getConstantIntValue(wanted) == axis.getStaticExtent() ? loop
-                                                                 : nullptr;
-  return ExtentAnalysis().same(axis, wanted) ? loop : nullptr;
-}
-
-Value Body::gather(tensor::ExtractOp extract, Evaluation &state) {
-  Value table = b.read(extract.getTensor());
-  ValueRange indices = extract.getIndices();
-
-  // An axis passes through if a loop sweeps it that no other index varies with.
-  Space passing(indices.size());
-  SmallVector<int64_t> picked;
-  for (auto [axis, index] : llvm::enumerate(indices)) {
-    Axis from{extract.getTensor(), static_cast<int64_t>(axis)};
-    Loops others = 0;
-    for (auto [otherAxis, other] : llvm::enumerate(indices))
-      others |= otherAxis == axis ? 0 : getDependence(other);
-    if (!(getDependence(index) & others))
-      passing[axis] = getSweepingLoop(index, from);
-    bool isOnlyIndex = from.getStaticExtent() == 1 && !getDependence(index);
-    if (!passing[axis] && !isOnlyIndex)
-      picked.push_back(axis);
-  }
-
-  Space space = passing;
-  if (!picked.empty()) {
-    // The other axes become one, where the first of them is.
-    Loops varying = 0;
-    for (int64_t axis : picked)
-      varying |= getDependence(indices[axis]);
-    Space indexSpace = select(state.space, varying);
-    Value position;
-    for (auto [count, axis] : llvm::enumerate(picked)) {
-      Value index = evaluate(indices[axis], state);
-      if (!index || !(index = arrange(b, index, state.space, indexSpace)))
-        return {};
-      if (position) {
-        Value extent = b.scalar(b.asValue(b.getExtent(table, axis)));
-        index = b.make<AddOp>(b.make<MulOp>(position, extent), index);
-      }
-      position = index;
-      table = b.moveAxis(table, axis, picked[0] + count);
-    }
-    table = b.mergeAxes(table, picked[0], picked.size());
-    table = b.make<GatherOp>(table, position, picked[0]);
-    for (int64_t axis : llvm::reverse(picked))
-      space.erase(space.begin() + axis);
-    space.insert(space.begin() + picked[0], indexSpace.begin(),
-                 indexSpace.end());
-  }
-  table = arrange(b, table, space, state.space);
-  if (!table || llvm::none_of(indices, [](Value index) {
-        return index.getDefiningOp<arith::SelectOp>();
-      }))
-    return table;
-  return spread(table, state.space, ~getLoops(passing));
 }
 
 Value Body::spread(Value tensor, ArrayRef<AffineExpr> space, Loops covered) {

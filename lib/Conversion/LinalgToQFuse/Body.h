@@ -74,9 +74,11 @@ private:
   Value evaluate(Value scalar, Evaluation &state);
   Value build(Value scalar, Evaluation &state);
   Value readOperand(OpOperand &operand, ArrayRef<AffineExpr> space);
+  Value conform(Value tensor, OpOperand &operand);
   Value countAlong(unsigned loop, ArrayRef<AffineExpr> space);
   Value gather(tensor::ExtractOp extract, Evaluation &state);
   AffineExpr getSweepingLoop(Value index, Axis axis);
+  void requireEqual(OpFoldResult lhs, OpFoldResult rhs, StringRef failure);
 
   Raiser &b;
   mutable linalg::LinalgOp op;

@@ -1,6 +1,7 @@
 qfuse_add_library(QFuseLinalgToQFuse
   Body.cpp
   Elementwise.cpp
+  Gather.cpp
   LinalgToQFuse.cpp
   Reductions.cpp
   TMTensor.cpp

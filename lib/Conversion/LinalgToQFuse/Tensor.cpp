@@ -2,6 +2,7 @@
 
 #include "Body.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/Analysis/Extents.h"
 
@@ -18,8 +19,37 @@ static Value raiseCollapse(Raiser &b, tensor::CollapseShapeOp op) {
   return b.reshape(input, extents);
 }
 
+static bool isQuotient(OpFoldResult extent) {
+  auto value = dyn_cast<Value>(extent);
+  return value &&
+         isa_and_present<arith::DivSIOp, arith::DivUIOp, affine::AffineApplyOp>(
+             value.getDefiningOp());
+}
+
 static Value raiseExpand(Raiser &b, tensor::ExpandShapeOp op) {
-  return b.reshape(b.read(op.getSrc()), op.getMixedOutputShape());
+  Value input = b.read(op.getSrc());
+  SmallVector<OpFoldResult> extents = op.getMixedOutputShape();
+  // Where the given extent says nothing more, it is derived from the input's,
+  // which keeps the two provably related.
+  for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices())) {
+    SmallVector<int64_t> dynamic;
+    int64_t known = 1;
+    for (int64_t i : group) {
+      if (op.getType().isDynamicDim(i))
+        dynamic.push_back(i);
+      else
+        known *= op.getType().getDimSize(i);
+    }
+    if (dynamic.size() != 1 || known == 0)
+      continue;
+    OpFoldResult &extent = extents[dynamic[0]];
+    if (known == 1 || isQuotient(extent)) {
+      Value whole = b.asValue(b.getExtent(input, axis));
+      extent = b.createOrFold<arith::DivSIOp>(whole,
+                                              b.asValue(b.getIndexAttr(known)));
+    }
+  }
+  return b.reshape(input, extents);
 }
 
 static Value raiseReshape(Raiser &b, tensor::ReshapeOp op) {

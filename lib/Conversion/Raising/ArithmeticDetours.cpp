@@ -178,6 +178,18 @@ static Value narrowVariance(Raiser &b, CastOp op, ExtentAnalysis &) {
                           variance.getAxes());
 }
 
+/// linalg has no sigmoid.
+static Value quotientAsSigmoid(Raiser &b, DivOp op, ExtentAnalysis &analysis) {
+  for (auto [power, one] : eitherOrder<AddOp>(op.getRhs())) {
+    auto exp = power.getDefiningOp<ExpOp>();
+    auto negated = exp ? exp.getInput().getDefiningOp<NegOp>() : nullptr;
+    if (negated && getUniformValue(one) == 1 &&
+        getBound(negated, op.getLhs(), op, analysis) == 1)
+      return b.make<SigmoidOp>(negated.getInput());
+  }
+  return {};
+}
+
 static Value cancelCasts(Raiser &, CastOp op, ExtentAnalysis &) {
   auto inner = op.getInput().getDefiningOp<CastOp>();
   Type type = getElementTypeOrSelf(op);
@@ -201,6 +213,7 @@ void populateArithmeticDetours(RewritePatternSet &patterns,
   addDetour(patterns, analysis, productAsMean);
   addDetour(patterns, analysis, narrowComparison);
   addDetour(patterns, analysis, narrowVariance);
+  addDetour(patterns, analysis, quotientAsSigmoid);
   addDetour(patterns, analysis, cancelCasts);
 }
 

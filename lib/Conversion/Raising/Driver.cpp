@@ -3,6 +3,7 @@
 #include "Detours.h"
 #include "qfuse/Conversion/Raising.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -61,8 +62,15 @@ void qfuse::raise(Operation *root, const FrozenRewritePatternSet &patterns) {
   // The driver takes the last first, and a pattern wants its operands settled.
   ops.clear();
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (ledger.built.contains(op))
-      ops.push_back(op);
+    if (!ledger.built.contains(op))
+      return;
+    ops.push_back(op);
+    // The arithmetic that gives a primitive its extents is simplified with it.
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp())
+        if (operand.getType().isIntOrIndex() &&
+            isa_and_present<arith::ArithDialect>(source->getDialect()))
+          ledger.built.insert(source);
   });
   if (ops.empty())
     return;

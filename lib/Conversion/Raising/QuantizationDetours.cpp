@@ -8,6 +8,7 @@
 #include "Detours.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <cmath>
 
@@ -206,6 +207,47 @@ static Value castAsQuantize(Raiser &b, CastOp op, ExtentAnalysis &analysis) {
                  high);
 }
 
+/// Rebuilds `tensor` without the transpose that its arithmetic with constants
+/// starts from, and sets `permutation` to that one's.
+static Value untranspose(Raiser &b, Value tensor,
+                         ArrayRef<int64_t> &permutation) {
+  Operation *op = tensor.getDefiningOp();
+  if (!op || !op->hasOneUse())
+    return {};
+  if (auto transpose = dyn_cast<TransposeOp>(op)) {
+    permutation = transpose.getPermutation();
+    return transpose.getInput();
+  }
+  SmallVector<Value> operands = op->getOperands();
+  auto *data =
+      llvm::find_if_not(operands, [](Value x) { return getConstant(x); });
+  if (!isa<MulOp, DivOp, AddOp, CastOp>(op) || data == operands.end() ||
+      !(*data = untranspose(b, *data, permutation)))
+    return {};
+  for (Value &operand : operands) {
+    if (&operand == data || getRank(operand) == 0)
+      continue;
+    if (!getConstant(operand))
+      return {};
+    operand = b.transpose(operand, invertPermutationVector(permutation));
+  }
+  return rebuild(b, op, operands);
+}
+
+/// Brings a transpose next to the quantize that it can fuse with, past the
+/// arithmetic that keeps another form's rounding.
+static Value pullTranspose(Raiser &b, QuantizeOp op, ExtentAnalysis &) {
+  if (op.getInput().getDefiningOp<TransposeOp>() ||
+      getUniformValue(op.getScale()) != 1)
+    return {};
+  ArrayRef<int64_t> permutation;
+  Value x = untranspose(b, op.getInput(), permutation);
+  if (!x)
+    return {};
+  return rebuild(
+      b, op, {b.transpose(x, permutation), op.getScale(), op.getZeroPoint()});
+}
+
 /// The 8-bit tensor that a cast widens.
 static Value getBytes(Value tensor) {
   auto widen = tensor.getDefiningOp<CastOp>();
@@ -247,6 +289,7 @@ void populateQuantizationDetours(RewritePatternSet &patterns,
                                  ExtentAnalysis &analysis) {
   addDetour(patterns, analysis, selectAsRoundEven);
   addDetour(patterns, analysis, castAsQuantize);
+  addDetour(patterns, analysis, pullTranspose);
   addDetour(patterns, analysis, productAsDequantize);
 }
 

@@ -2,6 +2,8 @@
 
 #include "Detours.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::qfuse::raising {
@@ -165,13 +167,60 @@ static Value dropBatchAxes(Raiser &b, MatMulOp op, ExtentAnalysis &analysis) {
   return b.make<MatMulOp>(op.getLhs(), matrix);
 }
 
+/// TOSA's product has rank 3, so a dense layer's rows go into a batch of one
+/// and out again, which parts the product from its bias.
+static Value dropUnitBatch(Raiser &b, ReshapeOp op, ExtentAnalysis &analysis) {
+  auto product = op.getInput().getDefiningOp<MatMulOp>();
+  if (!product || !product->hasOneUse() || getRank(product) != 3 ||
+      getRank(product.getRhs()) != 2 || product.getType().getDimSize(0) != 1 ||
+      getRank(op) < 2 ||
+      !analysis.same({op, getRank(op) - 1}, Axis{product, 2}))
+    return {};
+  SmallVector<OpFoldResult> extents = op.getMixedExtents();
+  extents.back() = b.getExtent(product.getLhs(), 2);
+  return b.make<MatMulOp>(b.reshape(product.getLhs(), extents),
+                          product.getRhs());
+}
+
+namespace {
+/// Decides whether two extents are equal, and whether one is negative:
+/// torch-mlir asks of each extent of a reshape whether it is -1.
+struct DecideExtentTest : OpRewritePattern<arith::CmpIOp> {
+  DecideExtentTest(MLIRContext *context, ExtentAnalysis &analysis)
+      : OpRewritePattern(context), analysis(analysis) {}
+
+  LogicalResult matchAndRewrite(arith::CmpIOp op,
+                                PatternRewriter &rewriter) const override {
+    using arith::CmpIPredicate;
+    CmpIPredicate predicate = op.getPredicate();
+    Type type = op.getLhs().getType();
+    if (!type.isIndex() && !type.isInteger(64))
+      return failure();
+    Extent lhs = analysis.get(op.getLhs()), rhs = analysis.get(op.getRhs());
+    bool asksSign =
+        predicate == CmpIPredicate::slt || predicate == CmpIPredicate::sge;
+    if (!(predicate == CmpIPredicate::eq && lhs == rhs) &&
+        !(asksSign && rhs == 0 && analysis.isNonNegative(lhs)))
+      return failure();
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+        op, rewriter.getBoolAttr(predicate != CmpIPredicate::slt));
+    return success();
+  }
+
+  ExtentAnalysis &analysis;
+};
+} // namespace
+
 void populateViewDetours(RewritePatternSet &patterns,
                          ExtentAnalysis &analysis) {
+  patterns.add<DecideExtentTest>(patterns.getContext(), analysis);
+  cf::AssertOp::getCanonicalizationPatterns(patterns, patterns.getContext());
   addDetour(patterns, analysis, composeReshapes);
   addDetour(patterns, analysis, composeBroadcasts);
   addDetour(patterns, analysis, sinkBroadcasts);
   addDetour(patterns, analysis, sinkReshapes);
   addDetour(patterns, analysis, dropBatchAxes);
+  addDetour(patterns, analysis, dropUnitBatch);
 }
 
 } // namespace mlir::qfuse::raising

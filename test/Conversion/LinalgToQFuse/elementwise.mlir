@@ -173,3 +173,15 @@ func.func @reshapes(%x: !f, %y: tensor<2x1xf32>) -> tensor<2x7xf32> {
   %3 = tensor.insert_slice %y into %2[0, 6] [2, 1] [1, 1] : tensor<2x1xf32> into tensor<2x7xf32>
   return %3 : tensor<2x7xf32>
 }
+
+// The result provably has the first operand's extents.
+// CHECK-LABEL: @equal_dynamic_extents
+// CHECK: cf.assert %{{.*}}operands disagree"
+// CHECK-NOT: qfuse.broadcast
+// CHECK: qfuse.add %arg0
+// CHECK-NEXT: return
+func.func @equal_dynamic_extents(%x: tensor<?x4xf32>, %row: tensor<4xf32>, %out: tensor<?x4xf32>) -> tensor<?x4xf32> {
+  %0 = linalg.broadcast ins(%row : tensor<4xf32>) outs(%out : tensor<?x4xf32>) dimensions = [0]
+  %1 = linalg.add ins(%x, %0 : tensor<?x4xf32>, tensor<?x4xf32>) outs(%out : tensor<?x4xf32>) -> tensor<?x4xf32>
+  return %1 : tensor<?x4xf32>
+}

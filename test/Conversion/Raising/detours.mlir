@@ -166,3 +166,29 @@ func.func @dequantize(%q: !i) -> (!f, !f) {
   %7 = arith.mulf %6, %scale : !f
   return %3, %7 : !f, !f
 }
+
+// CHECK-LABEL: @sigmoid
+// CHECK-NEXT: qfuse.sigmoid %arg0
+// CHECK-NEXT: return
+func.func @sigmoid(%x: !f) -> !f {
+  %one = arith.constant dense<1.0> : !f
+  %0 = arith.negf %x : !f
+  %1 = math.exp %0 : !f
+  %2 = arith.addf %one, %1 : !f
+  %3 = arith.divf %one, %2 : !f
+  return %3 : !f
+}
+
+// CHECK-LABEL: @extent_is_not_minus_one
+// CHECK-NOT: arith.select
+// CHECK: qfuse.reshape %arg0 to [%{{.*}}, 2, 2]
+func.func @extent_is_not_minus_one(%x: tensor<?x4xf32>) -> tensor<?x2x2xf32> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %rows = tensor.dim %x, %c0 : tensor<?x4xf32>
+  %inferred = arith.cmpi slt, %rows, %c0 : index
+  %first = arith.select %inferred, %c2, %rows : index
+  %shape = tensor.from_elements %first, %c2, %c2 : tensor<3xindex>
+  %0 = tensor.reshape %x(%shape) : (tensor<?x4xf32>, tensor<3xindex>) -> tensor<?x2x2xf32>
+  return %0 : tensor<?x2x2xf32>
+}

@@ -44,6 +44,16 @@ func.func @reversal(%x: !f) -> !f {
   return %0 : !f
 }
 
+func.func @trace(%x: tensor<4x4xf32>, %start: tensor<f32>) -> tensor<f32> {
+  %0 = linalg.generic {indexing_maps = [affine_map<(i) -> (i, i)>, #all], iterator_types = ["reduction"]}
+      ins(%x : tensor<4x4xf32>) outs(%start : tensor<f32>) {
+  ^bb0(%a: f32, %sum: f32):
+    %1 = arith.addf %a, %sum : f32
+    linalg.yield %1 : f32
+  } -> tensor<f32>
+  return %0 : tensor<f32>
+}
+
 func.func @recurrence(%x: !f, %start: tensor<f32>) -> tensor<f32> {
   %0 = linalg.generic {indexing_maps = [#id, #all], iterator_types = ["reduction"]}
       ins(%x : !f) outs(%start : tensor<f32>) {

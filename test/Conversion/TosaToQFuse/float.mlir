@@ -107,3 +107,17 @@ func.func @dynamic_batch(%x: tensor<?x12xf32>, %y: tensor<?x4x2xf32>) -> tensor<
   %3 = tosa.reduce_sum %2 {axis = 1 : i32} : (tensor<?x3x1xf32>) -> tensor<?x1x1xf32>
   return %3 : tensor<?x1x1xf32>
 }
+
+// CHECK-LABEL: @dense_layer
+// CHECK: %[[PRODUCT:.*]] = qfuse.matmul %arg0, %{{.*}} : (tensor<3x4xf32>, tensor<4x1xf32>)
+// CHECK: return %[[PRODUCT]]
+func.func @dense_layer(%x: !f) -> tensor<3x1xf32> {
+  %zero = "tosa.const"() {values = dense<0.0> : !zero} : () -> !zero
+  %w = "tosa.const"() {values = dense<[[[1.0], [2.0], [3.0], [4.0]]]> : tensor<1x4x1xf32>} : () -> tensor<1x4x1xf32>
+  %in = tosa.const_shape {values = dense<[1, 3, 4]> : tensor<3xindex>} : () -> !tosa.shape<3>
+  %out = tosa.const_shape {values = dense<[3, 1]> : tensor<2xindex>} : () -> !tosa.shape<2>
+  %0 = tosa.reshape %x, %in : (!f, !tosa.shape<3>) -> tensor<1x3x4xf32>
+  %1 = tosa.matmul %0, %w, %zero, %zero : (tensor<1x3x4xf32>, tensor<1x4x1xf32>, !zero, !zero) -> tensor<1x3x1xf32>
+  %2 = tosa.reshape %1, %out : (tensor<1x3x1xf32>, !tosa.shape<2>) -> tensor<3x1xf32>
+  return %2 : tensor<3x1xf32>
+}

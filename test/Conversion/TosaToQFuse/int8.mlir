@@ -66,3 +66,16 @@ func.func @matmul(%a: tensor<2x3x5xi8>, %b: tensor<2x5x4xi8>) -> tensor<2x3x4xi3
   %0 = tosa.matmul %a, %b, %za, %zb : (tensor<2x3x5xi8>, tensor<2x5x4xi8>, !byte, !byte) -> tensor<2x3x4xi32>
   return %0 : tensor<2x3x4xi32>
 }
+
+// CHECK-LABEL: @transpose_then_quantize
+// CHECK: %[[SCALED:.*]] = qfuse.mul %arg0
+// CHECK: %[[MOVED:.*]] = qfuse.transpose %[[SCALED]] [1, 2, 0]
+// CHECK: qfuse.quantize %[[MOVED]]
+func.func @transpose_then_quantize(%x: tensor<2x3x4xf32>) -> tensor<3x4x2xi8> {
+  %none = "tosa.const"() {values = dense<0> : !byte} : () -> !byte
+  %inverses = "tosa.const"() {values = dense<[[[90.0, 7.0]]]> : tensor<1x1x2xf32>} : () -> tensor<1x1x2xf32>
+  %0 = tosa.transpose %x {perms = array<i32: 1, 2, 0>} : (tensor<2x3x4xf32>) -> tensor<3x4x2xf32>
+  %1 = tosa.mul %0, %inverses, %none : (tensor<3x4x2xf32>, tensor<1x1x2xf32>, !byte) -> tensor<3x4x2xf32>
+  %2 = tosa.cast %1 : (tensor<3x4x2xf32>) -> tensor<3x4x2xi8>
+  return %2 : tensor<3x4x2xi8>
+}

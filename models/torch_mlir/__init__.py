@@ -1,0 +1,1 @@
+"""torch-mlir's output for small networks, run by qfuse and checked against PyTorch."""
