@@ -1,0 +1,6 @@
+add_library(QFusePlugin MODULE Plugin.cpp)
+qfuse_use_mlir(QFusePlugin)
+target_link_libraries(QFusePlugin PRIVATE QFuseInitAll)
+target_compile_definitions(QFusePlugin PRIVATE QFUSE_VERSION="${PROJECT_VERSION}")
+target_link_options(QFusePlugin PRIVATE LINKER:--no-undefined)
+set_property(GLOBAL APPEND PROPERTY QFUSE_TEST_DEPENDENCIES QFusePlugin)

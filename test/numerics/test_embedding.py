@@ -1,0 +1,49 @@
+"""Runs the commands of the pages on embedding, against an installed qfuse and outside the tree.
+
+Each `sh` block of a page runs in a copy of examples/. Its output must hold the `text` block that follows it.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT
+from stock import LLVM
+
+PAGES = ["plugin.md", "cmake-package.md", "user-patterns.md", "raising.md"]
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installed qfuse that has been moved since."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, stdout=subprocess.DEVNULL)
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_page(prefix, tmp_path, page):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    path = os.pathsep.join([str(prefix / "bin"), str(LLVM), os.environ["PATH"]])
+    environment = {**os.environ, "QFUSE": str(prefix), "PATH": path, "OMP_NUM_THREADS": "1"}
+    blocks = re.findall(r"```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    assert any(expected for _, expected in blocks)
+    for commands, expected in blocks:
+        shell = ["bash", "-eo", "pipefail", "-c", commands]
+        done = subprocess.run(
+            shell, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        assert done.returncode == 0, done.stdout
+        for line in expected.splitlines():
+            for part in line.split("…"):
+                assert part.strip() in done.stdout
+
+
+def test_installed_tree_stands_alone(prefix):
+    for path in prefix.glob("lib*/cmake/QFuse/*"):
+        assert f"{ROOT}/include" not in path.read_text() and f"{BUILD}/lib" not in path.read_text()
+    for binary in [*prefix.glob("bin/*"), *prefix.glob("lib*/*.so")]:
+        libraries = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+        assert "not found" not in libraries and str(BUILD) not in libraries
