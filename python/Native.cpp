@@ -204,6 +204,35 @@ private:
   std::unique_ptr<qfuse_executable, void (*)(qfuse_executable *)> executable;
 };
 
+struct QuantizeOptions {
+  int32_t mode, method, threads;
+  double percentile;
+  std::string exclude, entry;
+  nb::bytes loadRanges, saveRanges;
+};
+
+using Batch = std::vector<std::pair<std::string, Input>>;
+
+/// What the quantizer's callbacks share.
+struct QuantizeListener : Buffer {
+  static void notify(void *user, const char *stage, int64_t done,
+                     int64_t total) {
+    nb::gil_scoped_acquire held;
+    auto &listener =
+        *static_cast<QuantizeListener *>(static_cast<Buffer *>(user));
+    // No exception may pass through the compiler, so it waits for the end.
+    try {
+      if (!listener.thrown)
+        listener.progress(stage, done, total);
+    } catch (...) {
+      listener.thrown = std::current_exception();
+    }
+  }
+
+  nb::handle progress;
+  std::exception_ptr thrown;
+};
+
 class Source {
 public:
   static Source open(const nb::bytes &path, const Options &options) {
@@ -231,6 +260,38 @@ public:
     Buffer buffer;
     call(qfuse_source_write, source.get(), format, Buffer::append, &buffer);
     return buffer.take();
+  }
+
+  nb::bytes quantize(const std::vector<Batch> &batches,
+                     const QuantizeOptions &options, nb::callable progress) {
+    std::vector<std::vector<const char *>> names(batches.size());
+    std::vector<std::vector<qfuse_tensor>> tensors(batches.size());
+    std::vector<qfuse_batch> records;
+    for (size_t i = 0; i < batches.size(); ++i) {
+      for (const auto &[name, input] : batches[i]) {
+        names[i].push_back(name.c_str());
+        tensors[i].push_back(view(input));
+      }
+      records.push_back({static_cast<int64_t>(names[i].size()), names[i].data(),
+                         tensors[i].data()});
+    }
+    qfuse_quantize_options record = {sizeof(record),
+                                     options.mode,
+                                     options.method,
+                                     options.threads,
+                                     options.percentile,
+                                     options.exclude.c_str(),
+                                     options.entry.c_str(),
+                                     options.loadRanges.c_str(),
+                                     options.saveRanges.c_str(),
+                                     QuantizeListener::notify};
+    QuantizeListener listener;
+    listener.progress = progress;
+    call(qfuse_source_quantize, source.get(), records.data(), records.size(),
+         &record, Buffer::append, static_cast<Buffer *>(&listener));
+    if (listener.thrown)
+      std::rethrow_exception(listener.thrown);
+    return listener.take();
   }
 
   Executable compile(const Options &options) {
@@ -277,6 +338,9 @@ NB_MODULE(_native, module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<int32_t, int32_t, int32_t, int32_t, std::string,
                     std::string, std::string, nb::bytes, bool>());
+  nb::class_<QuantizeOptions>(module, "QuantizeOptions")
+      .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
+                    nb::bytes, nb::bytes>());
   nb::class_<Executable>(module, "Executable")
       .def("signature", &Executable::getSignature, nb::arg("entry").none())
       .def("run", &Executable::run, nb::arg("entry").none(), nb::arg("inputs"))
@@ -288,6 +352,7 @@ NB_MODULE(_native, module) {
       .def_static("parse", &Source::parse)
       .def("lower", &Source::lower)
       .def("write", &Source::write)
+      .def("quantize", &Source::quantize)
       .def("compile", &Source::compile);
   module.def("compile", compile);
   module.def("measure_peak", qfuse_measure_peak);

@@ -1,6 +1,6 @@
-add_library(QFuseCAPI SHARED Compiler.cpp Registration.cpp Wrap.cpp)
+add_library(QFuseCAPI SHARED Compiler.cpp Quantize.cpp Registration.cpp Wrap.cpp)
 qfuse_use_mlir(QFuseCAPI)
-target_link_libraries(QFuseCAPI PRIVATE QFuseExecutionEngine)
+target_link_libraries(QFuseCAPI PRIVATE QFuseExecutionEngine QFuseQuantizer)
 # A C caller needs the runtime's functions, and nothing of MLIR's.
 set_target_properties(QFuseCAPI PROPERTIES
   INTERFACE_LINK_LIBRARIES QFuseRuntime

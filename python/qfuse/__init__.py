@@ -11,11 +11,12 @@ from . import _native
 from ._arrays import Value
 from ._model import Model, compile, ir
 from ._native import Error
+from ._quantize import quantize
 
 if TYPE_CHECKING:
     from . import backend as backend
 
-__all__ = ["Error", "Model", "Value", "compile", "ir"]
+__all__ = ["Error", "Model", "Value", "compile", "ir", "quantize"]
 __version__ = _native.version
 
 

@@ -1,5 +1,6 @@
 """From NumPy's arrays to the runtime's tensors, and back."""
 
+import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -26,13 +27,13 @@ class Value(NamedTuple):
 
 
 def to_dtype(code: int) -> np.dtype[Any]:
-    if code != _CODES["bfloat16"]:
-        return np.dtype(_NAMES[code - 1])
-    try:
-        import ml_dtypes
-    except ImportError:
-        raise Error("a model with bf16 inputs or outputs needs the ml_dtypes package") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    name: str = _NAMES[code - 1]
+    if name == "bfloat16":
+        try:
+            importlib.import_module("ml_dtypes")  # It teaches NumPy the name.
+        except ImportError:
+            raise Error("a model with bf16 inputs or outputs needs the ml_dtypes package") from None
+    return np.dtype(name)
 
 
 def to_array(tensor: Tensor) -> Array:

@@ -9,10 +9,22 @@ from typing import Any, get_args
 from . import _arrays
 from ._arrays import Array, Inputs, Value
 from ._native import Error
-from ._options import Counts, Int8, Kernels, Names, Options, Precision, Stage, choose, join
+from ._options import (
+    ABRIDGED_TEXT,
+    BYTECODE,
+    TEXT,
+    Counts,
+    Int8,
+    Kernels,
+    Names,
+    Options,
+    Precision,
+    Stage,
+    choose,
+    join,
+)
 from ._origin import FilePath, Origin, Serializable
 
-_TEXT, _ABRIDGED_TEXT, _BYTECODE = range(3)
 _PICKLE_VERSION = 1
 
 
@@ -69,7 +81,7 @@ class Model:
     def save(self, path: FilePath) -> None:
         """Writes the model, unfused, as MLIR: bytecode if the name ends in .mlirbc, and text otherwise."""
         target = Path(path)
-        contents = _write(self._origin, "imported", self._options, _BYTECODE if target.suffix == ".mlirbc" else _TEXT)
+        contents = _write(self._origin, "imported", self._options, BYTECODE if target.suffix == ".mlirbc" else TEXT)
         draft = target.with_name(f"{target.name}.partial{os.getpid()}")
         try:
             draft.write_bytes(contents)
@@ -83,7 +95,7 @@ class Model:
             contents = self._origin.read()
         else:
             # Bytecode holds external data too. A file of patterns does not travel, so its work is done here.
-            contents = _write(self._origin, "fused" if self._options.patterns else "imported", self._options, _BYTECODE)
+            contents = _write(self._origin, "fused" if self._options.patterns else "imported", self._options, BYTECODE)
         options = dataclasses.asdict(dataclasses.replace(self._options, patterns="", map_weights=False))
         return {"version": _PICKLE_VERSION, "contents": contents, "options": options, "notes": self._notes}
 
@@ -110,7 +122,7 @@ def _write(origin: Origin, stage: Stage, options: Options, format: int) -> bytes
 
 
 def _print(origin: Origin, stage: Stage, options: Options, weights: bool) -> str:
-    return _write(origin, stage, options, _TEXT if weights else _ABRIDGED_TEXT).decode(errors="replace")
+    return _write(origin, stage, options, TEXT if weights else ABRIDGED_TEXT).decode(errors="replace")
 
 
 def compile(

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -24,6 +25,20 @@ class Options:
         /,
     ) -> None: ...
 
+class QuantizeOptions:
+    def __init__(
+        self,
+        mode: int,
+        method: int,
+        threads: int,
+        percentile: float,
+        exclude: str,
+        entry: str,
+        load_ranges: bytes,
+        save_ranges: bytes,
+        /,
+    ) -> None: ...
+
 class Executable:
     def signature(self, entry: str | None) -> tuple[list[_Value], list[_Value]]: ...
     def run(self, entry: str | None, inputs: list[_Tensor]) -> list[_Tensor]: ...
@@ -37,6 +52,13 @@ class Source:
     def parse(contents: bytes, name: bytes, data_folder: bytes, options: Options, /) -> Source: ...
     def lower(self, stage: int, options: Options, /) -> None: ...
     def write(self, format: int, /) -> bytes: ...
+    def quantize(
+        self,
+        batches: list[list[tuple[str, _Tensor]]],
+        options: QuantizeOptions,
+        progress: Callable[[str, int, int], object],
+        /,
+    ) -> bytes: ...
     def compile(self, options: Options, /) -> Executable: ...
 
 def compile(path: bytes, options: Options, /) -> Executable: ...

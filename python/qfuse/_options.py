@@ -16,6 +16,7 @@ Int8 = Literal["exact", "saturating"]
 Kernels = Literal["auto", "onednn"]
 Stage = Literal["imported", "fused", "runtime", "llvm"]
 
+TEXT, ABRIDGED_TEXT, BYTECODE = range(3)
 _MAX_THREADS = 1024
 
 

@@ -224,3 +224,37 @@ def test_onnx_backend():
     node = onnx.helper.make_node("Reshape", ["x", "shape"], ["y"])
     assert qfuse.backend.run_node(node, [np.float32([1, 2]), np.array([2, 1])])[0].tolist() == [[1], [2]]
     assert qfuse.backend.supports_device("CPU") and not qfuse.backend.supports_device("CUDA")
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_quantizes(run, tmp_path, mode):
+    stages, batches = [], (tokens(16, 5, seed) for seed in (1, 2, 3))
+    model = qfuse.quantize(transformer(), batches, mode=mode, threads=1, progress=lambda *step: stages.append(step))
+    [output] = model.run(tokens())
+    assert_close(output, reference(transformer(), tokens())[0], tolerance=0.05)
+    assert {kernel["arithmetic"] for kernel in model.report["kernels"] if "matmul" in kernel["op"]} == {"int8"}
+    assert all(0 < layer["error"] < 0.1 for layer in model.report["quantization"]["layers"] if layer["weights"])
+    assert stages[-1][1:] == (3, 3)
+    model.save(tmp_path / "int8.mlir")
+    for again in run(tmp_path / "int8.mlir", tokens()).outputs, pickle.loads(pickle.dumps(model)).run(tokens()):
+        np.testing.assert_array_equal(again[0], output)
+
+
+def test_quantizes_again_from_saved_ranges(tmp_path):
+    first = qfuse.quantize(transformer(), [tokens()], method="percentile", save_ranges=tmp_path / "ranges", threads=1)
+    second = qfuse.quantize(transformer(), load_ranges=tmp_path / "ranges", threads=1)
+    np.testing.assert_array_equal(first.run(tokens())[0], second.run(tokens())[0])
+
+
+@pytest.mark.parametrize(
+    "batches, options, cause",
+    [
+        ([], {}, "calibration"),
+        (tokens(), {}, "must be a list of batches"),
+        ([tokens(), {"ids": np.array([1])}], {}, "batch 1"),
+        ([tokens()], {"exclude": ["nowhere"]}, "nowhere"),
+    ],
+)
+def test_quantize_refuses(batches, options, cause):
+    with pytest.raises(qfuse.Error, match=cause):
+        qfuse.quantize(transformer(), batches, threads=1, **options)

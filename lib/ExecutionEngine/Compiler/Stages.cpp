@@ -4,15 +4,17 @@
 
 #include "mlir/IR/Verifier.h"
 #include "qfuse/Dialect/QFuse/Transforms/Report.h"
+#include "qfuse/Quantization/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
 using llvm::Error;
 
-static Error runStage(ModuleOp module,
-                      void (*build)(OpPassManager &, const PipelineOptions &),
-                      const PipelineOptions &options) {
+static Error
+runStage(ModuleOp module,
+         function_ref<void(OpPassManager &, const PipelineOptions &)> build,
+         const PipelineOptions &options) {
   return captureErrors(module.getContext(), [&] {
     PassManager passes(module.getContext(), ModuleOp::getOperationName());
     // Once a stage costs far less than once a pass.
@@ -25,7 +27,12 @@ static Error runStage(ModuleOp module,
 Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
   const PipelineOptions &pipeline = options.pipeline;
   if (getStage(module) == Stage::Tensors) {
-    if (Error error = runStage(module, buildFusionPipeline, pipeline))
+    auto build = [&](OpPassManager &passes, const PipelineOptions &pipeline) {
+      buildFusionPipeline(passes, pipeline);
+      if (options.precision == QFUSE_PRECISION_BF16)
+        passes.addPass(createToBF16Pass());
+    };
+    if (Error error = runStage(module, build, pipeline))
       return error;
   } else if (!pipeline.disable.empty() || !pipeline.patterns.empty() ||
              !pipeline.graph.empty()) {

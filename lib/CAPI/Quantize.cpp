@@ -1,0 +1,91 @@
+//===- Quantize.cpp - Quantizing a model from C ---------------------------===//
+
+#include "Wrap.h"
+
+#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/Quantization/Quantize.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+static Expected<QuantizeOptions>
+readOptions(const qfuse_quantize_options &record, void *user) {
+  using Method = QuantizeOptions::Method;
+  if (record.mode < 0 || record.mode > QFUSE_QUANTIZE_DYNAMIC ||
+      record.method < 0 || record.method > QFUSE_CALIBRATE_ENTROPY)
+    return createStringError("'mode' or 'method' is out of range");
+  QuantizeOptions options;
+  if (record.mode == QFUSE_QUANTIZE_DYNAMIC)
+    options.mode = QuantizeOptions::Mode::Dynamic;
+  options.method = std::array{Method::MinMax, Method::Percentile,
+                              Method::Entropy}[record.method];
+  if (record.percentile != 0)
+    options.percentile = record.percentile;
+  options.exclude = splitList(record.exclude);
+  options.entry = StringRef(record.entry).str();
+  options.threads = record.threads;
+  if (auto progress = record.progress)
+    options.progress = [=](StringRef stage, size_t done, size_t total) {
+      progress(user, stage.str().c_str(), done, total);
+    };
+  if (!StringRef(record.load_ranges).empty())
+    if (Error error = Ranges::read(record.load_ranges).moveInto(options.ranges))
+      return error;
+  return options;
+}
+
+static Expected<CalibrationBatch> readBatch(const qfuse_batch &given,
+                                            int64_t index) {
+  CalibrationBatch batch{"batch " + std::to_string(index), {}};
+  for (int64_t i = 0; i < given.count; ++i) {
+    if (Error error = requirePointers({given.names, given.tensors}))
+      return error;
+    Expected<Tensor> tensor = Tensor::copyFrom(given.tensors[i]);
+    if (!tensor)
+      return withContext(batch.name, tensor.takeError());
+    batch.inputs.emplace_back(StringRef(given.names[i]), *tensor);
+  }
+  return batch;
+}
+
+qfuse_status qfuse_source_quantize(qfuse_source *source,
+                                   const qfuse_batch *batches, int64_t count,
+                                   const qfuse_quantize_options *given,
+                                   qfuse_writer write, void *user) {
+  return withSource(source, [&]() -> Error {
+    Expected<qfuse_quantize_options> record = readRecord(given);
+    if (!record)
+      return record.takeError();
+    Expected<QuantizeOptions> options = readOptions(*record, user);
+    if (!options)
+      return options.takeError();
+    std::vector<CalibrationBatch> copies;
+    for (int64_t i = 0; i < count; ++i) {
+      if (Error error = requirePointers({batches}))
+        return error;
+      if (Error error =
+              readBatch(batches[i], i).moveInto(copies.emplace_back()))
+        return error;
+    }
+
+    Expected<QuantizeReport> report =
+        quantize(source->source.getModule(), copies, *options);
+    if (!report)
+      return report.takeError();
+    source->fused = false;
+    OutputFiles files;
+    if (!StringRef(record->save_ranges).empty())
+      if (Error error =
+              files.write(record->save_ranges, report->ranges.toJSON()))
+        return error;
+    std::string json =
+        llvm::formatv("{0}", llvm::json::Value(report->toJSON()));
+    if (write)
+      write(user, json.data(), json.size());
+    return files.commit();
+  });
+}

@@ -1,0 +1,66 @@
+"""Quantizing a float model."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _native
+from ._arrays import Inputs, Tensor, to_tensor
+from ._model import Model, ModelLike, origin_of
+from ._native import Error
+from ._options import BYTECODE, Names, Options, choose, count_threads, join
+from ._origin import FilePath, Origin
+
+
+def _read_batch(batch: Inputs, number: int) -> list[tuple[str, Tensor]]:
+    items: Iterable[tuple[Any, Any]]
+    if isinstance(batch, Mapping):
+        items = batch.items()
+    else:
+        items = enumerate(batch if isinstance(batch, list | tuple) else [batch])
+    # The copy is for generators that fill one buffer again and again.
+    tensors = ((str(name), to_tensor(array, f"batch {number}: input {name!r}")) for name, array in items)
+    return [(name, (code, np.copy(elements))) for name, (code, elements) in tensors]
+
+
+def quantize(
+    model: ModelLike,
+    calibration_batches: Iterable[Inputs] | None = None,
+    *,
+    mode: Literal["static", "dynamic"] = "static",
+    method: Literal["minmax", "percentile", "entropy"] = "minmax",
+    percentile: float | None = None,
+    exclude: Names = (),
+    entry: str = "",
+    load_ranges: FilePath = "",
+    save_ranges: FilePath = "",
+    threads: int | None = None,
+    progress: Callable[[str, int, int], object] | None = None,
+) -> Model:
+    """Quantizes a float model to int8, and compiles it. The keywords are the flags of qfuse-quantize.
+
+    Each batch is what `Model.run` takes, as arrays. `progress(stage, done, total)` is called as batches finish. The
+    result's `report["quantization"]` has each layer's error, and its `save` writes it as MLIR.
+    """
+    if isinstance(calibration_batches, Mapping | str | os.PathLike):
+        raise Error("calibration_batches must be a list of batches, each a dict or a list of arrays")
+    options = _native.QuantizeOptions(
+        choose("mode", mode, ("static", "dynamic")),
+        choose("method", method, ("minmax", "percentile", "entropy")),
+        count_threads(threads),
+        percentile or 0.0,
+        join(exclude),
+        entry,
+        os.fsencode(load_ranges),
+        os.fsencode(save_ranges),
+    )
+    given = () if calibration_batches is None else calibration_batches
+    batches = [_read_batch(batch, number) for number, batch in enumerate(given)]
+    source = origin_of(model).open(Options().to_native())
+    layers = json.loads(source.quantize(batches, options, progress or (lambda *_: None)))
+    origin = Origin.of(source.write(BYTECODE))
+    del source
+    return Model(origin, Options(threads), {"quantization": layers})
