@@ -54,6 +54,24 @@ static void separateDestinations(ModuleOp module) {
   }
 }
 
+/// Upstream would search all earlier globals for each constant.
+static void makeGlobals(ModuleOp module) {
+  SymbolTable symbols(module);
+  DenseMap<Attribute, memref::GlobalOp> globals;
+  module.walk([&](arith::ConstantOp constant) {
+    auto value = dyn_cast<ElementsAttr>(constant.getValue());
+    if (!value || !isa<RankedTensorType>(constant.getType()) ||
+        !MemRefType::isValidElementType(value.getElementType()))
+      return;
+    memref::GlobalOp &global = globals[value];
+    if (!global)
+      global = addConstantGlobal(symbols, constant.getLoc(), value);
+    OpBuilder builder(constant);
+    constant.replaceAllUsesWith(readGlobal(builder, constant.getLoc(), global));
+    constant.erase();
+  });
+}
+
 /// At a call or a return, upstream casts a slice to the dense layout if both
 /// have a dynamic stride in the same places, although the strides may differ.
 static void copyInsteadOfCasting(memref::CastOp cast) {
@@ -73,6 +91,7 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     separateDestinations(module);
+    makeGlobals(module);
 
     Builder builder(module);
     for (auto function : module.getOps<func::FuncOp>()) {

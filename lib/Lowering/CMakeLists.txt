@@ -11,4 +11,5 @@ qfuse_add_library(QFuseLowering
   LowerAllocations.cpp
   PlanBuffers.cpp
   PropagateStatus.cpp
+  SpillFarValues.cpp
   LINK QFuseRTDialect QFuseRTToFunc QFuseRTUtils QFuseToRT)

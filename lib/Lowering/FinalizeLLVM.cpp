@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
@@ -43,6 +44,22 @@ static void callLibm(ModuleOp module) {
       ops, std::move(patterns),
       GreedyRewriteConfig().setStrictness(
           GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
+/// The conversion would no longer see that the axis is a constant, and would
+/// index a copy of the sizes on the stack.
+static void readExtentsFromMetadata(ModuleOp module) {
+  IRRewriter rewriter(module);
+  module.walk([&](memref::DimOp dim) {
+    auto type = dyn_cast<MemRefType>(dim.getSource().getType());
+    int64_t axis = dim.getConstantIndex().value_or(-1);
+    if (!type || !type.isStrided() || axis < 0 || axis >= type.getRank())
+      return;
+    rewriter.setInsertionPoint(dim);
+    rewriter.replaceOp(dim, memref::ExtractStridedMetadataOp::create(
+                                rewriter, dim.getLoc(), dim.getSource())
+                                .getSizes()[axis]);
+  });
 }
 
 static bool hasLoop(func::FuncOp function) {
@@ -100,6 +117,7 @@ struct FinalizeLLVMPass : qfuse::impl::FinalizeLLVMPassBase<FinalizeLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     callLibm(module);
+    readExtentsFromMetadata(module);
     DenseSet<StringAttr> straight;
     for (auto function : module.getOps<func::FuncOp>()) {
       function.removeArgAttrsAttr();

@@ -186,6 +186,7 @@ void qfuse::buildToLLVMPipeline(OpPassManager &outer,
   pm.addPass(createPropagateStatusPass());
   pm.addPass(createFinalizeLLVMPass());
   addCleanup(pm);
+  pm.addPass(createSpillFarValuesPass());
 }
 
 void qfuse::buildPipeline(OpPassManager &pm, const PipelineOptions &options) {

@@ -172,4 +172,17 @@ def FinalizeLLVMPass : Pass<"qfuse-finalize-llvm", "ModuleOp"> {
   ];
 }
 
+def SpillFarValuesPass : Pass<"qfuse-spill-far-values", "ModuleOp"> {
+  let summary = "Pass values between distant blocks through the stack";
+  let description = [{
+    In `optnone` functions only. LLVM's register allocator takes quadratic time
+    on values, such as the context or the batch size, that live across the
+    thousands of calls of a deep model.
+  }];
+  let options = [
+    Option<"distance", "distance", "unsigned", "16",
+           "The most blocks between a value and a use that keeps it">,
+  ];
+}
+
 #endif // QFUSE_LOWERING_PASSES_TD

@@ -2,11 +2,10 @@
 
 #include "Legalize.h"
 
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -97,9 +96,6 @@ void qfuse::legalizeForKernels(ModuleOp module, const KernelTable &table) {
 void qfuse::makeUnsignedGlobals(ModuleOp module) {
   SymbolTable symbols(module);
   module.walk([&](ConstantOp constant) {
-    ImplicitLocOpBuilder b(constant.getLoc(), module.getContext());
-    RankedTensorType type = constant.getType();
-    auto buffer = MemRefType::get(type.getShape(), type.getElementType());
     Value tensor;
     for (OpOperand &use : llvm::make_early_inc_range(constant->getUses())) {
       // Loops take a splat as a scalar.
@@ -107,15 +103,10 @@ void qfuse::makeUnsignedGlobals(ModuleOp module) {
           isa_and_nonnull<QFuseDialect>(use.getOwner()->getDialect()))
         continue;
       if (!tensor) {
-        StringAttr name =
-            symbols.insert(memref::GlobalOp::create(
-                               b, "__constant", b.getStringAttr("private"),
-                               buffer, constant.getValue(), true, nullptr),
-                           module.getBody()->begin());
-        b.setInsertionPoint(constant);
-        tensor = bufferization::ToTensorOp::create(
-            b, type, memref::GetGlobalOp::create(b, buffer, name.getValue()),
-            /*restrict=*/true);
+        OpBuilder builder(constant);
+        tensor = readGlobal(
+            builder, constant.getLoc(),
+            addConstantGlobal(symbols, constant.getLoc(), constant.getValue()));
       }
       use.set(tensor);
     }

@@ -3,6 +3,7 @@
 #ifndef QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H
 #define QFUSE_DIALECT_QFUSERT_UTILS_BUFFERS_H
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlir::qfuse {
@@ -58,6 +59,29 @@ inline Value copyToNewBuffer(OpBuilder &builder, Location loc, Value memref) {
       sizes);
   memref::CopyOp::create(builder, loc, memref, copy);
   return copy;
+}
+
+/// Adds a private constant global to the start of a module.
+inline memref::GlobalOp addConstantGlobal(SymbolTable &symbols, Location loc,
+                                          ElementsAttr value) {
+  OpBuilder detached(value.getContext());
+  Block &body = symbols.getOp()->getRegion(0).front();
+  auto global = memref::GlobalOp::create(
+      detached, loc, "constant", detached.getStringAttr("private"),
+      MemRefType::get(value.getShapedType().getShape(), value.getElementType()),
+      value, /*constant=*/true, /*alignment=*/nullptr);
+  symbols.insert(global, body.begin());
+  return global;
+}
+
+/// The contents of `global` as a tensor that bufferization will not write.
+inline Value readGlobal(OpBuilder &builder, Location loc,
+                        memref::GlobalOp global) {
+  Value buffer = memref::GetGlobalOp::create(builder, loc, global.getType(),
+                                             global.getName());
+  return bufferization::ToTensorOp::create(
+      builder, loc, memref::getTensorTypeFromMemRefType(global.getType()),
+      buffer, /*restrict=*/true);
 }
 
 } // namespace mlir::qfuse
