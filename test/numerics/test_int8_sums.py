@@ -89,7 +89,7 @@ def flags(request, monkeypatch):
 def test_matmul(run, rng, flags):
     products = Products(rng)
     # Tiles, blocks and panels with every remainder, under weights that need each span and number of corrections.
-    shapes = [(1, 64, 40), (7, 33, 17), (50, 160, 70), (263, 96, 130), (5, 2, 1), (130, 2080, 16)]
+    shapes = [(1, 64, 40), (7, 33, 17), (50, 160, 70), (263, 96, 130), (5, 1, 1), (130, 2080, 16)]
     for (rows, depth, columns), deviation in itertools.product(shapes, (4, 9, 25, 40, 200)):
         products.matmul(inputs_for(rng, U8, (rows, depth)), trained(rng, I8, (depth, columns), deviation))
     for left, right in itertools.product((I8, U8), repeat=2):
@@ -138,6 +138,27 @@ def test_conv(run, rng, flags):
         x, w = inputs_for(rng, left, image), trained(rng, right, filters, 35)
         products.conv(x, w, uniform(rng, left, ()), w_zero, **window)
     products.check(run, *flags)
+
+
+@pytest.mark.parametrize("isa", ["avx2", "portable"])
+def test_winograd(run, rng, monkeypatch, isa):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    monkeypatch.setenv("QFUSE_MAX_ISA", isa)
+    products = Products(rng)
+    for left, image, outputs, pads in [
+        (U8, (2, 32, 14, 14), 70, [1, 1, 1, 1]),
+        (I8, (1, 37, 31, 21), 33, [0, 2, 1, 0]),
+        (U8, (1, 32, 6, 210), 32, [1, 1, 1, 1]),
+    ]:
+        x, w = inputs_for(rng, left, image), uniform(rng, I8, (outputs, image[1], 3, 3))
+        products.conv(x, w, uniform(rng, left, ()), 5, pads=pads)
+    # The largest weights and sums that are allowed, under the inputs with the largest transform; then larger ones.
+    extremes = np.tile(np.array([255, 255, 0, 0], U8), 4)
+    for channels, weight in [(64, 227), (115, 127), (64, 228), (116, 127)]:
+        x = np.stack([np.full((16, 16), 255, U8), extremes[:, None] ^ ~extremes])[:, None].repeat(channels, 1)
+        products.conv(x, np.full((32, channels, 3, 3), weight, U8))
+    kernels = products.check(run, "--threads", 2)
+    assert ["winograd" in kernel["implementation"] for kernel in kernels] == [True] * 5 + [False] * 2
 
 
 def test_empty_operands(run, rng):

@@ -7,11 +7,13 @@ target_sources(QFuseRuntime PRIVATE
   Operands.cpp
   Product.cpp
   Results.cpp
-  Weights.cpp)
+  Weights.cpp
+  Winograd.cpp)
 
 # A fused multiply-add would make results differ between instruction sets.
 add_compile_options(-ffp-contract=off)
-qfuse_add_isa_sources(QFuseInt8 Simd/Epilogues.cpp Simd/Products.cpp)
+qfuse_add_isa_sources(QFuseInt8
+  Simd/Epilogues.cpp Simd/Products.cpp Simd/Winograd.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_library(QFuseInt8Narrow OBJECT

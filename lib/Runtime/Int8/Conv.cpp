@@ -189,7 +189,11 @@ static void convolve(Call &call, const ProductOperands &operands) {
   }
   Weights weights(call, conv.weightMatrices(), 1, operands.rhsZeroPoint,
                   /*grouped=*/true);
-  multiply(call, left, weights, results, /*grouped=*/true);
+  multiply(call, left, weights, results, /*grouped=*/true, [&] {
+    return convolveByWinograd(call, conv.window, input,
+                              *operands.lhsZeroPoint.as<uint8_t>(), weights,
+                              results);
+  });
   results.commit();
 }
 

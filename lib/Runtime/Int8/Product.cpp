@@ -160,7 +160,8 @@ static std::pair<bool, const char *> considerOneDNN(Call &call,
 }
 
 void multiply(Call &call, const LeftRows &left, Weights &weights,
-              const Results &results, bool grouped) {
+              const Results &results, bool grouped,
+              FunctionRef<bool()> tryFaster) {
   call.operations =
       2.0 * weights.matrices * left.count * weights.columns * weights.depth;
   call.choice.arithmetic = "int8";
@@ -168,6 +169,8 @@ void multiply(Call &call, const LeftRows &left, Weights &weights,
   call.choice.reason = reason;
   if (useOneDNN)
     return multiplyWithOneDNN(call, left, weights, results);
+  if (tryFaster())
+    return;
 
   bool saturating = call.options().int8 == QFUSE_INT8_SATURATING;
   Panels panels = weights.packNarrow(saturating);

@@ -5,6 +5,7 @@
 
 #include "Int8/Results.h"
 #include "Int8/Weights.h"
+#include "Kernels/Window.h"
 
 namespace qfuse::rt::int8 {
 
@@ -30,9 +31,18 @@ struct LeftRows {
 };
 
 /// Multiplies, finishes, and fills in the kernel record. The matrices' results
-/// lie side by side if `grouped`, and else one below another.
-void multiply(Call &call, const LeftRows &left, Weights &weights,
-              const Results &results, bool grouped);
+/// lie side by side if `grouped`, and else one below another. `tryFaster` comes
+/// before our general kernel, and returns whether it has done the work.
+void multiply(
+    Call &call, const LeftRows &left, Weights &weights, const Results &results,
+    bool grouped, FunctionRef<bool()> tryFaster = [] { return false; });
+
+/// Winograd's algorithm. It does nothing and returns false where the window or
+/// the image does not suit it, or the weights do not prove it exact. `input`
+/// has Layout::Rows.
+bool convolveByWinograd(Call &call, const Window &window, const View &input,
+                        uint8_t zeroPoint, Weights &weights,
+                        const Results &results);
 
 /// Whether oneDNN's 8-bit sums are exact on this processor, by trying them.
 bool probeOneDNN(Call &call);

@@ -27,7 +27,7 @@ Packing Weights::describe(std::string_view layout, int64_t bytes,
     zero = {reinterpret_cast<intptr_t>(zeroPoints.data), zeroPoints.strides[0]};
   zero.append(matrixAxes);
   zero.append(grouped);
-  return {layout, bytes, last && zeroPoints.constant, zero};
+  return {layout, bytes, last && !severalForms && zeroPoints.constant, zero};
 }
 
 int64_t Weights::sumBytes() const {

@@ -48,6 +48,14 @@ public:
   /// Empty where the processor or the weights suit wide panels better.
   Panels packNarrow(bool saturating);
 
+  /// For one matrix [3][3][channels][columns]: 36 wide panels for each panel,
+  /// or null if Winograd's sums could overflow. Defined in Winograd.cpp.
+  const int16_t *packWinograd();
+
+  /// Says that another shape may need another form, so that no form is the
+  /// last.
+  void expectOtherForms() { severalForms = true; }
+
   /// These two are for one matrix.
   ByteFacts examine();
   CenteredBytes centerBytes();
@@ -70,7 +78,7 @@ private:
   Call &call;
   View view, zeroPoints;
   int matrixAxes;
-  bool grouped;
+  bool grouped, severalForms = false;
 };
 
 } // namespace qfuse::rt::int8

@@ -82,7 +82,8 @@ struct Int8Routines {
                  int16_t *centered, int32_t *columnSums);
   /// Turns the result of `center` into a wide panel, [depth / 2][16][2].
   void (*makeWide)(int16_t *centered, int64_t depth);
-  /// Writes 16 sums for each of `rows` rows of `depth` codes.
+  /// Writes 16 sums for each of `rows` rows of `depth` values, and prefetches
+  /// the panel that follows.
   void (*multiplyWide)(const int16_t *left, int64_t rows, int64_t depth,
                        const int16_t *panel, int32_t *sums, int64_t sumStride);
   void (*widen)(const uint8_t *bytes, int16_t *codes, int64_t count,
@@ -94,6 +95,18 @@ struct Int8Routines {
   void (*finish)(const SumTile &);
   void (*binary)(const BinaryRun &);
   void (*depthwise)(const DepthwiseBlock &);
+
+  // Winograd's transforms. The 36 points of a tile lie `pointStride` apart.
+  /// From the result of `center` on [9][channels] to [channels][16] each.
+  void (*winogradWeights)(const int16_t *centered, int64_t channels,
+                          int16_t *points, int64_t pointStride);
+  /// From 6 by 6 `pixels` of 16 channels or more, less the zero point.
+  void (*winogradInputs)(const uint8_t *const *pixels, int64_t channels, Grid,
+                         int16_t *points, int64_t pointStride);
+  /// To 16 sums for each of `height` by `width` pixels, kSumColumns apart.
+  void (*winogradResults)(const int32_t *points, int64_t pointStride,
+                          int32_t *sums, int64_t rowStride, int64_t height,
+                          int64_t width);
 };
 
 /// The table for the instruction set that cpu() names.

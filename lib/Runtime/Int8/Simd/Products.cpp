@@ -77,12 +77,15 @@ void makeWidePanel(int16_t *centered, int64_t depth) {
 
 template <int Rows>
 static void multiplyTile(const int16_t *left, int64_t depth,
-                         const int16_t *panel, int32_t *sums,
-                         int64_t sumStride) {
+                         const int16_t *panel, int32_t *sums, int64_t sumStride,
+                         const char *&next, int64_t step) {
+  const char *ahead = next;
+  next += step * (depth / 2);
   Bits tile[Rows][kPanelVectors] = {};
   QFUSE_NO_UNROLL
   for (const int16_t *end = left + depth; left != end;
-       left += 2, panel += 2 * kPanelColumns) {
+       left += 2, panel += 2 * kPanelColumns, ahead += step) {
+    __builtin_prefetch(ahead, 0, 2);
     QFUSE_UNROLL
     for (int row = 0; row < Rows; ++row) {
       Ints pair = Ints{} + loadAs<int32_t>(left + row * depth);
@@ -104,13 +107,15 @@ void multiplyWide(const int16_t *left, int64_t rows, int64_t depth,
                   const int16_t *panel, int32_t *sums, int64_t sumStride) {
   // Eight vectors of sums leave registers for the compiler's scheduling.
   constexpr int kRows = 8 / kPanelVectors;
-  int64_t row = 0;
+  const auto *ahead =
+      reinterpret_cast<const char *>(panel + depth * kPanelColumns);
+  int64_t step = 64 / (rows < kRows ? 1 : lesser(rows / kRows, 64)), row = 0;
   for (; row + kRows <= rows; row += kRows)
     multiplyTile<kRows>(left + row * depth, depth, panel,
-                        sums + row * sumStride, sumStride);
+                        sums + row * sumStride, sumStride, ahead, step);
   for (; row < rows; ++row)
     multiplyTile<1>(left + row * depth, depth, panel, sums + row * sumStride,
-                    sumStride);
+                    sumStride, ahead, step);
 }
 
 void widenCodes(const uint8_t *bytes, int16_t *codes, int64_t count,

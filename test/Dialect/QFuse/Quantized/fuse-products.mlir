@@ -51,6 +51,23 @@ func.func @widened(%x: tensor<3x8xui8>, %z: tensor<3x1xui8>, %w: tensor<8x4xi8>,
 
 // -----
 
+// Widened constants fuse if 8 bits and a zero point can hold them.
+// CHECK-LABEL: @folded
+// CHECK-DAG: %[[W:.*]] = qfuse.constant dense<{{\[\[}}0], [255]]> : tensor<2x1xui8>
+// CHECK-DAG: %[[Z:.*]] = qfuse.constant dense<55> : tensor<ui8>
+// CHECK: qfuse.quantized_matmul %arg0 zero %{{.*}}, %[[W]] zero %[[Z]]
+// CHECK: qfuse.matmul
+func.func @folded(%x: tensor<?x2xi8>) -> (tensor<?x1xi32>, tensor<?x1xi32>) {
+  %fits = arith.constant dense<[[-55], [200]]> : tensor<2x1xi32>
+  %exceeds = arith.constant dense<[[-56], [200]]> : tensor<2x1xi32>
+  %0 = qfuse.cast %x : (tensor<?x2xi8>) -> tensor<?x2xi32>
+  %1 = qfuse.matmul %0, %fits : (tensor<?x2xi32>, tensor<2x1xi32>) -> tensor<?x1xi32>
+  %2 = qfuse.matmul %0, %exceeds : (tensor<?x2xi32>, tensor<2x1xi32>) -> tensor<?x1xi32>
+  return %1, %2 : tensor<?x1xi32>, tensor<?x1xi32>
+}
+
+// -----
+
 // A channels-first input, a constant i32 zero point, and sums that are dequantized.
 // CHECK-LABEL: @conv
 // CHECK: %[[X:.*]] = qfuse.transpose %arg0 [0, 2, 1] : (tensor<?x3x8xi8>)

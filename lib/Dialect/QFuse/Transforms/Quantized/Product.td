@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+include "mlir/Dialect/Arith/IR/ArithOps.td"
 include "Parameters.td"
 
 #ifdef CONV
@@ -43,25 +44,40 @@ def OfDequantized : Pat<
     [(TakesInt8 $left), (TakesInt8 $right), (HasRowParameters $left, $root),
      (HasColumnParameters $right, $root), (CannotOverflow $root)]>;
 
-// An i32 operand: how it is matched, its zero point, and what that must pass.
-class Widened<dag matched, dag zeroPoint, list<dag> checks = []> {
+def Same : NativeCodeCall<"$0">;
+def SpansAByte : Matcher<"spansAByte($0)", "is 8-bit codes less a zero point">;
+def ConstantCodes : NativeCodeCall<"getConstantCodes($_builder, $0)">;
+def ConstantZero : NativeCodeCall<"getConstantZero($_builder, $0)">;
+
+// A spelling of an i32 operand, its codes and zero point, and what it must pass.
+class Widened<dag matched, dag narrow, dag zeroPoint, dag matcher,
+              list<dag> checks = []> {
   dag source = matched;
+  dag codes = narrow;
   dag zero = zeroPoint;
+  dag isBytes = matcher;
   list<dag> guards = checks;
 }
-def BareLhs : Widened<(QFuse_CastOp $lhs), (Zero $lhs)>;
-def BareRhs : Widened<(QFuse_CastOp $rhs), (Zero $rhs)>;
-def CenteredLhs : Widened<(QFuse_SubOp (QFuse_CastOp $lhs), $lhsZero),
-    (NarrowRows $lhsZero, $lhs), [(IsRowZeroPoint $lhsZero, $lhs, $root)]>;
-def CenteredRhs : Widened<(QFuse_SubOp (QFuse_CastOp $rhs), $rhsZero),
-    (NarrowColumns $rhsZero, $rhs), [(IsColumnZeroPoint $rhsZero, $rhs, $root)]>;
+def BareLhs : Widened<(QFuse_CastOp $lhs), (Same $lhs), (Zero $lhs), (HoldsBytes $lhs)>;
+def BareRhs : Widened<(QFuse_CastOp $rhs), (Same $rhs), (Zero $rhs), (HoldsBytes $rhs)>;
+def CenteredLhs : Widened<(QFuse_SubOp (QFuse_CastOp $lhs), $lhsZero), (Same $lhs),
+    (NarrowRows $lhsZero, $lhs), (HoldsBytes $lhs),
+    [(IsRowZeroPoint $lhsZero, $lhs, $root)]>;
+def CenteredRhs : Widened<(QFuse_SubOp (QFuse_CastOp $rhs), $rhsZero), (Same $rhs),
+    (NarrowColumns $rhsZero, $rhs), (HoldsBytes $rhs),
+    [(IsColumnZeroPoint $rhsZero, $rhs, $root)]>;
+// A frontend may have widened a constant already.
+def FoldedLhs : Widened<(Arith_ConstantOp:$lhs $_), (ConstantCodes $lhs),
+    (ConstantZero $lhs), (SpansAByte $lhs)>;
+def FoldedRhs : Widened<(Arith_ConstantOp:$rhs $_), (ConstantCodes $rhs),
+    (ConstantZero $rhs), (SpansAByte $rhs)>;
 
-foreach left = [BareLhs, CenteredLhs] in
-  foreach right = [BareRhs, CenteredRhs] in
+foreach left = [BareLhs, CenteredLhs, FoldedLhs] in
+  foreach right = [BareRhs, CenteredRhs, FoldedRhs] in
     def Of # left # right : Pat<Primitive<left.source, right.source>.op,
-        (Sums $root, $lhs, left.zero, $rhs, right.zero),
-        !listconcat([(IsI32 $root), (HoldsBytes $lhs), (HoldsBytes $rhs)],
-                    left.guards, right.guards)>;
+        (Sums $root, left.codes, left.zero, right.codes, right.zero),
+        !listconcat([(IsI32 $root), left.isBytes, right.isBytes], left.guards,
+                    right.guards)>;
 
 // From the sums to real numbers.
 

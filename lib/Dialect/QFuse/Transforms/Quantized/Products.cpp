@@ -96,6 +96,25 @@ static Verdict isColumnZeroPoint(Value zero, Value codes, Value root) {
   return isZeroPointOf(zero, codes);
 }
 
+/// The least of 0 and the elements of an i32 constant, if all lie within 255
+/// of it.
+static std::optional<int64_t> getByteBase(Value constant) {
+  ElementsAttr value = getConstant(constant);
+  if (!value)
+    return std::nullopt;
+  ConstantData data(value);
+  int64_t low = 0, high = 0, count = data.isSplat() ? 1 : data.size();
+  for (int64_t index = 0; index < count && high - low <= 255; ++index) {
+    low = std::min(low, data.getInteger(index));
+    high = std::max(high, data.getInteger(index));
+  }
+  return high - low <= 255 ? std::optional(low) : std::nullopt;
+}
+
+static bool spansAByte(Value constant) {
+  return getByteBase(constant).has_value();
+}
+
 static bool isUnscaled(Value product) {
   ProductParts parts = getParts(product);
   return isNumber(parts.lhsScale, 1) && isNumber(parts.rhsScale, 1);
@@ -159,6 +178,25 @@ static Value narrow(PatternRewriter &rewriter, Value zero, Value codes) {
 static Value narrowRows(PatternRewriter &rewriter, Value zero, Value codes) {
   zero = narrow(rewriter, zero, codes);
   return Parameters::hasOneElement(zero) ? asScalar(rewriter, zero) : zero;
+}
+
+static Value getConstantZero(PatternRewriter &rewriter, Value constant) {
+  return createScalar(rewriter, constant.getLoc(),
+                      rewriter.getIntegerType(8, false),
+                      -*getByteBase(constant));
+}
+
+static Value getConstantCodes(PatternRewriter &rewriter, Value constant) {
+  ConstantData data(getConstant(constant));
+  int64_t base = *getByteBase(constant);
+  auto fill = [&](MutableArrayRef<char> bytes) {
+    for (auto [index, byte] : llvm::enumerate(bytes))
+      byte = static_cast<char>(data.getInteger(index) - base);
+  };
+  return createConstant(
+      rewriter, constant.getLoc(),
+      makeConstant(data.getType().clone(rewriter.getIntegerType(8, false)),
+                   fill));
 }
 
 static Value buildProduct(PatternRewriter &rewriter, Value root,
