@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 from .. import peer
@@ -24,6 +25,15 @@ _LEAST_AGREEMENT = 0.98
 def _run_peer(path: Path, feed: Feed, threads: int, exact_int8: bool = False) -> NDArray[Any]:
     session = peer.open_session(path, threads, exact_int8=exact_int8)
     return np.concatenate([session.run(None, batch)[0] for batch in samples.split(feed, _BATCH)])
+
+
+def _with_axis_scales(path: Path, folder: Path) -> Path:
+    """The model at an opset whose DequantizeLinear takes a scale for each channel."""
+    model = onnx.load(path)
+    if all(entry.version >= 13 for entry in model.opset_import if not entry.domain):
+        return path
+    onnx.save(onnx.version_converter.convert_version(model, 13), folder / "upgraded.onnx")
+    return folder / "upgraded.onnx"
 
 
 def _compare(got: NDArray[Any], want: NDArray[Any], feed: Feed) -> tuple[float, float]:
@@ -59,7 +69,7 @@ def check(name: str, cache: Path, folder: Path, count: int, threads: int, flags:
         got, report = Quantized(path, folder / f"{name}-{mode}", calibration, threads, *flags).run(feed)
         return *show(f"qfuse {mode}", got, float_products(report)), float_products(report)
 
-    quantize(path, folder / "peer.onnx", "qdq", batches)
+    quantize(_with_axis_scales(path, folder), folder / "peer.onnx", "qdq", batches)
     their_error, _ = show("ONNX Runtime static", _run_peer(folder / "peer.onnx", feed, threads, exact_int8=True))
     error, _, floats = show_ours("static", batches)
     passed = error <= their_error and not floats

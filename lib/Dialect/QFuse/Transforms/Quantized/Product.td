@@ -105,20 +105,25 @@ def Dequantized : Absorb<(QFuse_DequantizeOp:$root Quantized, $scale, $zero, $_)
     (WithScale $product, $root, $scale), "ToFloat",
     [(IsF32 $root), (IsNumber<"0"> $zero), (IsAlongColumns $root)]>;
 
-def Scale : Absorb<(QFuse_MulOp:$root Quantized, $scale),
-    (WithScale $product, $root, $scale), "Scale", [(TakesScale $product, $scale)]>;
+multiclass ScaledBy<dag scale, dag result, list<dag> matchers> {
+  def OnTheRight : Absorb<(QFuse_MulOp:$root Quantized, scale), result, "Scale",
+                          matchers, [], 1>;
+  def OnTheLeft : Absorb<(QFuse_MulOp:$root scale, Quantized), result, "Scale",
+                         matchers, [], 1>;
+}
 
+def ScaleOnTheRight : Absorb<(QFuse_MulOp:$root Quantized, $scale),
+    (WithScale $product, $root, $scale), "Scale", [(TakesScale $product, $scale)]>;
 def ScaleOnTheLeft : Absorb<(QFuse_MulOp:$root $scale, Quantized),
     (WithScale $product, $root, $scale), "Scale", [(TakesScale $product, $scale)]>;
 
 // A product of two scales is left to the kernel, which saves a loop.
-def TwoScales : Absorb<(QFuse_MulOp:$root Quantized, (QFuse_MulOp $first, $second)),
-    (WithScales $product, $root, $first, $second), "Scale",
-    [(TakesScales $product, $first, $second)], [], 1>;
+defm TwoScales : ScaledBy<(QFuse_MulOp $first, $second),
+    (WithScales $product, $root, $first, $second),
+    [(TakesScales $product, $first, $second)]>;
 
-def TwoScalesOfLowerRank : Absorb<
-    (QFuse_MulOp:$root Quantized,
-        (QFuse_ReshapeOp:$raised (QFuse_MulOp $vector, $scalar), $_, $_)),
-    (WithScales $product, $root, $vector, $scalar), "Scale",
+defm TwoScalesOfLowerRank : ScaledBy<
+    (QFuse_ReshapeOp:$raised (QFuse_MulOp $vector, $scalar), $_, $_),
+    (WithScales $product, $root, $vector, $scalar),
     [(IsUnscaled $product), (IsRowVector $raised, $product), (IsVector $vector),
-     (IsScalar $scalar)], [], 1>;
+     (IsScalar $scalar)]>;
