@@ -90,7 +90,9 @@ def _run(*command: str | Path) -> None:
 def _optimize(model: Path, model_type: str, output: Path) -> None:
     from onnxruntime.transformers import optimizer
 
-    optimizer.optimize_model(str(model), model_type).save_model_to_file(str(output))
+    # It finds the heads and the width of the other types by itself.
+    sizes = {"num_heads": 12, "hidden_size": 768} if model_type == "vit" else {}
+    optimizer.optimize_model(str(model), model_type, **sizes).save_model_to_file(str(output))
 
 
 def _compile_with_iree(path: Path, feed: Feed, output: Path) -> None:

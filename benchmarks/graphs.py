@@ -58,7 +58,7 @@ def transpose(quantize: bool) -> onnx.ModelProto:
     """Channels-first f32 to channels-last int8, or back."""
     first = TensorProto.FLOAT, IMAGES
     last = TensorProto.INT8, (IMAGES[0], *IMAGES[2:], IMAGES[1])
-    constants = {"scale": np.array(0.03, np.float32), "zero": np.array(3, np.int8)}
+    constants: dict[str, NDArray[Any]] = {"scale": np.array(0.03, np.float32), "zero": np.array(3, np.int8)}
     if quantize:
         nodes = [
             helper.make_node("QuantizeLinear", ["x", *constants], ["quantized"]),

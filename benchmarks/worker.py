@@ -94,8 +94,10 @@ def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     server = _Server()
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        method, arguments = pickle.load(sys.stdin.buffer)
+    requests = open(0, "rb")
+    while requests.peek(1):
+        method, arguments = pickle.load(requests)
+        answer: tuple[Any, str | None]
         try:
             answer = getattr(server, method)(*arguments), None
         except Exception as failure:
