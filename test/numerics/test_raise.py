@@ -10,6 +10,7 @@ FILES = [
     "LinalgToQFuse/reductions",
     "QuantToQFuse/casts",
     "Raising/detours",
+    "Raising/fusions",
     "TosaToQFuse/float",
     "TosaToQFuse/int8",
 ]

@@ -274,8 +274,9 @@ Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
   for (auto [axis, subscript] : llvm::enumerate(subscripts)) {
     auto fixed = dyn_cast_if_present<AffineConstantExpr>(subscript);
     if (subscript && !fixed) {
-      if (!llvm::is_contained(space, subscript) ||
-          llvm::count(subscripts, subscript) > 1)
+      if (llvm::count(subscripts, subscript) > 1 ||
+          !(isa<AffineDimExpr>(subscript) ||
+            llvm::is_contained(space, subscript)))
         return {};
       continue;
     }
@@ -290,11 +291,9 @@ Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
 Value Body::countAlong(unsigned loop, ArrayRef<AffineExpr> space) {
   AffineExpr along = b.getAffineDimExpr(loop);
   Type i64 = b.getI64Type();
-  if (getLoops(along) & idle)
-    return b.scalar(i64, 0);
-  if (!llvm::is_contained(space, along))
-    return {};
   OpFoldResult extent = getExtent(along);
+  if (!llvm::is_contained(space, along))
+    return isOneInteger(extent) ? b.scalar(i64, 0) : Value();
   Value numbers;
   constexpr int64_t kLongestConstant = 1 << 16;
   if (std::optional<int64_t> count = getConstantIntValue(extent);

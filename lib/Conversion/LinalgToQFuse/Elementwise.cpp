@@ -28,6 +28,10 @@ static Value raiseComparison(Raiser &b, arith::CmpFOp op, Value x, Value y) {
       {F::ULE, Predicate::Gt},
       {F::UGT, Predicate::Le},
       {F::UGE, Predicate::Lt}};
+  if (op.getPredicate() == F::ONE) {
+    Value less = b.make<CompareOp>(Predicate::Lt, x, y);
+    return b.make<OrOp>(less, b.make<CompareOp>(Predicate::Gt, x, y));
+  }
   if (x == y && llvm::is_contained({F::UNO, F::UNE}, op.getPredicate()))
     return b.make<IsNaNOp>(x);
   for (auto [from, to] : known)

@@ -301,7 +301,22 @@ static Space getNaturalOrder(Body &body) {
         plain.size() + llvm::count(loops, AffineExpr()) == loops.size())
       best = loops;
   }
-  return join({best, Body::select(body.getAllLoops(), ~getLoops(best))});
+  Space space = join({best, Body::select(body.getAllLoops(), ~getLoops(best))});
+
+  // Upstream's elementwise fusion moves the axes that a reduction keeps as 1
+  // into its operands, by reshapes. Leaving them out cancels those.
+  size_t rank = 0;
+  for (Value input : body.getOp().getDpsInputs()) {
+    if (auto reshape = input.getDefiningOp<ReshapeOp>())
+      input = reshape.getInput();
+    if (isa<TensorType>(input.getType()))
+      rank = std::max<size_t>(rank, getRank(input));
+  }
+  for (size_t i = space.size(); i-- > 0 && space.size() > rank;)
+    if (!(getLoops(space[i]) & body.getReductions()) &&
+        isOneInteger(body.getExtent(space[i])))
+      space.erase(space.begin() + i);
+  return space;
 }
 
 /// `start` is the initial value, if that is one number.
