@@ -1,4 +1,4 @@
-//===- ArithmeticDetours.cpp - Clamps, means and needless casts -----------===//
+//===- ArithmeticDetours.cpp - ReLU, means and needless precision ---------===//
 
 #include "Detours.h"
 
@@ -24,48 +24,11 @@ static std::optional<double> getBound(Value x, Value bound, Value result,
   return value;
 }
 
-template <typename OpType>
-static Value extremumAsClamp(Raiser &b, OpType op, ExtentAnalysis &analysis) {
-  for (auto [x, other] : eitherOrder<OpType>(op))
-    if (std::optional<double> bound = getBound(x, other, op, analysis))
-      return std::is_same_v<OpType, MaxOp> ? b.clamp(x, *bound, HUGE_VAL)
-                                           : b.clamp(x, -HUGE_VAL, *bound);
-  return {};
-}
-
-/// `select(x < c, c, x)` keeps NaN, and so is a clamp.
-static Value selectAsClamp(Raiser &b, SelectOp op, ExtentAnalysis &analysis) {
-  if (auto negation = op.getCondition().getDefiningOp<NotOp>())
-    return b.make<SelectOp>(negation.getInput(), op.getOnFalse(),
-                            op.getOnTrue());
-  auto test = op.getCondition().getDefiningOp<CompareOp>();
-  Value x = op.getOnFalse();
-  std::optional<double> bound = getBound(x, op.getOnTrue(), op, analysis);
-  if (!test || !bound || test.getPredicate() == Predicate::Eq ||
-      test.getPredicate() == Predicate::Ne)
+/// TOSA's frontends write ReLU with the largest float for "no upper bound".
+static Value clampAsRelu(Raiser &b, ClampOp op, ExtentAnalysis &) {
+  if (op.getLow() != 0 || op.getHigh() != getHighest(getElementTypeOrSelf(op)))
     return {};
-  bool less = test.getPredicate() == Predicate::Lt ||
-              test.getPredicate() == Predicate::Le;
-  for (auto [lhs, rhs] : eitherOrder<CompareOp>(test)) {
-    if (lhs == x && getUniformValue(rhs) == bound)
-      return less ? b.clamp(x, *bound, HUGE_VAL)
-                  : b.clamp(x, -HUGE_VAL, *bound);
-    less = !less;
-  }
-  return {};
-}
-
-static Value composeClamps(Raiser &b, ClampOp op, ExtentAnalysis &) {
-  // TOSA's frontends write ReLU with the largest float for "no upper bound".
-  if (op.getLow() == 0 && op.getHigh() == getHighest(getElementTypeOrSelf(op)))
-    return b.clamp(op.getInput(), 0, HUGE_VAL);
-  auto inner = op.getInput().getDefiningOp<ClampOp>();
-  // A ReLU stays apart from what reads it, so that it can fuse.
-  if (!inner || (inner.isRelu() && !inner->hasOneUse()))
-    return {};
-  double low = std::max(op.getLow(), inner.getLow());
-  double high = std::min(op.getHigh(), inner.getHigh());
-  return low <= high ? b.clamp(inner.getInput(), low, high) : Value();
+  return b.clamp(op.getInput(), 0, HUGE_VAL);
 }
 
 static Value composeReductions(Raiser &b, ReduceOp op, ExtentAnalysis &) {
@@ -178,43 +141,14 @@ static Value narrowVariance(Raiser &b, CastOp op, ExtentAnalysis &) {
                           variance.getAxes());
 }
 
-/// linalg has no sigmoid.
-static Value quotientAsSigmoid(Raiser &b, DivOp op, ExtentAnalysis &analysis) {
-  for (auto [power, one] : eitherOrder<AddOp>(op.getRhs())) {
-    auto exp = power.getDefiningOp<ExpOp>();
-    auto negated = exp ? exp.getInput().getDefiningOp<NegOp>() : nullptr;
-    if (negated && getUniformValue(one) == 1 &&
-        getBound(negated, op.getLhs(), op, analysis) == 1)
-      return b.make<SigmoidOp>(negated.getInput());
-  }
-  return {};
-}
-
-static Value cancelCasts(Raiser &, CastOp op, ExtentAnalysis &) {
-  auto inner = op.getInput().getDefiningOp<CastOp>();
-  Type type = getElementTypeOrSelf(op);
-  if (!inner || getElementTypeOrSelf(inner.getInput()) != type)
-    return {};
-  bool lossless =
-      getUnwidened(inner) || (type.isInteger() && !holdsFloats(inner) &&
-                              inner.getType().getElementTypeBitWidth() >=
-                                  type.getIntOrFloatBitWidth());
-  return lossless ? inner.getInput() : Value();
-}
-
 void populateArithmeticDetours(RewritePatternSet &patterns,
                                ExtentAnalysis &analysis) {
-  addDetour(patterns, analysis, extremumAsClamp<MaxOp>);
-  addDetour(patterns, analysis, extremumAsClamp<MinOp>);
-  addDetour(patterns, analysis, selectAsClamp);
-  addDetour(patterns, analysis, composeClamps);
+  addDetour(patterns, analysis, clampAsRelu);
   addDetour(patterns, analysis, composeReductions);
   addDetour(patterns, analysis, quotientAsMean);
   addDetour(patterns, analysis, productAsMean);
   addDetour(patterns, analysis, narrowComparison);
   addDetour(patterns, analysis, narrowVariance);
-  addDetour(patterns, analysis, quotientAsSigmoid);
-  addDetour(patterns, analysis, cancelCasts);
 }
 
 } // namespace mlir::qfuse::raising

@@ -5,4 +5,4 @@ qfuse_add_library(QFuseRaising
   QuantizationDetours.cpp
   Raiser.cpp
   ViewDetours.cpp
-  LINK QFuseAnalysis QFuseDialect)
+  LINK QFuseTransforms)

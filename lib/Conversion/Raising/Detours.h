@@ -1,8 +1,8 @@
 //===- Detours.h - Undoes what frontends do for want of an op ---*- C++ -*-===//
 //
-// Upstream's dialects have no implicit broadcast, no padded convolution, no
-// mean and no quantize, so frontends spell them at length. These patterns work
-// on the raised primitives, and so serve linalg and TOSA alike.
+// Upstream's dialects have no padded convolution, no mean and no quantize, so
+// frontends spell them at length. These patterns work on the raised primitives,
+// beside the simplification patterns, and so serve linalg and TOSA alike.
 //
 //===----------------------------------------------------------------------===//
 

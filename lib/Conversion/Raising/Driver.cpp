@@ -7,6 +7,8 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qfuse/Dialect/QFuse/Transforms/Fusion.h"
+#include "qfuse/Dialect/QFuse/Transforms/Passes.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -39,7 +41,8 @@ static void eraseOrphans(Operation *root, RewriterBase &rewriter,
 }
 
 void qfuse::raise(Operation *root, const FrozenRewritePatternSet &patterns) {
-  ExtentAnalysis analysis;
+  FusionScope scope;
+  ExtentAnalysis &analysis = scope.extents;
   Ledger ledger(&analysis);
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
@@ -75,6 +78,7 @@ void qfuse::raise(Operation *root, const FrozenRewritePatternSet &patterns) {
   if (ops.empty())
     return;
   RewritePatternSet detours(root->getContext());
+  populateSimplificationPatterns(detours);
   raising::populateViewDetours(detours, analysis);
   raising::populateArithmeticDetours(detours, analysis);
   raising::populateLayerDetours(detours, analysis);

@@ -45,15 +45,10 @@ static Value selectAsRoundEven(Raiser &b, SelectOp op,
     return {};
   auto comparesHalf = [&](Value test, Predicate predicate) {
     auto compare = test.getDefiningOp<CompareOp>();
-    if (!compare || compare.getPredicate() != predicate)
-      return false;
-    for (auto [half, other] : eitherOrder<CompareOp>(test)) {
-      auto fraction = other.getDefiningOp<SubOp>();
-      if (getUniformValue(half) == 0.5 && fraction && fraction.getLhs() == x &&
-          fraction.getRhs() == floor)
-        return predicate == Predicate::Eq || half == compare.getLhs();
-    }
-    return false;
+    auto fraction = compare ? compare.getLhs().getDefiningOp<SubOp>() : nullptr;
+    return fraction && fraction.getLhs() == x && fraction.getRhs() == floor &&
+           compare.getPredicate() == predicate &&
+           getUniformValue(compare.getRhs()) == 0.5;
   };
   auto testsEven = [&](Value test) {
     auto compare = test.getDefiningOp<CompareOp>();
@@ -66,7 +61,7 @@ static Value selectAsRoundEven(Raiser &b, SelectOp op,
   };
   for (auto [below, tie] : eitherOrder<OrOp>(op.getCondition()))
     for (auto [atHalf, even] : eitherOrder<AndOp>(tie))
-      if (comparesHalf(below, Predicate::Gt) &&
+      if (comparesHalf(below, Predicate::Lt) &&
           comparesHalf(atHalf, Predicate::Eq) && testsEven(even))
         return b.map<math::RoundEvenOp>(x);
   return {};

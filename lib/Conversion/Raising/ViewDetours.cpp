@@ -1,4 +1,4 @@
-//===- ViewDetours.cpp - Explicit broadcasts and dropped axes -------------===//
+//===- ViewDetours.cpp - Tiles, batches and dropped axes ------------------===//
 
 #include "Detours.h"
 
@@ -19,16 +19,9 @@ Value rebuild(Raiser &b, Operation *op, ValueRange operands) {
 
 static bool isUnit(int64_t extent) { return extent == 1; }
 
-static Value composeReshapes(Raiser &b, ReshapeOp op,
-                             ExtentAnalysis &analysis) {
-  Value input = op.getInput();
-  if (analysis.sameShape(input, op))
-    return input;
-  if (input.getDefiningOp<ReshapeOp>())
-    return b.reshape(input, op.getMixedExtents());
-
-  // A tile is a broadcast with two axes for each of the input's.
-  auto tile = input.getDefiningOp<BroadcastOp>();
+/// A tile is a broadcast with two axes for each of the input's.
+static Value narrowTile(Raiser &b, ReshapeOp op, ExtentAnalysis &) {
+  auto tile = op.getInput().getDefiningOp<BroadcastOp>();
   if (!tile || getRank(tile) < 2 * getRank(op) || getRank(tile.getInput()) == 0)
     return {};
   SmallVector<OpFoldResult> from, to;
@@ -53,52 +46,6 @@ static Value composeReshapes(Raiser &b, ReshapeOp op,
   return b.reshape(b.broadcast(b.reshape(tile.getInput(), from), to), extents);
 }
 
-static Value composeBroadcasts(Raiser &b, BroadcastOp op,
-                               ExtentAnalysis &analysis) {
-  if (analysis.sameShape(op.getInput(), op))
-    return op.getInput();
-  auto inner = op.getInput().getDefiningOp<BroadcastOp>();
-  return inner ? b.broadcast(inner.getInput(), op.getMixedExtents()) : Value();
-}
-
-/// Elementwise ops broadcast by themselves. If one then gives a smaller result,
-/// the broadcast follows it.
-static Value sinkBroadcasts(Raiser &b, Operation *op,
-                            ExtentAnalysis &analysis) {
-  if (!op->hasTrait<Pointwise>())
-    return {};
-  SmallVector<Value> operands = op->getOperands();
-  SmallVector<Extent, 4> wanted = analysis.getShape(op->getResult(0));
-  SmallVector<Extent, 4> reached(wanted.size(), 1);
-  SmallVector<BroadcastOp> removed;
-  bool keepsRank = wanted.empty();
-  for (Value &operand : operands) {
-    if (auto broadcast = operand.getDefiningOp<BroadcastOp>()) {
-      operand = broadcast.getInput();
-      removed.push_back(broadcast);
-    }
-    keepsRank |= getRank(operand) != 0;
-    for (auto [all, one] : llvm::zip(reached, analysis.getShape(operand)))
-      all = analysis.broadcast(all, one);
-  }
-  if (removed.empty())
-    return {};
-  Value result = rebuild(b, op, operands);
-  if (keepsRank && reached == wanted)
-    return result;
-  auto rules = cast<ExtentOpInterface>(op).getExtentRules();
-  SmallVector<OpFoldResult> extents;
-  for (auto [axis, rule] : llvm::enumerate(rules)) {
-    const Extent &extent = wanted[axis];
-    auto *source = llvm::find_if(
-        rule.sources, [&](Axis from) { return analysis.get(from) == extent; });
-    if (source == rule.sources.end())
-      return {};
-    extents.push_back(b.getExtent(source->tensor, axis));
-  }
-  return b.broadcast(result, extents);
-}
-
 /// Moves an elementwise op above the reshapes of its operands, where those drop
 /// the axes that a reduction left, or hide a broadcast.
 static Value sinkReshapes(Raiser &b, Operation *op, ExtentAnalysis &analysis) {
@@ -111,10 +58,6 @@ static Value sinkReshapes(Raiser &b, Operation *op, ExtentAnalysis &analysis) {
     auto reshape = operand.getDefiningOp<ReshapeOp>();
     if (!reshape && getRank(operand) == 0)
       continue;
-    if (SplatElementsAttr splat; matchPattern(operand, m_Constant(&splat))) {
-      operand = b.scalar(splat.getSplatValue<TypedAttr>());
-      continue;
-    }
     if (!reshape || !analysis.sameShape(reshape, op->getResult(0)) ||
         (first && !analysis.sameShape(first.getInput(), reshape.getInput())))
       return {};
@@ -215,9 +158,7 @@ void populateViewDetours(RewritePatternSet &patterns,
                          ExtentAnalysis &analysis) {
   patterns.add<DecideExtentTest>(patterns.getContext(), analysis);
   cf::AssertOp::getCanonicalizationPatterns(patterns, patterns.getContext());
-  addDetour(patterns, analysis, composeReshapes);
-  addDetour(patterns, analysis, composeBroadcasts);
-  addDetour(patterns, analysis, sinkBroadcasts);
+  addDetour(patterns, analysis, narrowTile);
   addDetour(patterns, analysis, sinkReshapes);
   addDetour(patterns, analysis, dropBatchAxes);
   addDetour(patterns, analysis, dropUnitBatch);

@@ -18,6 +18,10 @@ namespace mlir::qfuse {
 /// Adds the patterns that bring primitives to their normal form.
 void populateNormalizationPatterns(RewritePatternSet &patterns);
 
+/// Adds those of them that simplify arithmetic, broadcasts and views where they
+/// stand.
+void populateSimplificationPatterns(RewritePatternSet &patterns);
+
 /// Adds the pattern that decomposes fused ops: those that `filter` accepts, or
 /// all if there is none.
 void populateDecompositionPatterns(

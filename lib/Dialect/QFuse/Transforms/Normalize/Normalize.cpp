@@ -24,14 +24,18 @@ void qfuse::populateNormalizationPatterns(RewritePatternSet &patterns) {
   populateLocalPatterns(patterns);
 }
 
-void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
+void qfuse::populateSimplificationPatterns(RewritePatternSet &patterns) {
   populateArithmeticPatterns(patterns);
   populateBroadcastPatterns(patterns);
+  populateViewPatterns(patterns);
+}
+
+void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
+  populateSimplificationPatterns(patterns);
   populateFoldingPatterns(patterns, /*includeQuantized=*/false);
   populateHoistingPatterns(patterns);
   populateSoftmaxPatterns(patterns);
   populateTypePatterns(patterns);
-  populateViewPatterns(patterns);
 }
 
 LogicalResult
