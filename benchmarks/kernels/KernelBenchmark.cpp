@@ -102,11 +102,16 @@ bool begin(const std::string &name) {
   return true;
 }
 
-double medianMs(const std::function<qfuse_status()> &call,
-                int64_t warmUps = 1) {
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+double medianMs(const std::function<qfuse_status()> &call, int64_t warmUps = 1,
+                double budget = budgetMs) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
-  for (double spent = 0; spent < budgetMs || times.size() < 5;) {
+  for (double spent = 0; spent < budget || times.size() < 3;) {
     Clock::time_point start = Clock::now();
     if (call() != QFUSE_OK) {
       std::fprintf(stderr, "error: %s\n", qfuse_context_message(context));
@@ -116,8 +121,7 @@ double medianMs(const std::function<qfuse_status()> &call,
     if (warmUps-- <= 0)
       spent += times.emplace_back(time.count());
   }
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
+  return median(times);
 }
 
 void reportArithmetic(double multiplyAdds, double ms) {
@@ -137,13 +141,19 @@ void reportMemory(int64_t bytes, const std::function<qfuse_status()> &call) {
     std::memcpy(sides[1] + begin * page, sides[0] + begin * page,
                 (end - begin) * page);
   };
-  double copyMs = medianMs([&] {
+  auto copy = [&] {
     return qfuse_parallel_for(context, bytes / 2 / page, page, copyPages,
                               sides);
-  });
-  double ms = medianMs(call);
-  std::printf("%9.3f ms %7.1f GB/s  %4.0f%% of a copy\n", ms, bytes / ms / 1e6,
-              100 * copyMs / ms);
+  };
+  // In turns, since the speed of shared memory drifts.
+  constexpr int turns = 5;
+  std::vector<double> times, shares;
+  for (int turn = 0; turn < turns; ++turn) {
+    times.push_back(medianMs(call, 1, budgetMs / turns));
+    shares.push_back(medianMs(copy, 1, budgetMs / turns) / times.back());
+  }
+  std::printf("%9.3f ms %7.1f GB/s  %4.0f%% of a copy\n", median(times),
+              bytes / median(times) / 1e6, 100 * median(shares));
 }
 
 qfuse_plan *plan(const std::string &spec) {
@@ -266,6 +276,8 @@ void runCases() {
   for (const char *op : {"quantize", "dequantize"}) {
     transpose(op, {32, 3, 224, 224}, {0, 2, 3, 1});
     transpose(op, {32, 224, 224, 3}, {0, 3, 1, 2});
+    transpose(op, {128, 3, 224, 224}, {0, 2, 3, 1});
+    transpose(op, {32, 64, 112, 112}, {0, 2, 3, 1});
     transpose(op, {32, 256, 56, 56}, {0, 2, 3, 1});
     transpose(op, {32, 56, 56, 256}, {0, 3, 1, 2});
     transpose(op, {32, 384, 12, 64}, {0, 2, 1, 3});

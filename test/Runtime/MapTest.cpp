@@ -93,6 +93,53 @@ TEST(mapQuantizesBitForBit) {
   }
 }
 
+TEST(mapTransposesTensorsBeyondTheCaches) {
+  // Such results are streamed past the caches, in whole lines where they can
+  // be.
+  constexpr int64_t rows = 192, columns = 40003;
+  Runtime runtime(2);
+  int64_t extents[] = {columns, rows}, strides[] = {1, columns};
+  qfuse_tensor floats = {}, bytes = {};
+  qfuse_output_alloc(runtime.context, QFUSE_F32, 2, extents, &floats);
+  qfuse_output_alloc(runtime.context, QFUSE_U8, 2, extents, &bytes);
+  floats.strides = strides;
+  auto *values = static_cast<float *>(floats.data);
+  auto *codes = static_cast<uint8_t *>(bytes.data);
+  for (int64_t i = 0; i < rows * columns; ++i)
+    values[i] = i % 251 * 0.5f;
+  runtime.run(qfuse_quantize, "quantize", &floats, Tensor::of({}, {0.5}),
+              nullptr, &bytes);
+  runtime.run(qfuse_dequantize, "dequantize", &bytes, Tensor::of({}, {2}),
+              nullptr, &floats);
+  int64_t wrong = 0;
+  for (int64_t i = 0; i < rows * columns; ++i)
+    wrong += codes[i % columns * rows + i / columns] != i % 251 ||
+             values[i] != i % 251 * 2;
+  EXPECT(wrong == 0);
+  qfuse_output_free(&floats);
+  qfuse_output_free(&bytes);
+}
+
+TEST(mapQuantizesNearTiesAsDivisionDoes) {
+  Runtime runtime;
+  // Each row has one value that is a few floats from a tie, so that no other
+  // value sends it down the slow path.
+  Tensor scale({6000}), input({6000, 32}), out({6000, 32}, QFUSE_I8);
+  scale.fill([](Index) { return randomInt(1, 1000000) / 77777.0; });
+  input.fill([&](Index at) {
+    double step = scale[Shape{at[0]}],
+           tie = (randomInt(-128, 126) + 0.5) * step;
+    return at[1] ? step * at[1] : tie * (1 + randomInt(-8, 8) * 0x1p-24);
+  });
+  runtime.run(qfuse_quantize, "quantize", input, scale, nullptr, out);
+  runtime.check(
+      out,
+      [&](Index at) {
+        return std::nearbyint(float(input[at]) / float(scale[Shape{at[0]}]));
+      },
+      0);
+}
+
 TEST(mapBatchNormKeepsNaN) {
   Runtime runtime;
   for (int round = 0; round < 80; ++round) {

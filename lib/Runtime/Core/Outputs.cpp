@@ -14,12 +14,21 @@
 
 using namespace qfuse::rt;
 
-/// Smaller blocks are left to malloc, and larger ones are not worth holding.
-static constexpr size_t smallestSpare = 4 << 20, largestSpare = 256 << 20;
+/// Smaller blocks are left to malloc.
+static constexpr size_t smallestSpare = 64 << 10;
+static constexpr size_t mostSpares = 128, mostSpareBytes = 256 << 20;
 
-/// The newest comes first. Both are guarded by lockState().
-static std::array<void *, 2> spares;
-static int64_t liveModels = 0;
+// These are guarded by lockState(). The oldest spare comes first.
+static std::array<void *, mostSpares> spares;
+static size_t spareCount = 0, spareBytes = 0, liveModels = 0;
+
+static void *takeSpare(size_t index) {
+  void *block = spares[index];
+  std::copy(spares.begin() + index + 1, spares.begin() + spareCount--,
+            spares.begin() + index);
+  spareBytes -= malloc_usable_size(block);
+  return block;
+}
 
 OutputRecycling::OutputRecycling() {
   auto lock = lockState();
@@ -29,19 +38,22 @@ OutputRecycling::OutputRecycling() {
 OutputRecycling::~OutputRecycling() {
   auto lock = lockState();
   --liveModels;
-  auto dropped = std::exchange(spares, {});
-  lock.unlock();
-  for (void *block : dropped)
-    std::free(block);
+  while (spareCount)
+    std::free(takeSpare(spareCount - 1));
 }
 
 static void *allocateBlock(size_t bytes) {
-  if (bytes >= smallestSpare) {
+  if (bytes >= smallestSpare && bytes <= mostSpareBytes) {
     auto lock = lockState();
-    for (void *&spare : spares)
-      if (size_t size = malloc_usable_size(spare);
+    for (size_t i = spareCount; i--;)
+      if (size_t size = malloc_usable_size(spares[i]);
           size >= bytes && size / 2 < bytes)
-        return std::exchange(spare, nullptr);
+        return takeSpare(i);
+    // The outputs have changed in size, so the oldest is unlikely to serve.
+    if (spareCount)
+      std::free(takeSpare(0));
+    // A decoder's cache grows a little with every call.
+    bytes += bytes / 8;
   }
   void *block = std::malloc(bytes);
   if (!block)
@@ -52,13 +64,16 @@ static void *allocateBlock(size_t bytes) {
 }
 
 static void freeBlock(void *block) {
-  if (size_t size = malloc_usable_size(block);
-      size >= smallestSpare && size <= largestSpare) {
-    auto lock = lockState();
-    for (size_t i = 0; liveModels && block && i < spares.size(); ++i)
-      std::swap(block, spares[i]);
-  }
-  std::free(block);
+  size_t size = malloc_usable_size(block);
+  if (size < smallestSpare || size > mostSpareBytes)
+    return std::free(block);
+  auto lock = lockState();
+  if (!liveModels)
+    return std::free(block);
+  while (spareCount == mostSpares || spareBytes + size > mostSpareBytes)
+    std::free(takeSpare(0));
+  spares[spareCount++] = block;
+  spareBytes += size;
 }
 
 qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,

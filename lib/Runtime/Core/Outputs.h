@@ -5,7 +5,7 @@
 
 namespace qfuse::rt {
 
-/// While a model exists, the last few large outputs that were freed are kept
+/// While a model exists, outputs that were freed lately are kept
 /// for the next calls, since fresh pages cost more than most kernels do. A
 /// model holds one of these; destroying any gives those outputs back to the
 /// system.

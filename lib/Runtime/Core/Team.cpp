@@ -3,9 +3,11 @@
 #include "Core/Team.h"
 
 #include <chrono>
+#include <sched.h>
 
 using namespace qfuse::rt;
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 static constexpr uint64_t insideMask = 0xFFFF, threadsMask = insideMask << 16;
 static uint64_t jobOf(uint64_t state) { return state >> 32; }
@@ -15,7 +17,7 @@ static int threadsOf(uint64_t state) { return (state & threadsMask) >> 16; }
 /// soon starts to yield, in case the awaited thread needs this very core.
 template <typename Ready>
 static bool spinUntil(Ready ready, std::chrono::microseconds patience) {
-  using Clock = std::chrono::steady_clock;
+
   for (Clock::time_point start = Clock::now();;) {
     for (int round = 0; round < 64; ++round) {
       if (ready())
@@ -30,6 +32,19 @@ static bool spinUntil(Ready ready, std::chrono::microseconds patience) {
     if (waited > 50us)
       std::this_thread::yield();
   }
+}
+
+/// Moves this thread off a processor, without pinning it anywhere. In a virtual
+/// machine, Linux often wakes a thread on its waker's processor, and leaves it
+/// there for long while another is idle.
+static void leaveProcessor(int processor) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
 Team::~Team() {
@@ -64,7 +79,13 @@ void Team::serve(Worker &self, int index) {
     seen = state;
     return (jobOf(seen) != served && threadsOf(seen) > index) || stopping;
   };
+  Clock::time_point lastMove;
   while (!stopping) {
+    if (int processor = sched_getcpu();
+        processor == ownerProcessor && Clock::now() - lastMove > 10ms) {
+      leaveProcessor(processor);
+      lastMove = Clock::now();
+    }
     if (!spinUntil(isWanted, 1ms)) {
       std::unique_lock lock(sleeping);
       self.asleep = true;
@@ -80,6 +101,7 @@ void Team::serve(Worker &self, int index) {
 }
 
 void Team::run(int threads, Job job) {
+  ownerProcessor.store(sched_getcpu(), std::memory_order_relaxed);
   grow(threads - 1);
   current = &job;
   state = (jobOf(state) + 1) << 32 | uint64_t(threads) << 16;
@@ -94,5 +116,6 @@ void Team::run(int threads, Job job) {
   job(0);
   state &= ~threadsMask;
   while (!spinUntil([&] { return !(state & insideMask); }, 1ms))
-    continue;
+    // An idle core can take over a worker that has lost its own.
+    std::this_thread::sleep_for(20us);
 }

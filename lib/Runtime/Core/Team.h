@@ -42,6 +42,7 @@ private:
   /// helpers), and how many are inside it.
   alignas(64) std::atomic<uint64_t> state{0};
   const Job *current = nullptr;
+  std::atomic<int> ownerProcessor{0};
   std::atomic<bool> stopping{false};
 
   alignas(64) std::mutex sleeping;

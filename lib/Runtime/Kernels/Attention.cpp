@@ -19,11 +19,6 @@
 
 using namespace qfuse::rt;
 
-static int64_t tune(const char *name, int64_t fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-} // TUNE
-
 namespace {
 
 /// How the two products are computed.
@@ -78,12 +73,10 @@ private:
   int64_t depth = key.extents[-1], valueSize = value.extents[-1];
   /// An odd number of cache lines keeps rows out of each other's sets.
   int64_t pitch = roundUp(keys, std::max<int64_t>(simd.panelWidth, 32)) + 16;
-  int64_t height =
-      std::clamp<int64_t>(cpu().level2 / tune("AH", 2) /
-                              (pitch * sizeof(float)) / stripRows * stripRows,
-                          2 * stripRows, mostQueries);
+  int64_t height = std::clamp<int64_t>(
+      cpu().level2 / 2 / (pitch * sizeof(float)) / stripRows * stripRows,
+      2 * stripRows, mostQueries);
   int64_t blocks = divideUp(queries, height);
-  int64_t tuneK = tune("AK", 2), tuneV = tune("AV", 256); // TUNE
 };
 
 } // namespace
@@ -133,8 +126,8 @@ void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
   block.depth = depth;
   block.panelStride = depth * simd.panelWidth;
   block.outStride = pitch;
-  int64_t group = roundUp(
-      cpu().level1 / tuneK / sizeof(float) / (depth + 1) + 1, simd.panelWidth);
+  int64_t group = roundUp(cpu().level1 / 2 / sizeof(float) / (depth + 1) + 1,
+                          simd.panelWidth);
   // Both the keys and the buffer are padded to whole panels.
   visible = roundUp(visible, simd.panelWidth / 2);
   for (int64_t first = 0; first < visible; first += group) {
@@ -159,7 +152,7 @@ void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
                        valueSize, to + r * stride);
     return;
   }
-  const int64_t slab = tuneV;
+  constexpr int64_t slab = 256;
   Strip block = {};
   block.rows = rows;
   block.columns = valueSize;

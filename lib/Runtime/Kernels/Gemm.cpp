@@ -89,6 +89,7 @@ void qfuse::rt::multiplyBlock(Strip block, const float *left,
   const float *rows[stripRows];
   block.left = rows;
   block.taps = 1;
+
   forEachStrip(block, [&](int64_t, int64_t firstRow) {
     for (int64_t r = 0; r < block.rows; ++r)
       rows[r] = left + (firstRow + r) * leftStride;
@@ -141,20 +142,16 @@ private:
 
 } // namespace
 
-static int64_t tune(const char *name, int64_t fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-} // TUNE
-
 Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
                    const Gemm::Gather *gather)
     : call(call), gemm(gemm), locate(locate), gather(gather) {
+
   chooseSlabs();
   chooseTasks();
 }
 
 void Schedule::chooseSlabs() {
-  int64_t deepest = cpu().level2 / tune("KC", 8) / (width * sizeof(float));
+  int64_t deepest = cpu().level2 / 8 / (width * sizeof(float));
   if (gemm.depth > deepest) {
     slabDepth =
         roundUp(divideUp(gemm.depth, divideUp(gemm.depth, deepest)), 16);
@@ -172,21 +169,22 @@ void Schedule::chooseTasks() {
   threads = work < 2 * leastPerTask ? 1 : call.threads();
 
   int64_t unitBytes = slabTaps * slabDepth * unit * sizeof(float);
-  groups = divideUp(
-      units, std::max<int64_t>(cpu().level2 / tune("NB", 4) / unitBytes, 1));
-  byRows = gemm.rows > gemm.columns * tune("BR", 4) / 4;
-  blocks = divideUp(gemm.rows,
-                    (byRows ? tune("MR", 16) : tune("MC", 32)) * stripRows);
+  groups = divideUp(units, std::max<int64_t>(cpu().level2 / 4 / unitBytes, 1));
+  // Threads that split the rows keep what they wrote for the next layer, but
+  // each reads all the weights, which takes some strips to hide.
+  bool tall = gemm.rows > gemm.columns;
+  byRows = tall || gemm.rows >= 8 * stripRows * threads;
+  blocks = divideUp(gemm.rows, (tall ? 16 : 32) * stripRows);
   if (threads == 1)
     return;
 
   // Enough tasks to even out the threads' loads.
-  int64_t wanted =
-      divideUp(std::min<double>(threads * tune("TT", 12), work / leastPerTask),
-               gemm.batches);
+  int64_t wanted = divideUp(std::min<double>(threads * 24, work / leastPerTask),
+                            gemm.batches);
   int64_t mostBlocks = divideUp(gemm.rows, 4 * stripRows);
   if (byRows)
-    blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
+    blocks =
+        std::min(roundUp(blocks, gemm.batches == 1 ? threads : 1), mostBlocks);
   groups = std::max(groups, std::min(divideUp(wanted, blocks), units));
   if (gemm.batches * blocks * groups < 2 * threads)
     blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));

@@ -8,10 +8,10 @@
 
 #include "Kernels/Map.h"
 #include "Core/Cpu.h"
+#include "Kernels/Plane.h"
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 using namespace qfuse::rt;
 
@@ -22,12 +22,6 @@ struct Axis {
   int64_t extent = 1, in = 0, out = 0, parameter = 0;
 };
 
-/// A matrix within an operand or a buffer, with strides in elements.
-struct Plane {
-  char *data;
-  int64_t rowStride, columnStride;
-};
-
 struct Tile {
   Plane source, target;
   int64_t rows, columns, parameter;
@@ -35,40 +29,6 @@ struct Tile {
 
 /// Rows shorter than this waste most of their vectors.
 constexpr int64_t shortRow = 32;
-
-static int64_t tune(const char *name, int64_t fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-} // TUNE
-
-/// Asks for the cache lines of a matrix, a few at a time and in the order of
-/// memory. The hardware does not foresee a tile's short, distant runs.
-class Prefetcher {
-public:
-  Prefetcher(const Plane &plane, int64_t rows, int64_t columns, int64_t size) {
-    bool byRows = plane.columnStride == 1;
-    run = plane.data;
-    stride = (byRows ? plane.rowStride : plane.columnStride) * size;
-    length = (byRows ? columns : rows) * size;
-    runs = byRows || plane.rowStride == 1 ? (byRows ? rows : columns) : 0;
-    if (stride == length)
-      length *= std::exchange(runs, runs > 0);
-  }
-
-  void fetch(int64_t bytes) {
-    for (; bytes > 0 && runs; bytes -= 64) {
-      __builtin_prefetch(run + offset, 0, 2);
-      if ((offset += 64) >= length) {
-        offset = 0;
-        run += --runs ? stride : 0;
-      }
-    }
-  }
-
-private:
-  const char *run;
-  int64_t stride, length, runs, offset = 0;
-};
 
 class Mapper {
 public:
@@ -82,7 +42,7 @@ private:
   void lengthenRows();
   void chooseTileSize();
   Tile tileAt(int64_t index) const;
-  void streamTransposed(Plane from, const Tile &tile) const;
+  void streamTransposed(char *buffer, const Tile &tile) const;
   void apply(const Plane &from, const Plane &to, const Tile &tile,
              const Tile &next) const;
   void mapTile(const Tile &tile, const Tile &next, char *buffer) const;
@@ -106,38 +66,6 @@ private:
 };
 
 } // namespace
-
-template <typename T>
-static void moveEach(Plane from, Plane to, int64_t rows, int64_t columns) {
-  constexpr int64_t size = sizeof(T);
-  for (int64_t r = 0; r < rows; ++r)
-    for (int64_t c = 0; c < columns; ++c)
-      std::memcpy(to.data + (r * to.rowStride + c * to.columnStride) * size,
-                  from.data +
-                      (r * from.rowStride + c * from.columnStride) * size,
-                  size);
-}
-
-static void move(Plane from, Plane to, int64_t rows, int64_t columns,
-                 int64_t size) {
-  int sizeIndex = __builtin_ctz(size);
-  TransposeRoutine transpose = routines().transpose[sizeIndex];
-  if (from.columnStride == 1 && to.columnStride == 1) {
-    for (int64_t r = 0; r < rows; ++r)
-      std::memmove(to.data + r * to.rowStride * size,
-                   from.data + r * from.rowStride * size, columns * size);
-  } else if (from.columnStride == 1 && to.rowStride == 1) {
-    transpose(from.data, from.rowStride, to.data, to.columnStride, rows,
-              columns);
-  } else if (from.rowStride == 1 && to.columnStride == 1) {
-    transpose(from.data, from.columnStride, to.data, to.rowStride,
-              /*rows=*/columns, /*columns=*/rows);
-  } else {
-    constexpr std::array movers = {moveEach<uint8_t>, moveEach<uint16_t>,
-                                   moveEach<uint32_t>, moveEach<uint64_t>};
-    movers[sizeIndex](from, to, rows, columns);
-  }
-}
 
 Mapper::Mapper(Call &call, const View &in, const View &out,
                const MapFunction &function)
@@ -185,10 +113,10 @@ void Mapper::chooseTileAxes() {
                                   [](const Axis &a, const Axis &b) {
                                     return std::abs(a.in) < std::abs(b.in);
                                   });
-  row = take(transposes                          ? adjacent
-             : inSize > outSize && tune("NE", 1) ? nearest
-                                                 : outer.end() - 1);
-  if (inSize > outSize && tune("NE", 1))
+  row = take(transposes         ? adjacent
+             : inSize > outSize ? nearest
+                                : outer.end() - 1);
+  if (inSize > outSize)
     std::sort(outer.begin(), outer.end(), [](const Axis &a, const Axis &b) {
       return std::abs(a.in) > std::abs(b.in);
     });
@@ -233,10 +161,10 @@ void Mapper::chooseTileSize() {
     // Both sides should see runs of whole cache lines. Reads gain most from
     // long runs, since the hardware fetches ahead in them.
     bool readsRows = function.routine && column.in == 1 && prefetches;
-    longest = readsRows ? tune("SD", 4096) : 256;
+    longest = readsRows ? 4096 : 256;
     elements = std::min(row.extent, column.extent) < shortRow
                    ? 16384
-                   : longest * (readsRows ? tune("SR", 64) : 128);
+                   : longest * (readsRows ? 64 : 128);
     longest = std::max(longest, elements / row.extent / 64 * 64);
   }
   tileColumns = std::min(column.extent, longest);
@@ -251,8 +179,8 @@ void Mapper::chooseTileSize() {
 
   auto isLines = [&](int64_t count) { return count * outSize % 64 == 0; };
   streamsLines =
-      tune("SL", 1) && streams && function.routine && column.out != 1 &&
-      row.out == 1 && uintptr_t(out.data) % 64 == 0 && isLines(column.out) &&
+      streams && function.routine && column.out != 1 && row.out == 1 &&
+      uintptr_t(out.data) % 64 == 0 && isLines(column.out) &&
       isLines(row.extent) && isLines(tileRows) &&
       std::all_of(outer.begin(), outer.end(),
                   [&](const Axis &axis) { return isLines(axis.out); });
@@ -294,34 +222,38 @@ void Mapper::apply(const Plane &from, const Plane &to, const Tile &tile,
                     column.parameter != 0,
                     function.activation,
                     streams && column.out == 1 && inSize < outSize};
-  auto runFrom = [&](int64_t firstRow) {
-    block.in = from.data + firstRow * from.rowStride * inSize;
-    block.out = to.data + firstRow * to.rowStride * outSize;
+  auto runFrom = [&](int64_t r, int64_t c) {
+    block.in = from.data + (r * from.rowStride + c) * inSize;
+    block.out = to.data + (r * to.rowStride + c) * outSize;
     for (int i = 0; i < 3 && function.parameters[i]; ++i)
-      block.parameters[i] =
-          function.parameters[i] + tile.parameter + firstRow * row.parameter;
+      block.parameters[i] = function.parameters[i] + tile.parameter +
+                            r * row.parameter + c * column.parameter;
     function.routine(block);
   };
   if (!row.parameter && !column.parameter && from.rowStride == tile.columns &&
       to.rowStride == tile.columns) {
     block.columns *= std::exchange(block.rows, 1);
-    return runFrom(0);
+    return runFrom(0, 0);
   }
   if (!prefetches || tile.rows < shortRow)
-    return runFrom(0);
-  Prefetcher source(next.source, next.rows, next.columns, inSize);
-  Prefetcher target(next.target, next.rows, next.columns, outSize);
-  bool fetchesSource =
-      column.in != 1 || tileColumns * inSize < tune("FS", 2048);
-  bool fetchesTarget = !block.streams && !streamsLines;
-  int64_t step = divideUp(256, tile.columns);
-  for (int64_t first = 0; first < tile.rows; first += step) {
-    block.rows = std::min(step, tile.rows - first);
-    if (fetchesSource)
-      source.fetch(step * tileColumns * inSize);
-    if (fetchesTarget)
-      target.fetch(step * tileColumns * outSize);
-    runFrom(first);
+    return runFrom(0, 0);
+
+  // The hardware fetches ahead in long rows, and does best in several at once.
+  bool inTurns = column.in == 1 && tileColumns >= 512;
+  int64_t height = inTurns ? 4 : divideUp(256, tile.columns);
+  int64_t width = inTurns ? 128 : tile.columns;
+  Prefetcher source(next.source, inTurns ? 0 : next.rows, next.columns, inSize);
+  Prefetcher target(next.target, block.streams || streamsLines ? 0 : next.rows,
+                    next.columns, outSize);
+
+  for (int64_t r = 0; r < tile.rows; r += height) {
+    for (int64_t c = 0; c < tile.columns; c += width) {
+      block.rows = std::min(height, tile.rows - r);
+      block.columns = std::min(width, tile.columns - c);
+      source.fetch(height * width * inSize);
+      target.fetch(height * width * outSize);
+      runFrom(r, c);
+    }
   }
 }
 
@@ -338,41 +270,45 @@ void Mapper::mapTile(const Tile &tile, const Tile &next, char *buffer) const {
     to = {buffer, pitch, 1};
   apply(from, to, tile, next);
   if (streamsLines)
-    streamTransposed(to, tile);
+    streamTransposed(to.data, tile);
   else if (column.out != 1)
     move(to, tile.target, tile.rows, tile.columns, outSize);
 }
 
-void Mapper::streamTransposed(Plane from, const Tile &tile) const {
-  constexpr int64_t side = 64, widest = 4;
-  alignas(64) char square[side * side * widest];
-  for (int64_t c = 0; c < tile.columns; c += side)
+void Mapper::streamTransposed(char *buffer, const Tile &tile) const {
+  constexpr int64_t side = 64;
+  alignas(64) char square[side * side * sizeof(float)];
+  for (int64_t c = 0; c < tile.columns; c += side) {
     for (int64_t r = 0; r < tile.rows; r += side) {
-      int64_t rows = std::min(side, tile.rows - r),
-              columns = std::min(side, tile.columns - c);
-      move({from.data + (r * pitch + c) * outSize, pitch, 1}, {square, 1, side},
+      int64_t rows = std::min(side, tile.rows - r);
+      int64_t columns = std::min(side, tile.columns - c);
+      move({buffer + (r * pitch + c) * outSize, pitch, 1}, {square, 1, side},
            rows, columns, outSize);
       routines().streamRows(square, side * outSize,
                             tile.target.data + (r + c * column.out) * outSize,
                             column.out * outSize, columns, rows * outSize);
     }
+  }
 }
 
 void Mapper::run() {
   int64_t tiles = rowTiles * columnTiles;
   for (const Axis &axis : outer)
     tiles *= axis.extent;
-  PerThread<char> buffers(call, tileRows * pitch * (inSize + outSize));
-  parallelRanges(call.threads(), tiles, tileRows * tileColumns,
-                 [&](int64_t begin, int64_t end, int thread) {
-                   Tile next = tileAt(begin);
-                   for (int64_t index = begin; index < end; ++index) {
-                     Tile tile = std::exchange(next, tileAt(index + 1));
-                     mapTile(tile, next, buffers[thread]);
-                   }
-                   if (streams)
-                     std::atomic_thread_fence(std::memory_order_seq_cst);
-                 });
+  int64_t size = tileRows * pitch *
+                 ((column.in != 1) * inSize + (column.out != 1) * outSize);
+  PerThread<char> buffers(call, function.routine ? size : 0);
+  auto mapTiles = [&](int64_t begin, int64_t end, int thread) {
+    Tile next = tileAt(begin);
+    for (int64_t index = begin; index < end; ++index) {
+      Tile tile = std::exchange(next, tileAt(index + 1));
+      mapTile(tile, next, buffers[thread]);
+    }
+
+    if (streams)
+      std::atomic_thread_fence(std::memory_order_seq_cst);
+  };
+  parallelRanges(call.threads(), tiles, tileRows * tileColumns, mapTiles);
 }
 
 void qfuse::rt::map(Call &call, const View &in, const View &out,

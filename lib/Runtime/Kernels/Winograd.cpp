@@ -16,11 +16,6 @@
 
 using namespace qfuse::rt;
 
-static int64_t tune(const char *name, int64_t fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-} // TUNE
-
 bool qfuse::rt::suitsWinograd(const Conv &conv) {
   auto isPlain = [](const WindowAxis &axis) {
     return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
@@ -46,8 +41,6 @@ static int chooseTileSize(const Window &window) {
   constexpr double transforms = 1.2;
   double direct = cost(1, 9), small = cost(2, 16) * transforms,
          large = cost(4, 36) * transforms;
-  if (tune("WS", 0))
-    return tune("WS", 0) & 6; // TUNE
   if (direct <= std::min(small, large))
     return 0;
   return small <= large ? 2 : 4;
@@ -180,7 +173,7 @@ void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
                          float *products) const {
   int64_t matrix = channels * width;
   // The weights are one stream, which is fetched some kilobytes ahead.
-  int64_t lead = divideUp(tune("WL", 2048), matrix), matrices = panels * points;
+  int64_t lead = divideUp(2048, matrix), matrices = panels * points;
   Strip block = {};
   block.rows = count;
   block.depth = channels;
@@ -225,8 +218,7 @@ bool TiledConv::run(Call &call) {
   int64_t tiles = input.extents[0] * down * across;
   int64_t fitting = cpu().level2 / 2 / (points * channels * sizeof(float));
   int64_t blocks = divideUp(
-      tiles,
-      std::clamp<int64_t>(fitting / stripRows, tune("WT", 3), 5) * stripRows);
+      tiles, std::clamp<int64_t>(fitting / stripRows, 3, 5) * stripRows);
   // With one block, the threads split its panels instead.
   if (blocks > 1)
     blocks = std::min(roundUp(blocks, call.threads()),

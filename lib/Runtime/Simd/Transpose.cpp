@@ -8,30 +8,40 @@
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
 
-/// Alternates the elements of `a` and `b`, from position `From` on.
-template <int From, typename Row, size_t... I>
+/// Within each 16 bytes, alternates the elements of `a` and `b` from position
+/// `From` on.
+template <int Side, int From, typename Row, size_t... I>
 QFUSE_INLINE Row zip(Row a, Row b, std::index_sequence<I...>) {
-  return __builtin_shufflevector(a, b,
-                                 (From + I / 2 + I % 2 * sizeof...(I))...);
+  return __builtin_shufflevector(
+      a, b, (I / Side * Side + From + I % Side / 2 + I % 2 * sizeof...(I))...);
 }
 
-/// Transposes a square whose side is 16 bytes, by repeated perfect shuffles.
-template <typename T>
-QFUSE_INLINE void transposeSquare(const T *in, int64_t inStride, T *out,
-                                  int64_t outStride) {
+template <typename Half, size_t... I>
+QFUSE_INLINE auto join(Half low, Half high, std::index_sequence<I...>) {
+  return __builtin_shufflevector(low, high, I...);
+}
+
+/// Transposes `Squares` squares, one below the other, whose side is 16 bytes.
+/// It takes one perfect shuffle for each bit of an index.
+template <typename T, int Squares>
+QFUSE_INLINE void transposeSquares(const T *in, int64_t inStride, T *out,
+                                   int64_t outStride) {
   constexpr int side = 16 / sizeof(T);
-  typedef T Row __attribute__((vector_size(16)));
+  constexpr std::make_index_sequence<side * Squares> all;
+  typedef T Half __attribute__((vector_size(16)));
+  typedef T Row __attribute__((vector_size(16 * Squares)));
   Row rows[side], mixed[side];
   QFUSE_UNROLL
   for (int r = 0; r < side; ++r)
-    rows[r] = loadAs<Row>(in + r * inStride);
+    rows[r] =
+        join(loadAs<Half>(in + r * inStride),
+             loadAs<Half>(in + (r + (Squares - 1) * side) * inStride), all);
   QFUSE_UNROLL
   for (int round = 0; round < __builtin_ctz(side); ++round) {
     QFUSE_UNROLL
     for (int r = 0; r < side / 2; ++r) {
-      Row a = rows[r], b = rows[r + side / 2];
-      mixed[2 * r] = zip<0>(a, b, std::make_index_sequence<side>());
-      mixed[2 * r + 1] = zip<side / 2>(a, b, std::make_index_sequence<side>());
+      mixed[2 * r] = zip<side, 0>(rows[r], rows[r + side / 2], all);
+      mixed[2 * r + 1] = zip<side, side / 2>(rows[r], rows[r + side / 2], all);
     }
     QFUSE_UNROLL
     for (int r = 0; r < side; ++r)
@@ -40,6 +50,25 @@ QFUSE_INLINE void transposeSquare(const T *in, int64_t inStride, T *out,
   QFUSE_UNROLL
   for (int r = 0; r < side; ++r)
     storeAs(out + r * outStride, rows[r]);
+}
+
+/// Returns false if the block is smaller than the squares.
+template <typename T, int Squares>
+QFUSE_INLINE bool transposeBySquares(const T *in, int64_t inStride, T *out,
+                                     int64_t outStride, int64_t rows,
+                                     int64_t columns) {
+  constexpr int width = 16 / sizeof(T), height = Squares * width;
+  if (rows < height || columns < width)
+    return false;
+  // The last squares overlap their neighbours rather than the edge.
+  for (int64_t column = 0; column < columns; column += width)
+    for (int64_t row = 0; row < rows; row += height) {
+      int64_t r = lesser(row, rows - height),
+              c = lesser(column, columns - width);
+      transposeSquares<T, Squares>(in + r * inStride + c, inStride,
+                                   out + c * outStride + r, outStride);
+    }
+  return true;
 }
 
 // With a constant number of planes, such as an image's three, compilers turn
@@ -84,18 +113,11 @@ void transpose(const void *from, int64_t inStride, void *to, int64_t outStride,
                int64_t rows, int64_t columns) {
   auto *in = static_cast<const T *>(from);
   auto *out = static_cast<T *>(to);
-  constexpr int side = 16 / sizeof(T);
-  if (rows >= side && columns >= side) {
-    // The last squares overlap their neighbours rather than the edge.
-    for (int64_t column = 0; column < columns; column += side)
-      for (int64_t row = 0; row < rows; row += side) {
-        int64_t r = lesser(row, rows - side),
-                c = lesser(column, columns - side);
-        transposeSquare(in + r * inStride + c, inStride,
-                        out + c * outStride + r, outStride);
-      }
+  if constexpr (lanes > 4)
+    if (transposeBySquares<T, 2>(in, inStride, out, outStride, rows, columns))
+      return;
+  if (transposeBySquares<T, 1>(in, inStride, out, outStride, rows, columns))
     return;
-  }
   constexpr int planes = sizeof(T) == 1 ? 4 : sizeof(T) == 4 ? 3 : 0;
   if (transposePlanes<T, planes>(in, inStride, out, outStride, rows, columns))
     return;
