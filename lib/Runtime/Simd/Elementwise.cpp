@@ -126,7 +126,8 @@ void quantizeByGroups(const MapBlock block) {
     Bits origin = (Bits)splat(roundingBias - zero);
     for (int64_t column = 0; column < block.columns; column += 32) {
       int64_t c = lesser(column, block.columns - 32);
-      for (int line : {16, 17})
+      // The lines that will be needed a kilobyte from here.
+      for (int line = 16; line < 18; ++line)
         __builtin_prefetch((const char *)(in + c) + 64 * line, 0, 2);
       __m256i rounded[4], doubt = {};
       QFUSE_UNROLL
