@@ -90,8 +90,8 @@ def _run(*command: str | Path) -> None:
 def _optimize(model: Path, model_type: str, output: Path) -> None:
     from onnxruntime.transformers import optimizer
 
-    # It finds the heads and the width of the other types by itself.
-    sizes = {"num_heads": 12, "hidden_size": 768} if model_type == "vit" else {}
+    # It finds the heads and the width of a BERT by itself. The suite's ViT and GPT-2 are both of the base size.
+    sizes = {} if model_type == "bert" else {"num_heads": 12, "hidden_size": 768}
     optimizer.optimize_model(str(model), model_type, **sizes).save_model_to_file(str(output))
 
 

@@ -12,7 +12,15 @@ import pytest
 from harness import BUILD, ROOT
 from stock import LLVM
 
-PAGES = ["plugin.md", "cmake-package.md", "user-patterns.md", "raising.md"]
+PAGES = [
+    "plugin.md",
+    "cmake-package.md",
+    "user-patterns.md",
+    "raising.md",
+    "running.md",
+    "ahead-of-time.md",
+    "c-api.md",
+]
 
 
 @pytest.fixture(scope="module")

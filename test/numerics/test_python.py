@@ -1,5 +1,6 @@
 """The Python package, from the build folder."""
 
+import doctest
 import gc
 import multiprocessing
 import pickle
@@ -14,7 +15,7 @@ import numpy as np
 import onnx
 import pytest
 import qfuse
-from harness import Graph, assert_close, reference, save, tool
+from harness import ROOT, Graph, assert_close, reference, save, tool
 from small_models import tokens, transformer, wide_matmul
 
 
@@ -258,3 +259,9 @@ def test_quantizes_again_from_saved_ranges(tmp_path):
 def test_quantize_refuses(batches, options, cause):
     with pytest.raises(qfuse.Error, match=cause):
         qfuse.quantize(transformer(), batches, threads=1, **options)
+
+
+def test_the_manual(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    failed, tried = doctest.testfile("docs/python.md", module_relative=False)
+    assert tried and not failed

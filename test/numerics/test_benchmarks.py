@@ -1,0 +1,40 @@
+"""The benchmark's checks and arithmetic, on a row that is too small to say anything about speed."""
+
+import sys
+from dataclasses import replace
+from functools import partial
+
+import pytest
+from harness import ROOT
+
+sys.path.insert(0, str(ROOT))
+
+from benchmarks import graphs, measure, report, rows, targets  # noqa: E402
+from models import catalog  # noqa: E402
+
+
+def test_an_engine_is_timed_only_if_its_answer_is_right(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "DEFAULT_CACHE", tmp_path)
+    lossy = replace(rows.QFUSE, name="qfuse-bf16", options={"precision": "bf16"})
+    row = rows.Row("small", "attention", (rows.QFUSE, lossy, rows.ORT), "small", partial(graphs.attention, 8))
+    result = measure.measure(row, measure.Settings(threads=1, rounds=2, turn_ms=1, engines=["*"]))
+    engines = result["engines"]
+    assert len(engines["qfuse"]["rounds_ms"]) == len(engines["ort"]["rounds_ms"]) == 2
+    assert "wrong answer" in engines["qfuse-bf16"]["failure"] and "median_ms" not in engines["qfuse-bf16"]
+    assert result["operations"] == 4 * 12 * 8 * 8 * 64
+    assert "wrong answer" in report.describe_row("small", result)
+
+
+def timed(qfuse, **peers):
+    engines = {name: {"peer": name != "qfuse", "median_ms": ms} for name, ms in {"qfuse": qfuse, **peers}.items()}
+    return {"engines": engines, "threads": 2, "operations": 0, "traffic": 0}
+
+
+def test_targets_compare_with_the_faster_peer():
+    measured = {row.name: timed(10, ort=20, openvino=30) for row in rows.select(["f32"])}
+    measured["resnet-50"] = timed(10, ort=20, openvino=5)
+    mean, worst = targets.judge(measured)
+    assert mean.measured == pytest.approx(2**0.75) and mean.met
+    assert "resnet-50" in worst.work and worst.measured == 0.5 and not worst.met
+    del measured["resnet-50"]
+    assert targets.judge(measured) == []
