@@ -45,8 +45,18 @@ static bool shouldFuse(OpOperand *operand) {
   return true;
 }
 
-static LogicalResult decompose(linalg::AggregatedOpInterface op,
-                               PatternRewriter &rewriter) {
+static LogicalResult expandBitcast(tensor::BitcastOp op,
+                                   PatternRewriter &rewriter) {
+  if (!arith::BitcastOp::areCastCompatible(op.getSource().getType(),
+                                           op.getType()))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, op.getType(),
+                                                op.getSource());
+  return success();
+}
+
+static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
+                                   PatternRewriter &rewriter) {
   FailureOr<SmallVector<Value>> results = op.decomposeOperation(rewriter);
   if (succeeded(results))
     rewriter.replaceOp(op, *results);
@@ -61,14 +71,19 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
     linalg::populateLinalgNamedOpsGeneralizationPatterns(first);
     linalg::populateDecomposePadPatterns(first);
     tensor::populateDecomposeTensorConcatPatterns(first);
-    first.add(+[](linalg::SoftmaxOp op, PatternRewriter &rewriter) {
-      return decompose(cast<linalg::AggregatedOpInterface>(*op), rewriter);
+    first.add(expandSoftmax);
+    first.add(expandBitcast);
+    first.add(+[](linalg::PackOp op, PatternRewriter &rewriter) {
+      return LogicalResult(linalg::lowerPack(rewriter, op));
+    });
+    first.add(+[](linalg::UnPackOp op, PatternRewriter &rewriter) {
+      return LogicalResult(linalg::lowerUnPack(rewriter, op));
     });
     for (RewritePatternSet *patterns : {&first, &second}) {
       memref::populateResolveRankedShapedTypeResultDimsPatterns(*patterns);
       tensor::DimOp::getCanonicalizationPatterns(*patterns, context);
-      tensor::EmptyOp::getCanonicalizationPatterns(*patterns, context);
     }
+    // Not with those of tensor.empty: they and fusion undo each other forever.
     linalg::populateElementwiseOpsFusionPatterns(second, shouldFuse);
     linalg::GenericOp::getCanonicalizationPatterns(second, context);
     phases = {std::move(first), std::move(second)};

@@ -75,7 +75,15 @@ OpChecker::Shape OpChecker::getShape(Value shaped) {
 void OpChecker::checkCast(Value source, ShapedType type) {
   if (!type.hasRank())
     return;
-  for (auto [actual, stated] : llvm::zip(getShape(source), type.getShape()))
+  Shape shape = getShape(source);
+  if (isa<UnrankedTensorType>(source.getType())) {
+    checks.requireEqual(tensor::RankOp::create(b, source).getResult(),
+                        b.getIndexAttr(type.getRank()),
+                        "a rank is not the one that a cast states");
+    for (int64_t axis = 0; axis < type.getRank(); ++axis)
+      shape.push_back(tensor::DimOp::create(b, source, axis).getResult());
+  }
+  for (auto [actual, stated] : llvm::zip(shape, type.getShape()))
     if (ShapedType::isStatic(stated))
       checks.requireEqual(actual, b.getIndexAttr(stated),
                           "an extent is not the one that a cast states");

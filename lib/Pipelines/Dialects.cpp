@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/Transforms/BufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/FuncBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferDeallocationOpInterfaceImpl.h"
 #include "mlir/Dialect/ControlFlow/Transforms/BufferizableOpInterfaceImpl.h"
@@ -41,10 +42,10 @@ using namespace mlir;
 
 void qfuse::registerPipelineDialects(DialectRegistry &registry) {
   registry.insert<affine::AffineDialect, arith::ArithDialect,
-                  bufferization::BufferizationDialect, index::IndexDialect,
-                  linalg::LinalgDialect, math::MathDialect, QFuseDialect,
-                  quant::QuantDialect, rt::QFuseRTDialect, scf::SCFDialect,
-                  tensor::TensorDialect, tosa::TosaDialect>();
+                  bufferization::BufferizationDialect, complex::ComplexDialect,
+                  index::IndexDialect, linalg::LinalgDialect, math::MathDialect,
+                  QFuseDialect, quant::QuantDialect, rt::QFuseRTDialect,
+                  scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect>();
   RuntimeBuilder::getDependentDialects(registry);
 
   affine::registerValueBoundsOpInterfaceExternalModels(registry);

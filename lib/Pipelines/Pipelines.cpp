@@ -6,6 +6,8 @@
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -146,6 +148,9 @@ void qfuse::buildToRuntimePipeline(OpPassManager &outer,
 /// Expands the arithmetic that LLVM lacks, or has only as a call into a library
 /// that may not be there.
 static void addArithmeticExpansion(OpPassManager &pm) {
+  OpPassManager &complex = when(pm, holdsOps({"complex."}));
+  complex.addPass(createConvertComplexToStandardPass());
+  complex.addPass(createConvertComplexToLLVMPass());
   when(pm, holdsOps({"math.ipowi"})).addPass(createConvertMathToFuncs());
   when(pm, holdsOps({"math.clampf"}))
       .addPass(math::createMathExpandOpsPass({{"clampf"}}));

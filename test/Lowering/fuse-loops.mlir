@@ -23,3 +23,14 @@ func.func @broadcast(%x: tensor<1x8xf32>, %y: tensor<64x8xf32>) -> tensor<64x8xf
   %1 = qfuse.add %0, %y : (tensor<1x8xf32>, tensor<64x8xf32>) -> tensor<64x8xf32>
   return %1 : tensor<64x8xf32>
 }
+
+// A dynamic extent that is a constant must not keep the patterns going.
+// CHECK-LABEL: @constant_extent
+// CHECK: linalg.generic
+// CHECK: math.exp
+func.func @constant_extent(%v: f32, %n: index) -> tensor<?x?xf32> {
+  %c5 = arith.constant 5 : index
+  %0 = tensor.splat %v[%c5, %n] : tensor<?x?xf32>
+  %1 = qfuse.exp %0 : (tensor<?x?xf32>) -> tensor<?x?xf32>
+  return %1 : tensor<?x?xf32>
+}
