@@ -30,3 +30,7 @@ if(QFUSE_INCLUDE_TESTS)
   add_subdirectory(test)
 endif()
 include(QFuseInstall)
+
+add_custom_target(qfuse-docs
+  COMMAND ${CMAKE_COMMAND} -E env "PATH=${LLVM_TOOLS_BINARY_DIR}:$ENV{PATH}"
+    python3 ${PROJECT_SOURCE_DIR}/utils/generate_docs.py ${LLVM_INCLUDE_DIR})
