@@ -2,7 +2,7 @@
 
 func.func @f(%a: tensor<3xf32>, %b: tensor<4xf32>) {
   // expected-error @+1 {{cannot broadcast extents 3 and 4 on axis 0}}
-  %0 = qfuse.add %a, %b : (tensor<3xf32>, tensor<4xf32>) -> tensor<4xf32>
+  %0 = qfuse.add %a, %b : (tensor<3xf32>, tensor<4xf32>) -> tensor<3xf32>
   return
 }
 

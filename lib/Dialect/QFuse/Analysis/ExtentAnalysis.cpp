@@ -40,7 +40,7 @@ const ExtentAnalysis::Shape &ExtentAnalysis::lookUp(Value value) {
     } else if (!cache.contains(next) && entered.insert(next).second) {
       pending.emplace_back(next, true);
       if (dependsOnOperands(next))
-        for (Value operand : next.getDefiningOp()->getOperands())
+        for (Value operand : llvm::reverse(next.getDefiningOp()->getOperands()))
           pending.emplace_back(operand, false);
     }
   }

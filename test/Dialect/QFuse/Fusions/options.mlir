@@ -18,8 +18,8 @@
 // RUN: not qfuse-opt %s --qfuse-fuse='require=bn_relu' 2>&1 | FileCheck %s --check-prefix=SYNTAX
 // SYNTAX: error: 'bn_relu' is not a requirement; write NAME:COUNT
 
-// RUN: not qfuse-opt %s --qfuse-fuse='disable=atention' 2>&1 | FileCheck %s --check-prefix=NAME
-// NAME: error: there is no fusion 'atention'; the fusions are activation, attention,
+// RUN: not qfuse-opt %s --qfuse-fuse='disable=atention' 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// UNKNOWN: error: there is no fusion 'atention'; the fusions are activation, attention, bn_relu
 
 // RUN: not qfuse-opt %s --qfuse-fuse='report=%t.missing/report.json' 2>&1 | FileCheck %s --check-prefix=WRITE
 // WRITE: error: cannot write {{.*}}report.json

@@ -155,12 +155,15 @@ static LogicalResult hoistSplit(ReshapeOp op, PatternRewriter &rewriter) {
                    [&](int64_t axis) { return split.groups[axis].front(); }));
 }
 
-/// Multiplies probabilities under the batch axes that their softmax has.
+/// Multiplies probabilities under the batch axes that their scores had. The
+/// reshape that restores those is then hoisted until it cancels.
 static LogicalResult sinkMerge(MatMulOp op, PatternRewriter &rewriter) {
-  auto merge = op.getLhs().getDefiningOp<ReshapeOp>();
+  Value lhs = op.getLhs();
+  auto merge = getChain(lhs).source.getDefiningOp<ReshapeOp>();
   int64_t rank = getRank(op);
   if (!merge || getRank(merge.getInput()) <= rank ||
-      getRank(op.getRhs()) != rank || !findSoftmaxAbove(merge.getInput()))
+      getRank(op.getRhs()) != rank || !findSoftmaxAbove(lhs) ||
+      !ScopedExtents()->sameShape(lhs, merge))
     return failure();
   Value fine = merge.getInput(), rhs = op.getRhs();
   auto groups = getAxisGroups(merge, fine);
@@ -175,11 +178,12 @@ static LogicalResult sinkMerge(MatMulOp op, PatternRewriter &rewriter) {
   Location loc = op.getLoc();
   SmallVector<OpFoldResult> shape = tensor::getMixedSizes(rewriter, loc, fine);
   SmallVector<OpFoldResult> merged = merge.getMixedExtents();
+  lhs = ReshapeOp::create(rewriter, loc, lhs, shape);
   shape.end()[-2] = tensor::getMixedSize(rewriter, loc, rhs, rank - 2);
   shape.back() = merged.back() =
       tensor::getMixedSize(rewriter, loc, rhs, rank - 1);
   Value product = rebuild(rewriter, op,
-                          {fine, ReshapeOp::create(rewriter, loc, rhs, shape)});
+                          {lhs, ReshapeOp::create(rewriter, loc, rhs, shape)});
   return replaceWith(rewriter, op,
                      ReshapeOp::create(rewriter, loc, product, merged));
 }
