@@ -6,7 +6,6 @@ func.func @f(%x: tensor<?x?x8xf32> {qfuse.dims = ["batch", "length", ""]},
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c4 = arith.constant 4 : index
-  %c8 = arith.constant 8 : index
   %c512 = arith.constant 512 : index
   // expected-remark @+1 {{[batch, broadcast(length, past), 8]}}
   %sum = qfuse.add %x, %y : (tensor<?x?x8xf32>, tensor<?x?x8xf32>) -> tensor<?x?x8xf32>
@@ -18,7 +17,7 @@ func.func @f(%x: tensor<?x?x8xf32> {qfuse.dims = ["batch", "length", ""]},
   %batch = tensor.dim %joined, %c0 : tensor<?x?x8xf32>
   %total = tensor.dim %joined, %c1 : tensor<?x?x8xf32>
   %rows = arith.muli %batch, %total : index
-  %count = arith.muli %rows, %c8 : index
+  %count = affine.apply affine_map<()[s0] -> (s0 * 8)>()[%rows]
   %known = arith.muli %total, %c4 : index
   %rest = arith.divsi %count, %known : index
   // expected-remark @+1 {{[batch*2, length + past, 4]}}

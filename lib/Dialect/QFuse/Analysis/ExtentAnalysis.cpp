@@ -1,5 +1,6 @@
 //===- ExtentAnalysis.cpp - Which dynamic extents are the same ------------===//
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -151,6 +152,27 @@ Extent ExtentAnalysis::computeAxis(Value value, int64_t axis) {
       .Default([&](Operation *) { return unknown(true); });
 }
 
+/// `expr` on the dimensions and then the symbols in `operands`, if it is a
+/// polynomial of them.
+static std::optional<Extent>
+evaluate(AffineExpr expr, ArrayRef<Extent> operands, unsigned dimensions) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return Extent(constant.getValue());
+  if (auto dimension = dyn_cast<AffineDimExpr>(expr))
+    return operands[dimension.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expr))
+    return operands[dimensions + symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  std::optional<Extent> lhs = evaluate(binary.getLHS(), operands, dimensions);
+  std::optional<Extent> rhs = evaluate(binary.getRHS(), operands, dimensions);
+  if (!lhs || !rhs || expr.getKind() == AffineExprKind::Mod)
+    return std::nullopt;
+  if (expr.getKind() == AffineExprKind::Add)
+    return *lhs + *rhs;
+  return expr.getKind() == AffineExprKind::Mul ? *lhs * *rhs
+                                               : lhs->divideExactly(*rhs);
+}
+
 Extent ExtentAnalysis::computeIndex(Value index) {
   if (std::optional<int64_t> known = getConstantIntValue(index))
     return *known;
@@ -166,6 +188,14 @@ Extent ExtentAnalysis::computeIndex(Value index) {
     return unknown(false);
   if (isa<arith::IndexCastOp>(op))
     return get(op->getOperand(0));
+  if (auto affine = dyn_cast<affine::AffineApplyOp>(op)) {
+    auto operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value operand) { return get(operand); });
+    AffineMap map = affine.getAffineMap();
+    std::optional<Extent> result =
+        evaluate(map.getResult(0), operands, map.getNumDims());
+    return result ? *result : unknown(false);
+  }
   if (op->getNumOperands() != 2)
     return unknown(false);
   Extent lhs = get(op->getOperand(0)), rhs = get(op->getOperand(1));

@@ -10,15 +10,15 @@
 // CHECK: qfuse.fused = {attention = 8 : i64}
 
 // CHECK-LABEL: @steps_in_order
-// CHECK: %[[QUARTER:.*]] = arith.constant dense<2.5{{0*}}e-01>
+// CHECK: %[[FIFTH:.*]] = arith.constant dense<2.{{0*}}e-01>
 // CHECK: %[[DROP:.*]] = qfuse.not %arg4
-// CHECK: qfuse.attention %arg0, %arg1, %arg2 [scale %[[QUARTER]], keep %arg4 else -1.{{0*}}e+04, add %arg3, keep %[[DROP]] else -1.{{0*}}e+04, scale %arg5] :
+// CHECK: qfuse.attention %arg0, %arg1, %arg2 [scale %[[FIFTH]], keep %arg4 else -1.{{0*}}e+04, add %arg3, keep %[[DROP]] else -1.{{0*}}e+04, scale %arg5] :
 func.func @steps_in_order(%q: !q, %k: !q, %v: !q, %mask: !m, %keep: !b, %scale: !s) -> !q {
-  %four = arith.constant dense<4.0> : !s
+  %five = arith.constant dense<5.0> : !s
   %fill = arith.constant dense<-1.0e4> : !s
   %kt = qfuse.transpose %k [0, 1, 3, 2] : (!q) -> !kt
   %0 = qfuse.matmul %q, %kt : (!q, !kt) -> !p
-  %1 = qfuse.div %0, %four : (!p, !s) -> !p
+  %1 = qfuse.div %0, %five : (!p, !s) -> !p
   %2 = qfuse.select %keep, %1, %fill : (!b, !p, !s) -> !p
   %3 = qfuse.add %mask, %2 : (!m, !p) -> !p
   %4 = qfuse.select %keep, %fill, %3 : (!b, !s, !p) -> !p
@@ -50,15 +50,15 @@ func.func @other_steps(%q: !q, %kt: !kt, %full: !p, %cap: !s) -> !q {
 }
 
 // CHECK-LABEL: @root_on_both
-// CHECK: %[[SCALE:.*]] = arith.constant dense<1.25{{0*}}e-01>
+// CHECK: %[[SCALE:.*]] = arith.constant dense<1.{{0*}}e-01>
 // CHECK: qfuse.attention %{{.*}}, %arg1, %arg1 [scale %[[SCALE]]] :
 func.func @root_on_both(%x: tensor<?x?x4x8xf32>, %k: !q) -> !q {
   %half = arith.constant dense<0.5> : !s
-  %four = arith.constant dense<4.0> : !s
+  %five = arith.constant dense<5.0> : !s
   %scaled = qfuse.mul %x, %half : (tensor<?x?x4x8xf32>, !s) -> tensor<?x?x4x8xf32>
   %q = qfuse.transpose %scaled [0, 2, 1, 3] : (tensor<?x?x4x8xf32>) -> !q
   %kt = qfuse.transpose %k [0, 1, 3, 2] : (!q) -> !kt
-  %keys = qfuse.div %kt, %four : (!kt, !s) -> !kt
+  %keys = qfuse.div %kt, %five : (!kt, !s) -> !kt
   %0 = qfuse.matmul %q, %keys : (!q, !kt) -> !p
   %1 = qfuse.softmax %0 axis 3 : (!p) -> !p
   %2 = qfuse.matmul %1, %k : (!p, !q) -> !q

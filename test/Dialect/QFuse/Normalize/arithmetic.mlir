@@ -21,7 +21,7 @@ func.func @neutral(%x: !x) -> !x {
   return %5 : !x
 }
 
-// A division stays one: the reciprocal would round differently.
+// A division by 3 stays one: its reciprocal would round differently.
 // CHECK-LABEL: @means
 // CHECK: qfuse.reduce mean %arg0
 // CHECK: qfuse.div

@@ -60,6 +60,18 @@ static LogicalResult squareByMul(PowOp op, PatternRewriter &rewriter) {
       MulOp::create(rewriter, op.getLoc(), op.getLhs(), op.getLhs()));
 }
 
+/// Only a power of two has an exact reciprocal.
+static LogicalResult halveByMul(DivOp op, PatternRewriter &rewriter) {
+  std::optional<double> divisor = getScalar(op.getRhs());
+  Type type = getElementTypeOrSelf(op);
+  if (!divisor ||
+      !FloatAttr::get(type, *divisor).getValue().getExactInverse(nullptr))
+    return failure();
+  Value factor = createScalar(rewriter, op.getLoc(), type, 1 / *divisor);
+  return replaceWith(rewriter, op,
+                     MulOp::create(rewriter, op.getLoc(), op.getLhs(), factor));
+}
+
 /// Turns a sum that is divided by its count into a mean. Where the count's
 /// reciprocal was multiplied, the last bit may differ.
 template <typename Op>
@@ -239,6 +251,7 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(removeNeutral<DivOp, 1>, benefit);
   patterns.add(removeNeutral<PowOp, 1>, benefit);
   patterns.add(squareByMul, benefit);
+  patterns.add(halveByMul, benefit);
   patterns.add(sumToMean<DivOp>, benefit);
   patterns.add(sumToMean<MulOp>, benefit);
   patterns.add(sigmoidInPieces, benefit);

@@ -110,7 +110,9 @@ static Value rebuildChain(PatternRewriter &rewriter, const Chain &chain,
 
 static LogicalResult hoistSplit(ReshapeOp op, PatternRewriter &rewriter) {
   int64_t rank = getRank(op.getInput());
-  if (rank < 2 || getRank(op) <= rank)
+  // Two reshapes in a row compose first.
+  if (rank < 2 || getRank(op) <= rank ||
+      llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp>))
     return failure();
   Chain chain = getChain(op.getInput());
   auto product = chain.source.getDefiningOp<MatMulOp>();
