@@ -9,9 +9,11 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "qfuse/Dialect/QFuseRT/Utils/Checks.h"
 #include "qfuse/Lowering/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -275,6 +277,25 @@ void OpChecker::run() {
       .Case([&](linalg::LinalgOp structured) { checkStructured(structured); });
 }
 
+/// The entry point checks these for its own arguments, but not for a call's.
+static void checkNamedAxes(func::CallOp call, func::FuncOp callee) {
+  OpBuilder b(call);
+  DenseMap<Attribute, OpFoldResult> extents;
+  for (auto [index, operand] : llvm::enumerate(call.getOperands())) {
+    auto type = dyn_cast<RankedTensorType>(operand.getType());
+    auto names =
+        callee.getArgAttrOfType<ArrayAttr>(index, QFuseDialect::kDimsAttr);
+    if (!type || !names)
+      continue;
+    for (auto [name, extent] :
+         llvm::zip(names, tensor::getMixedSizes(b, call.getLoc(), operand)))
+      if (auto text = dyn_cast<StringAttr>(name); text && !text.empty())
+        Checks(b, call.getLoc())
+            .requireEqual(extent, extents.insert({name, extent}).first->second,
+                          "the axes named '" + text.getValue() + "' disagree");
+  }
+}
+
 namespace {
 struct InsertChecksPass : qfuse::impl::InsertChecksPassBase<InsertChecksPass> {
   void runOnOperation() override {
@@ -286,6 +307,11 @@ struct InsertChecksPass : qfuse::impl::InsertChecksPassBase<InsertChecksPass> {
     });
     for (Operation *op : ops)
       OpChecker(op).run();
+    SymbolTable symbols(getOperation());
+    getOperation().walk([&](func::CallOp call) {
+      if (auto callee = symbols.lookup<func::FuncOp>(call.getCallee()))
+        checkNamedAxes(call, callee);
+    });
   }
 };
 } // namespace

@@ -186,7 +186,6 @@ void qfuse::buildToLLVMPipeline(OpPassManager &outer,
   when(pm, holdsOps({"affine."})).addPass(createLowerAffinePass());
   pm.addPass(createLowerAllocationsPass());
   addCleanup(pm);
-  pm.addPass(createLoopInvariantCodeMotionPass());
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createPropagateStatusPass());
   pm.addPass(createFinalizeLLVMPass());

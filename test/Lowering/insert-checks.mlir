@@ -32,3 +32,12 @@ func.func @structured(%x: tensor<?xf32>, %w: tensor<3xf32>, %y: tensor<?xf32>) -
   %1 = linalg.conv_1d ins(%x, %w : tensor<?xf32>, tensor<3xf32>) outs(%y : tensor<?xf32>) -> tensor<?xf32>
   return %0, %1 : tensor<?xf32>, tensor<?xf32>
 }
+
+func.func private @square(tensor<?x?xf32> {qfuse.dims = ["n", "n"]})
+
+// CHECK-LABEL: @named_axes
+// CHECK: cf.assert {{.*}} the axes named 'n' disagree"
+func.func @named_axes(%x: tensor<?x?xf32>) {
+  call @square(%x) : (tensor<?x?xf32>) -> ()
+  return
+}

@@ -15,6 +15,7 @@ def InsertChecksPass : Pass<"qfuse-insert-checks", "ModuleOp"> {
     Puts a `cf.assert` before each tensor, memref and linalg op whose operands
     could make it reach out of bounds: casts to static extents, element
     accesses, slices, reshapes, pads, concatenations, copies and structured ops.
+    A call must keep what its callee's `qfuse.dims` promise.
     Checks that the types already settle are left out.
   }];
   let dependentDialects = [

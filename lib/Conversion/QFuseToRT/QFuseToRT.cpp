@@ -92,8 +92,12 @@ Value Converter::getTensor(Value tensor, bool dense) {
   if (!views.contains(tensor))
     return tensor;
   View view = views.at(tensor);
-  if (dense && !(b.isDense(view) && view.offset.is(0)))
+  if (dense && !(b.isDense(view) && view.offset.is(0))) {
+    Location user = b.getLoc();
+    b.setLoc(tensor.getLoc());
     view = copyToDense(view);
+    b.setLoc(user);
+  }
   return b.materialize(view);
 }
 
@@ -270,9 +274,14 @@ void Converter::visitUser(Operation *op) {
                isa<CallOpInterface, RegionBranchOpInterface>(op);
   auto update = [&](OpOperand *use) {
     Value tensor = use->get();
-    if (replaced.contains(tensor.getDefiningOp()))
-      use->set(createTypeCast(b, b.getLoc(), getTensor(tensor, dense),
-                              tensor.getType()));
+    if (!replaced.contains(tensor.getDefiningOp()))
+      return;
+    // The copy kernel transposes in tiles, which a generated loop does not.
+    bool copyFirst = table && op->hasTrait<Pointwise>() &&
+                     views.at(tensor).isLargeTranspose();
+    use->set(createTypeCast(b, b.getLoc(),
+                            getTensor(tensor, dense || copyFirst),
+                            tensor.getType()));
   };
   for (OpOperand &operand : op->getOpOperands())
     update(&operand);

@@ -116,6 +116,20 @@ View View::transpose(ArrayRef<int64_t> permutation) const {
   return result;
 }
 
+bool View::isLargeTranspose() const {
+  constexpr int64_t kLarge = 1 << 16, kCacheLine = 16;
+  if (repeats || sizes.empty() ||
+      getProduct(sizes).getConstant().value_or(kLarge) < kLarge)
+    return false;
+  auto isShort = [&](const Quantity &quantity) {
+    return quantity.extent.getConstant().value_or(kCacheLine) < kCacheLine;
+  };
+  return !isShort(sizes.back()) && !isShort(strides.back()) &&
+         llvm::any_of(llvm::seq(sizes.size()), [&](size_t axis) {
+           return strides[axis].is(1) && !sizes[axis].is(1);
+         });
+}
+
 void ViewBuilder::pack(View &view, size_t begin, size_t end,
                        Quantity innermost) {
   for (size_t axis = end; axis-- > begin;)

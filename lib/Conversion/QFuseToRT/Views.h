@@ -37,6 +37,10 @@ struct View {
   bool repeats = false;
 
   View transpose(ArrayRef<int64_t> permutation) const;
+
+  /// True if the view may be large, and its rows run across those in memory.
+  /// Walking it row by row would then miss the cache at every element.
+  bool isLargeTranspose() const;
 };
 
 /// Builds views, and the index arithmetic they need. It computes each distinct

@@ -84,3 +84,16 @@ func.func @cache(%past: tensor<2x?x4xf32>, %new: tensor<?x2x4xf32>) -> tensor<2x
   %1 = tensor.concat dim(1) %past, %0 : (tensor<2x?x4xf32>, tensor<2x?x4xf32>) -> tensor<2x?x4xf32>
   return %1 : tensor<2x?x4xf32>
 }
+
+// CHECK-LABEL: @loops_and_transposes
+// CHECK:      %[[SMALL:.*]] = qfuse_rt.view %arg0
+// CHECK-NEXT: qfuse.exp %[[SMALL]]
+// CHECK:      %[[LARGE:.*]] = qfuse_rt.invoke {{.*}}<"copy">
+// CHECK-NEXT: qfuse.exp %[[LARGE]]
+func.func @loops_and_transposes(%small: tensor<32x32xf32>, %large: tensor<512x512xf32>) -> (tensor<32x32xf32>, tensor<512x512xf32>) {
+  %0 = qfuse.transpose %small [1, 0] : (tensor<32x32xf32>) -> tensor<32x32xf32>
+  %1 = qfuse.exp %0 : (tensor<32x32xf32>) -> tensor<32x32xf32>
+  %2 = qfuse.transpose %large [1, 0] : (tensor<512x512xf32>) -> tensor<512x512xf32>
+  %3 = qfuse.exp %2 : (tensor<512x512xf32>) -> tensor<512x512xf32>
+  return %1, %3 : tensor<32x32xf32>, tensor<512x512xf32>
+}
