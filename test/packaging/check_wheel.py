@@ -1,6 +1,6 @@
 """Installs the package as a user would, outside the checkout, and uses it. Not part of the default tests:
 
-    pytest test/packaging
+    pytest test/packaging/check_wheel.py
 
 Each way of installing compiles the whole project. $QFUSE_WHEEL names a wheel to try in place of building one.
 """
