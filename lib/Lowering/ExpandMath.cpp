@@ -90,12 +90,8 @@ namespace {
 struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet all(context);
-    populateMathF32ExpansionPatterns(all, [](StringRef name) {
-      return isApproximated(name) || isApproximated(("math." + name).str());
-    });
-    populateMathPolynomialApproximationPatterns(all, [](StringRef name) {
-      return isApproximated(name) || isApproximated(("math." + name).str());
-    });
+    populateMathF32ExpansionPatterns(all, isApproximated);
+    populateMathPolynomialApproximationPatterns(all, isApproximated);
     populateMathAlgebraicSimplificationPatterns(all);
     patterns = std::move(all);
     return success();

@@ -215,8 +215,10 @@ struct BuildEntriesPass : qfuse::impl::BuildEntriesPassBase<BuildEntriesPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     FailureOr<SmallVector<EntrySignature>> entries = getEntries(module);
-    if (getStage(module) == Stage::LLVM || failed(entries))
-      return failed(entries) ? signalPassFailure() : void();
+    if (failed(entries))
+      return signalPassFailure();
+    if (getStage(module) == Stage::LLVM)
+      return;
 
     DenseSet<StringRef> called;
     module.walk([&](func::CallOp call) { called.insert(call.getCallee()); });

@@ -349,8 +349,8 @@ void Converter::visitRegions(Operation *op) {
 
 void Converter::run() {
   visitRegions(root);
-  // New sizes may have been computed from the extents of replaced results.
-  // Those are themselves sizes, so the last go first and none goes early.
+  // Sizes may have been computed from the extents of replaced results, which
+  // are such sizes in turn: so go backwards, and erase nothing before the end.
   SetVector<Operation *> dead = replaced;
   for (Operation *op : llvm::reverse(replaced)) {
     for (Operation *user : op->getUsers()) {
