@@ -119,6 +119,13 @@ def test_residual_that_enlarges_the_product(check, rng):
     assert check(model, [normal(rng, 1, 1, 6), normal(rng, 2, 3, 5)]).fused == {"matmul_epilogue": 1}
 
 
+def test_bias_after_a_residual_that_widens_the_product(check, rng):
+    g = Graph()
+    x, other = g.input("x", np.float32, [3, 6]), g.input("other", np.float32, [3, 5])
+    model = g.model(g.Add(g.Add(g.MatMul(x, normal(rng, 6, 1)), other), normal(rng, 5)))
+    assert check(model, [normal(rng, 3, 6), normal(rng, 3, 5)]).fused == {"matmul_epilogue": 1}
+
+
 def test_merged_projections(check, rng):
     g = Graph()
     x = g.input("x", np.float32, ["batch", "length", 8])

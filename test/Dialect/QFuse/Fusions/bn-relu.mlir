@@ -37,8 +37,7 @@ func.func @pieces_without_bias(%x: !x, %negated: !c, %scale: !c) -> !x {
 }
 
 // CHECK-LABEL: @piece_on_another_axis
-// CHECK: %[[SCALED:.*]] = qfuse.mul %arg0, %arg1
-// CHECK: qfuse.bn_relu %[[SCALED]],
+// CHECK-NOT: bn_relu
 func.func @piece_on_another_axis(%x: tensor<3x3xf32>, %rows: tensor<3x1xf32>, %bias: tensor<1x3xf32>) -> tensor<3x3xf32> {
   %0 = qfuse.mul %x, %rows : (tensor<3x3xf32>, tensor<3x1xf32>) -> tensor<3x3xf32>
   %1 = qfuse.add %0, %bias : (tensor<3x3xf32>, tensor<1x3xf32>) -> tensor<3x3xf32>
@@ -69,4 +68,18 @@ func.func @misses(%x: !x, %v: !v, %wide: tensor<3xf64>, %empty: tensor<0x3xf32>)
   %10 = qfuse.batch_norm %empty, %v, %v, %v, %v axis 1 epsilon 0.1 : (tensor<0x3xf32>, !v, !v, !v, !v) -> tensor<0x3xf32>
   %11 = qfuse.clamp %10 : (tensor<0x3xf32>) -> tensor<0x3xf32>
   return %1, %2, %4, %7, %9, %11 : !x, !x, !x, !x, tensor<3xf64>, tensor<0x3xf32>
+}
+
+// CHECK-LABEL: @training
+// CHECK-NOT: bn_relu
+func.func @training(%x: !x, %v: !v, %c: !c) -> (!x, !x) {
+  %mean = qfuse.reduce mean %x axes [0, 2] : (!x) -> !c loc("Mean")
+  // MISS-COUNT-2: the norm's statistics come from Mean, as in training
+  %vector = qfuse.reshape %mean to [3] : (!c) -> !v
+  %0 = qfuse.batch_norm %x, %v, %v, %vector, %v axis 1 epsilon 0.1 : (!x, !v, !v, !v, !v) -> !x
+  %1 = qfuse.clamp %0 : (!x) -> !x
+  %2 = qfuse.sub %x, %mean : (!x, !c) -> !x
+  %3 = qfuse.mul %2, %c : (!x, !c) -> !x
+  %4 = qfuse.clamp %3 : (!x) -> !x
+  return %1, %4 : !x, !x
 }

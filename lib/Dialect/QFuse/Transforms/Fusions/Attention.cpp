@@ -100,8 +100,8 @@ static Verdict isOverKeys(MaskedSoftmaxOp softmax) {
   if (softmax.getAxis() == keys)
     return Verdict::accept();
   return Verdict::refuse("softmax is over axis {0}, the keys are axis {1}; set "
-                         "its axis to {1} or -1 if attention was meant",
-                         softmax.getAxis(), keys);
+                         "the axis of {2} to {1} or -1 if attention was meant",
+                         softmax.getAxis(), keys, describe(softmax));
 }
 
 static Verdict isBetweenProducts(MaskedSoftmaxOp softmax) {

@@ -3,6 +3,7 @@
 include "qfuse/Dialect/QFuse/Transforms/Guards.td"
 
 def KeepsNaN : Guard<"keepsNaN($0)", "is a ReLU that keeps NaN">;
+def IsInference : Guard<"usesGivenStatistics($0)", "does not measure its input">;
 def IsPlainRelu : Guard<"isPlainRelu($0.getDefiningOp<ClampOp>())", "is a ReLU">;
 
 def BatchNormRelu : Pat<
@@ -11,7 +12,7 @@ def BatchNormRelu : Pat<
         $_, $_),
     (QFuse_BNReluOp $x, $scale, $bias, $mean, $variance, $axis, $epsilon),
     [(IsPlainRelu $relu), (IsOnlyUsedBy<"the norm's result"> $norm, $relu),
-     (HasKernel $x)]>;
+     (IsInference $norm), (HasKernel $x)]>;
 
 def MissReluThatDropsNaN : Pat<
     (QFuse_SelectOp:$relu
@@ -20,25 +21,37 @@ def MissReluThatDropsNaN : Pat<
     (replaceWithValue $kept),
     [(IsSameValue $norm, $kept), (IsNumber<"0"> $zero), (KeepsNaN $relu)]>;
 
-// A norm in pieces: the last piece starts a bn_relu that changes nothing else,
-// and that takes in the pieces before it.
+// A norm in pieces: the last of two or more starts a bn_relu that changes
+// nothing else, and that takes in the pieces before it.
 
 def IsChannelVector : Matcher<"isChannelVector($0, $1)", "lies along one axis">;
+def IsPerChannel : Matcher<"getRank($0) == 0 || $0.getType() == $1.getType()",
+                           "is a scalar, or lies as the other vector does">;
 def IsOnAxis : Matcher<"isVectorAlong($0, $1, $2.getInt())", "lies along an axis">;
 def AxisOf : NativeCodeCall<"$_builder.getI64IntegerAttr(*getVectorAxis($0))">;
 class Filled<string number>
     : NativeCodeCall<"createFilled($_builder, $0, " # number # ")">;
 def NoEpsilon : NativeCodeCall<"$_builder.getF64FloatAttr(0)">;
 
-class LastPiece<Op piece, dag scale, dag bias> : Pat<
-    (QFuse_ClampOp:$relu (piece:$norm $x, $vector), $_, $_),
+class LastPiece<Op piece, Op before, dag scale, dag bias> : Pat<
+    (QFuse_ClampOp:$relu (piece:$norm (before:$x $_, $other), $vector), $_, $_),
     (QFuse_BNReluOp $x, scale, bias, (Filled<"0"> $vector), (Filled<"1"> $vector),
                     (AxisOf $vector), (NoEpsilon)),
-    [(IsRelu $relu), (IsChannelVector $vector, $x),
-     (IsOnlyUsedBy<"the norm's result"> $norm, $relu), (HasKernel $x)]>;
+    [(IsRelu $relu), (IsChannelVector $vector, $x), (IsPerChannel $other, $vector),
+     (IsOnlyUsedBy<"the norm's result"> $norm, $relu), (IsInference $norm),
+     (HasKernel $x)]>;
 
-def BiasRelu : LastPiece<QFuse_AddOp, (Filled<"1"> $vector), (AsVector $vector)>;
-def ScaleRelu : LastPiece<QFuse_MulOp, (AsVector $vector), (Filled<"0"> $vector)>;
+class BiasAfter<Op before>
+    : LastPiece<QFuse_AddOp, before, (Filled<"1"> $vector), (AsVector $vector)>;
+class ScaleAfter<Op before>
+    : LastPiece<QFuse_MulOp, before, (AsVector $vector), (Filled<"0"> $vector)>;
+
+def BiasAfterFactor : BiasAfter<QFuse_MulOp>;
+def BiasAfterDivisor : BiasAfter<QFuse_DivOp>;
+def ScaleAfterFactor : ScaleAfter<QFuse_MulOp>;
+def ScaleAfterDivisor : ScaleAfter<QFuse_DivOp>;
+def ScaleAfterMean : ScaleAfter<QFuse_SubOp>;
+def ScaleAfterNegatedMean : ScaleAfter<QFuse_AddOp>;
 
 class EarlierPiece<Op piece, dag result> : Pat<
     (QFuse_BNReluOp:$root (piece:$step $x, $vector), $scale, $bias, $mean,

@@ -15,6 +15,7 @@ defvar FusedMatMul = (QFuse_FusedMatMulOp:$product $_, $_, $_, $_, $_);
 def IsFloat : Matcher<"getElementTypeOrSelf($0).isFloat()", "is a float">;
 def HasNoResidual : Matcher<"!Product($0).residual", "has no residual yet">;
 def HasNoActivation : Matcher<"!Product($0).activation", "has no activation yet">;
+def IsBias : Matcher<"isBias($0, $1)", "has one element for each channel">;
 def IsResidual : Matcher<"isResidual($0, $1)", "is a tensor of the product's rank">;
 def IsPerChannel : Matcher<"isPerChannel($0, $1)", "is a scalar or a row vector">;
 def IsNormOfChannels : Guard<"isOverChannels($0.getDefiningOp<BatchNormOp>())",
@@ -40,7 +41,7 @@ class Absorb<dag source, dag result, list<dag> matchers, list<dag> guards = [],
 multiclass Epilogue<dag product> {
   def Bias : Absorb<(QFuse_AddOp:$root product, $bias),
                     (WithBias $product, $root, $bias),
-                    [(IsRowVector $bias, $product)], [], 2>;
+                    [(IsBias $bias, $product)], [], 2>;
   def Residual : Absorb<(QFuse_AddOp:$root product, $other),
                         (WithResidual $product, $root, $other),
                         [(HasNoResidual $product), (IsResidual $other, $product)],

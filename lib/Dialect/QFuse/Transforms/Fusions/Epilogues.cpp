@@ -126,6 +126,14 @@ static int64_t countChannels(const Product &product) {
   return getTensorType(product.weights).getDimSize(getChannelAxis(product));
 }
 
+/// A residual may have made the result wider than the weights are.
+static bool isBias(Value bias, Value result) {
+  Product product(result);
+  return isVectorAlong(bias, result, -1) &&
+         ScopedExtents()->same(Axis{bias, getRank(bias) - 1},
+                               Axis{product.weights, getChannelAxis(product)});
+}
+
 /// An infinite factor would make NaN of weights that are 0, and a huge one
 /// would overflow them.
 static Verdict isFiniteAffine(Value root, Value result) {

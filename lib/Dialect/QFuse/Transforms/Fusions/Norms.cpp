@@ -30,6 +30,39 @@ static Verdict keepsNaN(Value select) {
                          describe(select.getDefiningOp()));
 }
 
+/// The reduction that a few elementwise ops and reshapes make `value` of.
+static ReduceOp findReduction(Value value, int depth) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0 || !(op->hasTrait<Pointwise>() || isa<ReshapeOp>(op)))
+    return dyn_cast_or_null<ReduceOp>(op);
+  for (Value operand : op->getOperands())
+    if (ReduceOp found = findReduction(operand, depth - 1))
+      return found;
+  return nullptr;
+}
+
+/// `norm` is a batch norm, or the last of its pieces.
+static Verdict usesGivenStatistics(Value norm) {
+  constexpr int kMostPieces = 4, kDeepestStatistic = 6;
+  Operation *piece = norm.getDefiningOp();
+  for (int i = 0; i < kMostPieces; ++i) {
+    for (Value parameter : piece->getOperands().drop_front())
+      if (ReduceOp reduce = findReduction(parameter, kDeepestStatistic))
+        return Verdict::refuse(
+            "the norm's statistics come from {0}, as in training; export the "
+            "model in inference mode to fuse",
+            describe(reduce));
+    if (isa<BatchNormOp>(piece))
+      break;
+    piece = piece->getOperand(0).getDefiningOp();
+    if (!isa_and_nonnull<AddOp, SubOp, MulOp, DivOp>(piece) ||
+        (getRank(piece->getOperand(1)) > 0 &&
+         !getVectorAxis(piece->getOperand(1))))
+      break;
+  }
+  return Verdict::accept();
+}
+
 static Verdict isOverLastAxis(ReduceOp reduce) {
   int64_t last = getRank(reduce) - 1;
   if (reduce.getAxes().equals(last))
