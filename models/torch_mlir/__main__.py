@@ -40,7 +40,9 @@ class Expectation:
 TRANSFORMER = Expectation({"attention": 2, "layer_norm": 5, "gelu": 2}, ("softmax", "masked_softmax"))
 CONVOLUTIONAL = Expectation(gone=("batch_norm", "clamp", "mul", "sub"))
 EXPECTATIONS = {
-    **dict.fromkeys(["bert", "bert-sdpa", "bert-dynamic", "encoder-dynamic", "gpt2", "vit", "vit-sdpa"], TRANSFORMER),
+    **dict.fromkeys(
+        ["bert", "bert-sdpa", "bert-dynamic", "encoder-dynamic", "gpt2", "gpt2-sdpa", "vit", "vit-sdpa"], TRANSFORMER
+    ),
     **dict.fromkeys(["resnet", "densenet", "densenet-dynamic"], CONVOLUTIONAL),
     "quantize-transpose": Expectation({"quantize_transpose": 1}, tolerance=0),
     # One rounding that falls the other way moves the output by a step.

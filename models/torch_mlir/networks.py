@@ -67,6 +67,10 @@ def _gpt2(attention: str) -> Network:
     return _text(transformers.GPT2Model(config))
 
 
+def _one_unmasked_text(network: Network) -> Network:
+    return Network(FirstOutput(network.module.get_submodule("model"), "input_ids"), (network.inputs[0][:1],))
+
+
 def _vit(attention: str) -> Network:
     config = transformers.ViTConfig(image_size=64, patch_size=8, attn_implementation=attention, **ENCODER)
     model = transformers.ViTModel(config, add_pooling_layer=False)
@@ -134,8 +138,9 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "bert": lambda: _bert("eager"),
     "bert-sdpa": lambda: _bert("sdpa"),
     "bert-dynamic": lambda: replace(_bert("eager"), dynamic_shapes=(({0: ANY},) * 2,)),
-    # PyTorch's decompositions, which torch-mlir runs, fail on GPT-2 with SDPA.
     "gpt2": lambda: _gpt2("eager"),
+    # PyTorch's decompositions, which torch-mlir runs, fail on GPT-2 with SDPA unless the batch is 1.
+    "gpt2-sdpa": lambda: _one_unmasked_text(_gpt2("sdpa")),
     "vit": lambda: _vit("eager"),
     "vit-sdpa": lambda: _vit("sdpa"),
     "resnet": _resnet,

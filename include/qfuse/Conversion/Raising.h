@@ -1,7 +1,7 @@
 //===- Raising.h - From upstream dialects to qfuse --------------*- C++ -*-===//
 //
-// The patterns build ops of the qfuse, arith, cf, math and tensor dialects,
-// which must be loaded.
+// The patterns build ops of the qfuse, arith, cf, math, scf and tensor
+// dialects, which must be loaded.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +14,7 @@
 namespace mlir::qfuse {
 
 /// Raises linalg ops, arith and math ops on tensors, the tensor dialect's
-/// reshapes and `tm_tensor.attention`.
+/// reshapes, and torch-mlir's `tm_tensor.attention` and `tm_tensor.scan`.
 void populateLinalgToQFusePatterns(RewritePatternSet &patterns);
 
 void populateTosaToQFusePatterns(RewritePatternSet &patterns);
@@ -28,7 +28,7 @@ void populateQuantToQFusePatterns(RewritePatternSet &patterns);
 void raise(Operation *root, const FrozenRewritePatternSet &patterns);
 
 /// Registers the dialects that can be raised. `tm_tensor`, which is
-/// torch-mlir's, gets a stand-in that parses its attention op. A host that has
+/// torch-mlir's, gets a stand-in that parses those two ops. A host that has
 /// the real one registers it first.
 void registerFrontendDialects(DialectRegistry &registry);
 

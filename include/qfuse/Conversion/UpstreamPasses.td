@@ -38,6 +38,7 @@ def RaisePass : Pass<"qfuse-raise"> {
     "::mlir::cf::ControlFlowDialect",
     "::mlir::math::MathDialect",
     "::mlir::qfuse::QFuseDialect",
+    "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect",
   ];
 }

@@ -303,19 +303,27 @@ static Space getNaturalOrder(Body &body) {
   }
   Space space = join({best, Body::select(body.getAllLoops(), ~getLoops(best))});
 
-  // Upstream's elementwise fusion moves the axes that a reduction keeps as 1
-  // into its operands, by reshapes. Leaving them out cancels those.
-  size_t rank = 0;
-  for (Value input : body.getOp().getDpsInputs()) {
-    if (auto reshape = input.getDefiningOp<ReshapeOp>())
-      input = reshape.getInput();
-    if (isa<TensorType>(input.getType()))
-      rank = std::max<size_t>(rank, getRank(input));
+  // Upstream's elementwise fusion moves the axis that a reduction keeps as 1
+  // into its operands, by reshapes. Leaving it out cancels those.
+  auto *summed = llvm::find_if(space, [&](AffineExpr loop) {
+    return getLoops(loop) & body.getReductions();
+  });
+  if (summed == space.begin() || !summed[-1])
+    return space;
+  for (OpOperand *input : body.getOp().getDpsInputOperands()) {
+    auto reshape = input->get().getDefiningOp<ReshapeOp>();
+    Space loops = body.getSubscripts(*input);
+    size_t axis = llvm::find(loops, summed[-1]) - loops.begin();
+    if (!reshape || axis == loops.size() ||
+        reshape.getType().getDimSize(axis) != 1)
+      continue;
+    SmallVector<int64_t> without(reshape.getType().getShape());
+    without.erase(without.begin() + axis);
+    if (reshape.getInput().getType().getShape() == ArrayRef(without)) {
+      space.erase(summed - 1);
+      break;
+    }
   }
-  for (size_t i = space.size(); i-- > 0 && space.size() > rank;)
-    if (!(getLoops(space[i]) & body.getReductions()) &&
-        isOneInteger(body.getExtent(space[i])))
-      space.erase(space.begin() + i);
   return space;
 }
 

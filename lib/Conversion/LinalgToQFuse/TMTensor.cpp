@@ -1,4 +1,4 @@
-//===- TMTensor.cpp - Reads and raises torch-mlir's attention op ----------===//
+//===- TMTensor.cpp - Reads and raises torch-mlir's own ops ---------------===//
 
 #include "Body.h"
 #include "qfuse/Conversion/Raising.h"
@@ -6,6 +6,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 
 #include <cmath>
@@ -15,9 +16,10 @@ using namespace mlir::qfuse;
 using namespace mlir::qfuse::raising;
 
 static constexpr StringLiteral kAttention = "tm_tensor.attention";
+static constexpr StringLiteral kScan = "tm_tensor.scan";
 
-/// `attr-dict ins(operands : types) outs(operand : type) -> type`
-static ParseResult parseAttention(OpAsmParser &parser, OperationState &state) {
+/// `attr-dict ins(operands : types) outs(operands : types) region? -> types`
+static ParseResult parseStructured(OpAsmParser &parser, OperationState &state) {
   if (parser.parseOptionalAttrDict(state.attributes))
     return failure();
   for (StringRef keyword : {"ins", "outs"}) {
@@ -30,7 +32,29 @@ static ParseResult parseAttention(OpAsmParser &parser, OperationState &state) {
         parser.resolveOperands(operands, types, loc, state.operands))
       return failure();
   }
-  return parser.parseOptionalArrowTypeList(state.types);
+  if (state.name.getStringRef() == kScan &&
+      parser.parseRegion(*state.addRegion()))
+    return failure();
+  return failure(succeeded(parser.parseOptionalArrow()) &&
+                 parser.parseTypeList(state.types));
+}
+
+static ParseResult parseScan(OpAsmParser &parser, OperationState &state) {
+  for (StringRef name : {"dimension", "inclusive"}) {
+    Attribute value;
+    if (parser.parseKeyword(name) || parser.parseLParen() ||
+        parser.parseAttribute(value, name, state.attributes) ||
+        parser.parseRParen())
+      return failure();
+  }
+  return parseStructured(parser, state);
+}
+
+static ParseResult parseYield(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::UnresolvedOperand operand;
+  Type type;
+  return failure(parser.parseOperand(operand) || parser.parseColonType(type) ||
+                 parser.resolveOperand(operand, type, state.operands));
 }
 
 namespace {
@@ -48,9 +72,13 @@ struct TMTensorStandIn : Dialect {
 
   std::optional<ParseOpHook>
   getParseOperationHook(StringRef name) const override {
-    if (name != kAttention)
-      return std::nullopt;
-    return ParseOpHook(parseAttention);
+    if (name == kAttention)
+      return ParseOpHook(parseStructured);
+    if (name == kScan)
+      return ParseOpHook(parseScan);
+    if (name == "tm_tensor.yield")
+      return ParseOpHook(parseYield);
+    return std::nullopt;
   }
 };
 } // namespace
@@ -102,7 +130,78 @@ static Value raiseAttention(Raiser &b, Operation *op) {
                           inputs[2]);
 }
 
+/// The op that combines a scan's two scalars, if its body is just that.
+static Operation *getScanCombiner(Operation *scan) {
+  if (scan->getNumRegions() != 1 || !scan->getRegion(0).hasOneBlock())
+    return nullptr;
+  Block &body = scan->getRegion(0).front();
+  Operation *combiner =
+      body.getOperations().size() == 2 ? &body.front() : nullptr;
+  if (!isa_and_present<arith::AddIOp, arith::AddFOp, arith::MulIOp,
+                       arith::MulFOp>(combiner) ||
+      body.getNumArguments() != 2 ||
+      !llvm::is_contained(combiner->getOperands(), body.getArgument(0)) ||
+      !llvm::is_contained(combiner->getOperands(), body.getArgument(1)) ||
+      !llvm::equal(body.back().getOperands(), combiner->getResults()))
+    return nullptr;
+  return combiner;
+}
+
+/// A running sum or product, as the masks of transformers' decoders have, is a
+/// loop over slices. The operands are the input and two destinations.
+static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
+  Operation *combiner = getScanCombiner(op);
+  auto dimension = op->getAttrOfType<IntegerAttr>("dimension");
+  auto inclusive = op->getAttrOfType<BoolAttr>("inclusive");
+  if (!combiner || !dimension || !inclusive || !inclusive.getValue() ||
+      op->getNumOperands() != 3 || op->getNumResults() != 2 ||
+      !op->getResult(1).use_empty() ||
+      op->getOperand(0).getType() != op->getResult(0).getType() ||
+      combiner->getResult(0).getType() !=
+          getElementTypeOrSelf(op->getResult(0)) ||
+      combiner->getResult(0).getType().isInteger(1) ||
+      dimension.getValue().uge(getRank(op->getOperand(0))))
+    return {};
+  Value input = b.read(op->getOperand(0));
+  int64_t axis = dimension.getValue().getZExtValue();
+  SmallVector<OpFoldResult> sizes = b.getExtents(input);
+  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
+  SmallVector<OpFoldResult> strides(sizes.size(), b.getIndexAttr(1));
+  Value end = b.asValue(std::exchange(sizes[axis], b.getIndexAttr(1)));
+  Value one = b.asValue(b.getIndexAttr(1));
+  auto step = [&](OpBuilder &inner, Location loc, Value i, ValueRange totals) {
+    Raiser body(loc, inner);
+    auto slice = [&](Value tensor, Value at) {
+      offsets[axis] = at;
+      return body.make<tensor::ExtractSliceOp>(tensor, offsets, sizes, strides);
+    };
+    Value before = slice(totals[0], body.make<arith::SubIOp>(i, one));
+    Value total = raiseElementwise(body, combiner, {before, slice(input, i)});
+    total = body.make<tensor::InsertSliceOp>(total, totals[0], offsets, sizes,
+                                             strides);
+    scf::YieldOp::create(body, total);
+  };
+  return {scf::ForOp::create(b, one, end, one, input, step).getResult(0),
+          nullptr};
+}
+
+namespace {
+struct RaiseScan : RewritePattern {
+  explicit RaiseScan(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), /*benefit=*/1, context) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    if (op->getName().getStringRef() != kScan)
+      return failure();
+    return replaceWith(rewriter, op,
+                       [&](Raiser &b) { return raiseScan(b, op); });
+  }
+};
+} // namespace
+
 void raising::populateTMTensorPatterns(RewritePatternSet &patterns) {
+  patterns.add<RaiseScan>(patterns.getContext());
   // Naming the op as the root would make the context remember it as unknown.
   addPattern(patterns, "", [](Raiser &b, Operation *op) {
     return op->getName().getStringRef() == kAttention ? raiseAttention(b, op)
@@ -113,7 +212,7 @@ void raising::populateTMTensorPatterns(RewritePatternSet &patterns) {
 void qfuse::registerFrontendDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
                   linalg::LinalgDialect, math::MathDialect, quant::QuantDialect,
-                  tensor::TensorDialect, tosa::TosaDialect>();
+                  scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect>();
   if (!registry.getDialectAllocator(TMTensorStandIn::getDialectNamespace()))
     registry.insert<TMTensorStandIn>();
 }

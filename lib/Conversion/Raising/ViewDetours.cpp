@@ -46,6 +46,19 @@ static Value narrowTile(Raiser &b, ReshapeOp op, ExtentAnalysis &) {
   return b.reshape(b.broadcast(b.reshape(tile.getInput(), from), to), extents);
 }
 
+/// True for a reduction's result, and for what was computed from it alone.
+static bool isStatistic(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  while (op && op->hasTrait<Pointwise>()) {
+    auto largest = llvm::find_if(op->getOperands(), [&](Value operand) {
+      return getTensorType(operand).getShape() ==
+             getTensorType(tensor).getShape();
+    });
+    op = largest == op->operand_end() ? nullptr : (*largest).getDefiningOp();
+  }
+  return isa_and_present<ReduceOp>(op);
+}
+
 /// Moves an elementwise op above the reshapes of its operands, where those drop
 /// the axes that a reduction left, or hide a broadcast.
 static Value sinkReshapes(Raiser &b, Operation *op, ExtentAnalysis &analysis) {
@@ -68,7 +81,7 @@ static Value sinkReshapes(Raiser &b, Operation *op, ExtentAnalysis &analysis) {
         llvm::count_if(getTensorType(operand).getShape(), isUnit) -
         llvm::count_if(reshape.getType().getShape(), isUnit);
     pays |= operand.getDefiningOp<BroadcastOp>() ||
-            (dropped > 0 && dropped == droppedUnits);
+            (dropped > 0 && dropped == droppedUnits && isStatistic(operand));
   }
   if (!pays)
     return {};

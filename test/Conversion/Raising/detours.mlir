@@ -192,3 +192,20 @@ func.func @extent_is_not_minus_one(%x: tensor<?x4xf32>) -> tensor<?x2x2xf32> {
   %0 = tensor.reshape %x(%shape) : (tensor<?x4xf32>, tensor<3xindex>) -> tensor<?x2x2xf32>
   return %0 : tensor<?x2x2xf32>
 }
+
+// The batch of one is not an axis that a reduction dropped, so it stays.
+// CHECK-LABEL: @softmax_in_a_batch_of_one
+// CHECK: qfuse.softmax %{{.*}} axis 2
+func.func @softmax_in_a_batch_of_one(%x: !f) -> tensor<1x3x4xf32> {
+  %lowest = arith.constant dense<0xFF800000> : tensor<1x3xf32>
+  %zeros = arith.constant dense<0.0> : tensor<1x3xf32>
+  %0 = tensor.expand_shape %x [[0, 1], [2]] output_shape [1, 3, 4] : !f into tensor<1x3x4xf32>
+  %1 = linalg.reduce { arith.maximumf } ins(%0 : tensor<1x3x4xf32>) outs(%lowest : tensor<1x3xf32>) dimensions = [2]
+  %2 = linalg.broadcast ins(%1 : tensor<1x3xf32>) outs(%0 : tensor<1x3x4xf32>) dimensions = [2]
+  %3 = arith.subf %0, %2 : tensor<1x3x4xf32>
+  %4 = math.exp %3 : tensor<1x3x4xf32>
+  %5 = linalg.reduce { arith.addf } ins(%4 : tensor<1x3x4xf32>) outs(%zeros : tensor<1x3xf32>) dimensions = [2]
+  %6 = linalg.broadcast ins(%5 : tensor<1x3xf32>) outs(%0 : tensor<1x3x4xf32>) dimensions = [2]
+  %7 = arith.divf %4, %6 : tensor<1x3x4xf32>
+  return %7 : tensor<1x3x4xf32>
+}
