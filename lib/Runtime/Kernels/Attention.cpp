@@ -90,6 +90,16 @@ int64_t qfuse::rt::headOffset(const View &view, const View &out,
          matrix % heads / served * view.strides[-3];
 }
 
+/// Prefetches some rows of the matrix of `view` that starts at `data`.
+static void prefetchRows(const View &view, const float *data, int64_t first,
+                         int64_t count) {
+  if (!view.hasDenseRows())
+    return;
+  for (int64_t row = first; row < first + count; ++row)
+    for (int64_t column = 0; column < view.extents[-1]; column += 16)
+      __builtin_prefetch(data + row * view.strides[-2] + column);
+}
+
 void Attention::load(Head &head, int64_t matrix) const {
   const float *keyData = matrixOf(key, matrix),
               *valueData = matrixOf(value, matrix);
@@ -97,12 +107,29 @@ void Attention::load(Head &head, int64_t matrix) const {
   bool newValue = std::exchange(head.value, valueData) != valueData;
   if (method != Method::Packed)
     return;
-  if (newKey && depth)
-    simd.packPanels(keyData, key.strides[-1], key.strides[-2], depth, keys,
-                    head.packedKey, depth * simd.panelWidth);
+  // Heads lie in short runs within wider rows, so each piece is fetched while
+  // the one before it is packed.
+  auto fetch = [&](const View &view, const float *data, int64_t first) {
+    if (first < keys)
+      prefetchRows(view, data, first, std::min(simd.panelWidth, keys - first));
+  };
+  for (int64_t first = 0; first < keys; first += simd.panelWidth) {
+    int64_t count = std::min(simd.panelWidth, keys - first);
+    if (newKey && depth) {
+      fetch(key, keyData, first + count);
+      simd.packPanels(keyData + first * key.strides[-2], key.strides[-1],
+                      key.strides[-2], depth, count,
+                      head.packedKey + first * depth, depth * simd.panelWidth);
+    }
+    if (newValue) {
+      fetch(value, valueData, first + count);
+      simd.packPanels(valueData + first * value.strides[-2], value.strides[-2],
+                      value.strides[-1], count, valueSize,
+                      head.packedValue + first * simd.panelWidth,
+                      keys * simd.panelWidth);
+    }
+  }
   if (newValue) {
-    simd.packPanels(valueData, value.strides[-2], value.strides[-1], keys,
-                    valueSize, head.packedValue, keys * simd.panelWidth);
     constexpr float limit = 1e25f;
     head.moderate = simd.largestMagnitude(head.packedValue,
                                           packedSize(keys, valueSize)) < limit;
@@ -180,8 +207,10 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
   float *to =
       out.as<float>() + out.offsetOf(matrix, axes) + first * out.strides[-2];
 
+  prefetchRows(query, from, 0, rows);
   scoreKeys(head, from, rows, scores.visibleKeys(matrix, first, rows), buffer);
   Exponentials results[mostQueries];
+  prefetchRows(out, to, 0, rows);
   scores.exponentiate(matrix, first, rows, buffer, pitch, results);
   if (!head.moderate) {
     for (int64_t r = 0; r < rows; ++r)
