@@ -53,6 +53,10 @@ target_link_libraries(QFuseRuntime PRIVATE
 # The library is never unloaded, because its workers may still be waiting.
 target_link_options(QFuseRuntime PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
+# GNU ld would check oneDNN against the compiler's libstdc++, which may be older
+# than the one that it is loaded with.
+target_link_options(QFuseRuntime INTERFACE
+  $<BUILD_INTERFACE:LINKER:--allow-shlib-undefined>)
 set_property(GLOBAL APPEND PROPERTY QFUSE_TEST_DEPENDENCIES QFuseRuntime)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS Simd/*.cpp)
