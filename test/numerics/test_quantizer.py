@@ -168,6 +168,8 @@ def test_attention(quantize, run, rng, doubles_key):
         "quantized_attention",
     ]
     np.testing.assert_allclose(result.outputs[0], want, rtol=0.1, atol=0.1 * np.abs(want).max())
+    unfused = run(quantize.output, [x], "--disable", "attention")
+    assert relative_error(result.outputs[0], unfused.outputs[0]) < 1e-3
 
     quantize(model, batches_of(rng, 4, 31, 64), "--exclude", "attention")
     result = run(quantize.output, [x])

@@ -13,8 +13,7 @@ using namespace mlir::qfuse;
 SmallVector<std::string> Layer::getRangeNames() const {
   const std::string &name = report.name;
   if (isAttention())
-    return {name + ":query", name + ":key", name + ":value",
-            name + ":probabilities"};
+    return {name + ":query", name + ":key", name + ":value"};
   return {name + ":input"};
 }
 

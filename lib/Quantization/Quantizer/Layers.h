@@ -26,8 +26,7 @@ struct Layer {
   bool isAttention() const { return isa<AttentionOp>(op); }
   bool isQuantized() const { return report.floatReason.empty(); }
 
-  /// The names of the ranges that it needs: those of its leading operands, and
-  /// for attention lastly that of the probabilities.
+  /// The names of the ranges that it needs: those of its leading operands.
   SmallVector<std::string> getRangeNames() const;
   unsigned getActivationCount() const { return isAttention() ? 3 : 1; }
 };

@@ -48,7 +48,6 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
                                         ArrayRef<CalibrationBatch> batches,
                                         const QuantizeOptions &options) {
   struct Watched {
-    Method method;
     Histogram histogram;
     SmallVector<std::string> names;
   };
@@ -57,21 +56,14 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
   for (const Layer &layer : copy.layers) {
     OpBuilder builder(layer.op);
     for (auto [index, name] : llvm::enumerate(layer.getRangeNames())) {
-      // The largest probabilities are those that matter, so none is clipped.
-      bool isOperand = index < layer.getActivationCount();
-      Method method = isOperand ? options.method : Method::MinMax;
-      Value tensor =
-          isOperand ? layer.op->getOperand(index)
-                    : buildProbabilities(builder, cast<AttentionOp>(layer.op),
-                                         layer.op->getOperand(0),
-                                         layer.op->getOperand(1));
+      Value tensor = layer.op->getOperand(index);
       std::unique_ptr<Watched> &entry = watched[tensor];
       if (entry) {
         entry->names.push_back(name);
         continue;
       }
       entry.reset(
-          new Watched{method, Histogram(method != Method::MinMax), {name}});
+          new Watched{Histogram(options.method != Method::MinMax), {name}});
       auto add = [&seen = *entry, needed = layer.isQuantized()](
                      ArrayRef<ArrayRef<float>> values) -> llvm::Error {
         if (seen.histogram.add(values[0].data(), values[0].size()) || !needed)
@@ -91,7 +83,7 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
     if (seen->histogram.empty())
       continue;
     ValueInterval range =
-        chooseRange(seen->histogram, seen->method, options.percentile);
+        chooseRange(seen->histogram, options.method, options.percentile);
     for (const std::string &name : seen->names)
       ranges.byName[name] = range;
   }

@@ -15,19 +15,6 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-Value qfuse::buildProbabilities(OpBuilder &builder, AttentionOp attention,
-                                Value query, Value key) {
-  Location loc = attention.getLoc();
-  int64_t rank = getRank(query);
-  key = TransposeOp::create(builder, loc, repeatHeads(builder, loc, query, key),
-                            swapLastAxes(rank));
-  return MaskedSoftmaxOp::create(
-      builder, loc, MatMulOp::create(builder, loc, query, key),
-      attention.getStepOperands(), attention.getStepsAttr(),
-      attention.getNanToZeroAttr(), attention.getMaskedToZeroAttr(),
-      builder.getI64IntegerAttr(rank - 1));
-}
-
 LayerRewriter::LayerRewriter(ArrayRef<Layer> layers, const Ranges *ranges)
     : ranges(ranges) {
   if (!ranges)
@@ -165,18 +152,31 @@ Value LayerRewriter::round(OpBuilder &builder, Value tensor) {
                               zeroPoint);
 }
 
+/// No calibrated scale suits the probabilities: their largest varies too much
+/// from row to row. So each row is quantized relative to its own.
 Value LayerRewriter::buildAttention(OpBuilder &builder, const Layer &layer) {
   auto attention = cast<AttentionOp>(layer.op);
   Location loc = attention.getLoc();
   Value query = round(builder, attention.getQuery());
-  Value probabilities = buildProbabilities(builder, attention, query,
-                                           round(builder, attention.getKey()));
+  auto heads = [&](Value tensor) {
+    return repeatHeads(builder, loc, query, round(builder, tensor));
+  };
+  int64_t keys = getRank(query) - 1;
+  Value key = TransposeOp::create(builder, loc, heads(attention.getKey()),
+                                  swapLastAxes(keys + 1));
+  Value probabilities = MaskedSoftmaxOp::create(
+      builder, loc, MatMulOp::create(builder, loc, query, key),
+      attention.getStepOperands(), attention.getStepsAttr(),
+      attention.getNanToZeroAttr(), attention.getMaskedToZeroAttr(),
+      builder.getI64IntegerAttr(keys));
+  Value largest = ReduceOp::create(builder, loc, ReduceKind::Max, probabilities,
+                                   ArrayRef(keys));
   auto [codes, scale, zeroPoint] = quantize(
-      builder, probabilities, ranges->byName.at(layer.getRangeNames().back()));
-  probabilities = DequantizeOp::create(builder, loc, codes, scale, zeroPoint);
-  return MatMulOp::create(
-      builder, loc, probabilities,
-      repeatHeads(builder, loc, query, round(builder, attention.getValue())));
+      builder, DivOp::create(builder, loc, probabilities, largest), {0, 1});
+  Value rounded = DequantizeOp::create(builder, loc, codes, scale, zeroPoint);
+  Value weighed =
+      MatMulOp::create(builder, loc, rounded, heads(attention.getValue()));
+  return MulOp::create(builder, loc, weighed, largest);
 }
 
 /// Builds `Op` on `operands`, with the window of `layer` if it is a

@@ -9,11 +9,6 @@
 
 namespace mlir::qfuse {
 
-/// Builds attention's probabilities from a query and a key that stand for its
-/// own.
-Value buildProbabilities(OpBuilder &builder, AttentionOp attention, Value query,
-                         Value key);
-
 /// Builds quantized layers out of primitives, beside the float ones. A tensor
 /// that several layers read is quantized once.
 class LayerRewriter {

@@ -20,10 +20,13 @@ using namespace qfuse::rt::int8;
 namespace {
 
 struct QuantizedAttentionAttributes : ScoreAttributes {
-  explicit QuantizedAttentionAttributes(Spec &spec) : ScoreAttributes(spec) {
+  explicit QuantizedAttentionAttributes(Spec &spec)
+      : ScoreAttributes(spec), byRow(spec.flag("by_row")) {
     for (std::string_view fill : spec.list("roundings"))
       roundings.push_back(Spec::parseNumber(fill));
+    require(!byRow || roundings.empty(), "by_row takes no roundings");
   }
+  bool byRow;
   std::vector<float> roundings;
 };
 
@@ -32,6 +35,7 @@ struct Outcome {
   /// The step and the lowest multiple of each rounding.
   std::vector<std::pair<float, float>> roundings;
   Grid probabilities;
+  bool byRow;
   /// Absent for a result in f32.
   std::optional<Grid> out;
 };
@@ -184,8 +188,11 @@ void QuantizedAttention::score(int64_t matrix, int64_t first, int64_t rows,
 void QuantizedAttention::quantizeRow(float *row,
                                      const Exponentials &exponentials,
                                      int16_t *to) const {
-  float factor = exponentials.factor;
-  if (exponentials.length < keys || !outcome.roundings.empty()) {
+  // Exponentials are already relative to their row's largest.
+  float factor = outcome.byRow ? 1 : exponentials.factor;
+  if (outcome.byRow) {
+    std::fill(row + exponentials.length, row + keys, 0);
+  } else if (exponentials.length < keys || !outcome.roundings.empty()) {
     scores.normalize(row, exponentials);
     factor = 1;
   }
@@ -208,7 +215,11 @@ void QuantizedAttention::attend(int64_t matrix, int64_t first,
     quantizeRow(probabilities + row * pitch, exponentials[row],
                 codes[thread] + row * packedValues.depth);
 
+  float largest[kMostQueries];
+  for (int64_t row = 0; row < rows; ++row)
+    largest[row] = keys ? exponentials[row].factor : 1;
   SumTile tile = resultTile;
+  tile.rowScales = outcome.byRow ? largest : nullptr;
   tile.sums = sums[thread];
   tile.rows = rows;
   tile.out =
@@ -233,6 +244,7 @@ static Outcome readOutcome(Call &call, const qfuse_tensor *roundings,
                            const qfuse_tensor *scale,
                            const qfuse_tensor *zeroPoint) {
   Outcome outcome;
+  outcome.byRow = call.attributes<QuantizedAttentionAttributes>().byRow;
   for (float lowest :
        call.attributes<QuantizedAttentionAttributes>().roundings) {
     View step = call.operand(roundings, "a rounding's scale");

@@ -268,6 +268,8 @@ LogicalResult QuantizedAttentionOp::verify() {
   for (auto step : getRoundings().getAsRange<ScoreStepAttr>())
     if (step.getKind() != ScoreStepKind::Round)
       return emitOpError() << "takes only 'round' steps on the probabilities";
+  if (getByRow() && !getRoundings().empty())
+    return emitOpError() << "cannot round probabilities that it scales by row";
   int64_t rank = getRank(getQuery());
   Type f32 = Float32Type::get(getContext());
   return success(
@@ -302,6 +304,12 @@ Value QuantizedAttentionOp::decompose(OpBuilder &builder) {
     probabilities = DequantizeOp::create(builder, loc, codes, scale, zero);
   }
 
+  Value largest;
+  if (getByRow()) {
+    largest = ReduceOp::create(builder, loc, ReduceKind::Max, probabilities,
+                               ArrayRef(rank - 1));
+    probabilities = DivOp::create(builder, loc, probabilities, largest);
+  }
   ProductParts second{QuantizeOp::create(builder, loc, probabilities,
                                          getProbabilityScale(),
                                          getProbabilityZeroPoint()),
@@ -310,7 +318,11 @@ Value QuantizedAttentionOp::decompose(OpBuilder &builder) {
                       getValueZeroPoint(),
                       getProbabilityScale(),
                       getValueScale()};
-  second.resultScale = getResultScale();
-  second.resultZeroPoint = getResultZeroPoint();
-  return second.create<QuantizedMatMulOp>(builder, loc);
+  Value result = second.create<QuantizedMatMulOp>(builder, loc);
+  if (largest)
+    result = MulOp::create(builder, loc, result, largest);
+  if (!getResultScale())
+    return result;
+  return QuantizeOp::create(builder, loc, result, getResultScale(),
+                            getResultZeroPoint());
 }

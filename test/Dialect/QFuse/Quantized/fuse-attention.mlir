@@ -98,3 +98,24 @@ func.func @variable_rounding(%x: !codes, %s: tensor<f32>, %z: tensor<i8>) -> !re
   %7 = qfuse.matmul %6, %0 : (!reals, !reals) -> !reals
   return %7 : !reals
 }
+
+// -----
+
+!codes = tensor<?x?xui8>
+!reals = tensor<?x?xf32>
+
+// CHECK-LABEL: @by_row
+// CHECK: %[[R:.*]] = qfuse.quantized_attention {{.*}} probabilities %arg1 zero %arg2 by_row
+// CHECK-NEXT: return %[[R]]
+func.func @by_row(%x: !codes, %s: tensor<f32>, %z: tensor<ui8>) -> !reals {
+  %0 = qfuse.dequantize %x, %s, %z : (!codes, tensor<f32>, tensor<ui8>) -> !reals
+  %1 = qfuse.matmul %0, %0 : (!reals, !reals) -> !reals
+  %2 = qfuse.softmax %1 axis 1 : (!reals) -> !reals
+  %largest = qfuse.reduce max %2 axes [1] : (!reals) -> tensor<?x1xf32>
+  %3 = qfuse.div %2, %largest : (!reals, tensor<?x1xf32>) -> !reals
+  %4 = qfuse.quantize %3, %s, %z : (!reals, tensor<f32>, tensor<ui8>) -> !codes
+  %5 = qfuse.dequantize %4, %s, %z : (!codes, tensor<f32>, tensor<ui8>) -> !reals
+  %6 = qfuse.matmul %5, %0 : (!reals, !reals) -> !reals
+  %7 = qfuse.mul %6, %largest : (!reals, tensor<?x1xf32>) -> !reals
+  return %7 : !reals
+}

@@ -75,7 +75,13 @@ static Operation *buildAttention(PatternRewriter &rewriter,
       second.rhsZeroPoint, softmax.getStepOperands(), softmax.getStepsAttr(),
       softmax.getNanToZeroAttr(), softmax.getMaskedToZeroAttr(), ValueRange(),
       rewriter.getArrayAttr({}), second.lhsScale, second.lhsZeroPoint, Value(),
-      Value());
+      Value(), UnitAttr());
+}
+
+static void scaleByRow(PatternRewriter &, QuantizedAttentionOp attention,
+                       Operation *root) {
+  attention.setByRow(true);
+  typedLike(attention, root->getResult(0));
 }
 
 static void roundProbabilities(PatternRewriter &rewriter,
@@ -92,6 +98,7 @@ void qfuse::addQuantizedAttentionNatives(Natives &natives) {
   natives.constraint("IsBareProduct", isBareProduct);
   natives.constraint("ReadsItsOwnCodes", readsItsOwnCodes);
   natives.builder("AsScalar", asScalar);
+  natives.builder("ScaleByRow", scaleByRow);
   natives.builder("RoundStep", roundStep);
   natives.builder("QuantizedAttention", buildAttention);
   natives.builder("RoundProbabilities", roundProbabilities);

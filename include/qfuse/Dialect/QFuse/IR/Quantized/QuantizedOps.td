@@ -145,6 +145,9 @@ def QFuse_QuantizedAttentionOp : QFuse_FusedOp<"quantized_attention", [
     are quantized, and multiply `value` exactly. The result is `f32` unless it
     is quantized. It counts as an `attention` fusion.
 
+    With `by_row`, each row of probabilities is divided by its largest before it
+    is quantized, and its row of the product is multiplied by that.
+
     ```mlir
     %0 = qfuse.quantized_attention %q scale %qs zero %z, %k scale %ks zero %z,
         %v scale %vs zero %z [scale %t] then [] probabilities %ps zero %pz
@@ -164,7 +167,7 @@ def QFuse_QuantizedAttentionOp : QFuse_FusedOp<"quantized_attention", [
       Variadic<QFuse_F32Scalar>:$rounding_operands, QFuse_ScoreStepsAttr:$roundings,
       QFuse_F32Scalar:$probability_scale, QFuse_Int8Scalar:$probability_zero_point,
       Optional<QFuse_F32Scalar>:$result_scale,
-      Optional<QFuse_Int8Scalar>:$result_zero_point));
+      Optional<QFuse_Int8Scalar>:$result_zero_point, UnitAttr:$by_row));
   let results = (outs RankedTensorOf<[F32, I8, UI8]>:$result);
   let assemblyFormat = !strconcat([{
     $query `scale` $query_scale `zero` $query_zero_point `,`
@@ -173,6 +176,7 @@ def QFuse_QuantizedAttentionOp : QFuse_FusedOp<"quantized_attention", [
   }], QFuse_StepFormat, [{
     `then` custom<ScoreSteps>($rounding_operands, $roundings)
     `probabilities` $probability_scale `zero` $probability_zero_point
+    (`by_row` $by_row^)?
   }], QFuse_RequantizeFormat, QFuse_TypesFormat);
 }
 
