@@ -38,11 +38,18 @@ def _check(arguments: argparse.Namespace) -> bool:
         session, offline = outcome.peer_counts or ("", "")
         error = f"{outcome.error:.2f} of ORT's" if model.quantization else f"{outcome.error:.0e}"
         norms = f"{count(outcome.fused, 'bn_relu')}/{model.bn_relu}"
-        cells = [model.name, f"{attention}/{model.attention}", session, offline, norms, error]
+        cells = [
+            model.name,
+            f"{attention}/{model.attention}",
+            session,
+            "fails" if offline is None else offline,
+            norms,
+            error,
+        ]
         print("|", " | ".join(map(str, cells)), "|", "; ".join(outcome.faults).replace("\n", " "), "|", flush=True)
         failed += bool(outcome.faults)
         counts = (attention, model.attention, *(outcome.peer_counts or (0, 0)))
-        totals = [total + more for total, more in zip(totals, counts, strict=True)]
+        totals = [total + (more or 0) for total, more in zip(totals, counts, strict=True)]
     peer = f"; ONNX Runtime's session fused {totals[2]} and its optimizer {totals[3]}" if arguments.peer else ""
     print(f"\n{len(models) - failed} of {len(models)} models pass; {totals[0]} of {totals[1]} blocks fused{peer}")
     return not failed

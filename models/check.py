@@ -20,6 +20,8 @@ INT8_TOLERANCE = 1.2
 # Batch, length and past.
 _SHAPES = ((3, 11, 4), (1, 1, 9), (2, 70, 0))
 _STEPS = 6
+# One step of rounding can move a quantized transformer's output on one input by half its error, so many are needed.
+_INT8_SHAPES = ((2, 24, 0),) * 20
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Outcome:
     faults: list[str] = field(default_factory=list)
     fused: dict[str, int] = field(default_factory=dict)
     error: float = 0.0
-    peer_counts: tuple[int, int] | None = None
+    peer_counts: tuple[int, int | None] | None = None
 
 
 def _relative_error(got: list[NDArray[Any]], want: list[NDArray[Any]]) -> float:
@@ -109,7 +111,7 @@ def count(fused: dict[str, int], name: str) -> int:
 def check(model: Model, options: Options) -> Outcome:
     path = obtain(model.name, options.cache)
     signature = read_signature(path)
-    shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES
+    shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES + (_INT8_SHAPES if model.quantization else ())
     feeds = [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
     measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, TOLERANCE)
     outcome = Outcome(model)
@@ -125,7 +127,7 @@ def check(model: Model, options: Options) -> Outcome:
             outcome.faults.append(str(error))
             return outcome
         if options.peer_counts and model.attention:
-            outcome.peer_counts = peer.count_in_session(path, Path(folder)), peer.count_offline(path)
+            outcome.peer_counts = peer.count_in_session(path, Path(folder)), peer.count_offline(path, model.task)
     outcome.fused = compiled.report["fused"]
     outcome.faults = _fusion_faults(model, compiled.report)
     if not outcome.error <= limit:

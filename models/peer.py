@@ -8,8 +8,8 @@ import onnx
 import onnxruntime
 
 _ATTENTION = {"Attention", "MultiHeadAttention", "GroupQueryAttention", "QAttention"}
-# The families of the offline optimizer that each try on every model; the best of them counts.
-_FAMILIES = ("bert", "gpt2", "vit", "t5", "bart")
+# The offline optimizer's model type for a task; it is "bert" for the others.
+_FAMILIES = {"decoder": "gpt2", "image": "vit", "translator": "t5", "transcriber": "bart"}
 
 
 def open_session(path: Path, threads: int, exact_int8: bool = False, optimized: Path | None = None) -> Any:
@@ -36,15 +36,13 @@ def count_in_session(path: Path, folder: Path) -> int:
     return _count(onnx.load(folder / "optimized.onnx"))
 
 
-def count_offline(path: Path) -> int:
-    """The most attention blocks that the offline transformer optimizer fuses."""
+def count_offline(path: Path, task: str) -> int | None:
+    """The attention blocks that the offline transformer optimizer fuses; None if it raises an exception."""
     from onnxruntime.transformers.optimizer import optimize_by_fusion
 
     logging.disable(logging.CRITICAL)
-    best = 0
-    for family in _FAMILIES:
-        try:
-            best = max(best, _count(optimize_by_fusion(onnx.load(path), family).model))
-        except Exception:  # It fails in many ways on a model of another family, and then fuses nothing.
-            continue
-    return best
+    model = onnx.load(path)
+    try:
+        return _count(optimize_by_fusion(model, _FAMILIES.get(task.removeprefix("cached-"), "bert")).model)
+    except Exception:
+        return None

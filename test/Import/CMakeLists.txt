@@ -2,4 +2,4 @@
 find_package(Python COMPONENTS Interpreter REQUIRED)
 file(CONFIGURE OUTPUT python.txt CONTENT "${Python_EXECUTABLE}")
 
-add_subdirectory(Fuzzer)
+add_subdirectory(Sanitized)

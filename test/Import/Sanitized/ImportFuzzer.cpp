@@ -17,12 +17,6 @@ using namespace mlir;
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
 
-/// LLVM's allocators poison memory in inline code, and the uninstrumented
-/// libraries never lift that.
-extern "C" const char *__asan_default_options() {
-  return "allow_user_poisoning=0:detect_container_overflow=0";
-}
-
 namespace {
 
 /// Changes a model but keeps it well-formed protobuf, which changes to its
