@@ -5,15 +5,17 @@ import json
 import re
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..catalog import DEFAULT_CACHE
-from ..tools import ToolError, _run
+from ..tools import ToolError, _run, import_package
 
 TOSA_TO_LINALG = "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor)"
 GENERALIZE = "linalg-generalize-named-ops"
@@ -108,21 +110,23 @@ def check(name: str, folder: Path, scratch: Path, threads: int) -> bool:
     return passed
 
 
-def compare_times(name: str, folder: Path, scratch: Path, threads: int, rounds: int) -> bool:
-    """Each form's best median of alternating rounds, against ONNX's."""
-    models = [path for file in ["model.onnx", "linalg.mlir", "tosa.mlir"] if (path := folder / file).exists()]
-    if models[0].suffix != ".onnx":
+def compare_times(name: str, folder: Path, threads: int, rounds: int) -> bool:
+    """The forms take turns in one process, so that a change in the machine's speed meets them all."""
+    paths = [path for file in ["model.onnx", "linalg.mlir", "tosa.mlir"] if (path := folder / file).exists()]
+    if paths[0].suffix != ".onnx":
         return True
-    times = [
+    models = [import_package().compile(path, threads=threads) for path in paths]
+    inputs = [np.load(path) for path in sorted(folder.glob("input*.npy"))]
+    times = np.array(
         [
-            run(model, folder, scratch, "--threads", threads, "--benchmark", 60)["benchmark"]["median_ms"]
-            for model in models
+            [min(timeit.repeat(partial(model.run, inputs), number=1, repeat=5)) for model in models]
+            for _ in range(rounds)
         ]
-        for _ in range(rounds)
-    ]
-    onnx, *others = np.min(times, axis=0)
-    print(f"| {name} | {onnx:.2f} |", " | ".join(f"{time / onnx:.2f}" for time in others), "|", flush=True)
-    return bool(max(others) <= SLOWEST * onnx)
+    )
+    ratios = np.median(times[:, 1:] / times[:, :1], axis=0)
+    cells = [name, f"{1000 * np.median(times[:, 0]):.2f}", *(f"{ratio:.2f}" for ratio in ratios)]
+    print("|", " | ".join(cells), "|", flush=True)
+    return bool(ratios.max() <= SLOWEST)
 
 
 def main() -> int:
@@ -144,7 +148,7 @@ def main() -> int:
     for name, folder in folders.items():
         with tempfile.TemporaryDirectory() as scratch:
             if arguments.time:
-                passed &= compare_times(name, folder, Path(scratch), arguments.threads, arguments.time)
+                passed &= compare_times(name, folder, arguments.threads, arguments.time)
             else:
                 passed &= check(name, folder, Path(scratch), arguments.threads)
     return 0 if passed else 1
