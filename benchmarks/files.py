@@ -97,6 +97,7 @@ def _optimize(model: Path, model_type: str, output: Path) -> None:
 
 def _compile_with_iree(path: Path, feed: Feed, output: Path) -> None:
     """Gives IREE fixed shapes and its settings for speed on this CPU."""
+    import onnxruntime
     from iree.compiler import compile_file
 
     model = onnx.load(path)
@@ -106,9 +107,14 @@ def _compile_with_iree(path: Path, feed: Feed, output: Path) -> None:
             dim.dim_value = extent
     del model.graph.value_info[:]
     fixed, imported = output.with_suffix(".onnx"), output.with_suffix(".mlir")
-    onnx.save(model, fixed)
+    # ONNX Runtime folds the shape arithmetic, which would leave IREE's shapes dynamic.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(fixed)
+    onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     _run(sys.executable, "-m", "iree.compiler.tools.import_onnx", fixed, "--opset-version", "17", "-o", imported)
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
+    flags.append("--iree-llvmcpu-stack-allocation-limit=131072")
     compile_file(str(imported), target_backends=["llvm-cpu"], extra_args=flags, output_file=str(output))
     fixed.unlink()
     imported.unlink()

@@ -22,7 +22,8 @@ static double getLimit(Operation *op, qfuse_dtype type, int32_t precision) {
   case QFUSE_BF16:
     return 3e-2;
   default:
-    return 1;
+    // A requantized value, or else an integer sum.
+    return qfuse_dtype_size(type) <= 2 ? 1 : 0;
   }
 }
 
