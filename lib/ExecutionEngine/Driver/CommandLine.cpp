@@ -35,6 +35,7 @@ int mlir::qfuse::runTool(int argc, char **argv, StringRef overview,
   install_bad_alloc_error_handler([](void *, const char *, bool) {
     exitWithError(nullptr, "out of memory", false);
   });
+  install_out_of_memory_new_handler();
   cl::HideUnrelatedOptions(getToolCategory());
   cl::SetVersionPrinter([](raw_ostream &os) {
     os << "qfuse " QFUSE_VERSION ", runtime ABI " << qfuse_abi_version()
