@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+LLVM = Path("/usr/lib/llvm-22")
 
 
 def tracked_sources() -> list[Path]:
@@ -16,27 +18,44 @@ def tracked_sources() -> list[Path]:
     return [ROOT / name for name in listing.stdout.splitlines()]
 
 
-def main(build: Path, sources: list[Path]) -> int:
-    # A kernel is compiled once for each instruction set; one of those will do.
+def generate_example_headers(build: Path, folder: Path) -> None:
+    """Makes the headers that the examples' own builds would. Any model's header declares the same functions."""
+    for name in ("classifier", "minilm"):
+        model = ROOT / "examples/c/classifier.mlir"
+        subprocess.run([build / "bin/qfuse-compile", model, "-o", folder / f"{name}.so"], check=True)
+    tablegen = [LLVM / "bin/mlir-tblgen", ROOT / "examples/host-compiler/Host.td", "-I", LLVM / "include"]
+    for stem, flags in (("Dialect", "-dialect=host -gen-dialect"), ("Ops", "-gen-op")):
+        for suffix, kind in (("h", "decls"), ("cpp", "defs")):
+            output = folder / f"Host{stem}.{suffix}.inc"
+            subprocess.run([*map(str, tablegen), *f"{flags}-{kind}".split(), "-o", str(output)], check=True)
+
+
+def write_database(build: Path, sources: list[Path], folder: Path) -> None:
+    """One command for each source. A kernel has one for each instruction set, and an example has none."""
     commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
     opt = commands[ROOT / "tools/qfuse-opt/qfuse-opt.cpp"]
+    for source in set(sources) - set(commands):
+        if source.suffix == ".c":
+            command = shlex.join(["clang", f"-I{ROOT / 'include'}", "-c", str(source)])
+        else:
+            command = opt["command"].replace(opt["file"], str(source))
+        command += f" -isystem {shlex.quote(str(folder))}"
+        commands[source] = {"directory": opt["directory"], "file": str(source), "command": command}
+    (folder / "compile_commands.json").write_text(json.dumps(list(commands.values())))
 
+
+def main(build: Path, sources: list[Path]) -> int:
     with tempfile.TemporaryDirectory() as folder:
 
         def tidy(source: Path) -> bool:
-            # Examples are built outside the tree, against the same headers.
-            flags = ["--", f"-I{ROOT / 'include'}"] if source.suffix == ".c" else []
-            done = subprocess.run(
-                ["clang-tidy-22", "--quiet", "-p", folder, str(source), *flags], capture_output=True, text=True
-            )
+            done = subprocess.run(["clang-tidy-22", "--quiet", "-p", folder, source], capture_output=True, text=True)
             if done.returncode:
                 print(done.stdout, done.stderr, flush=True)
             return done.returncode == 0
 
-        for source in sources:
-            if source not in commands and source.suffix == ".cpp":
-                commands[source] = {key: value.replace(opt["file"], str(source)) for key, value in opt.items()}
-        Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        if any(source.is_relative_to(ROOT / "examples") for source in sources):
+            generate_example_headers(build, Path(folder))
+        write_database(build, sources, Path(folder))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             return 0 if all(list(pool.map(tidy, sources))) else 1
 

@@ -196,8 +196,8 @@ void conv(int64_t side, int64_t inputs, int64_t outputs, int64_t window,
   auto call = [&] {
     return qfuse_conv(context, site, input, weights.next(), bias, nullptr, out);
   };
-  reportArithmetic(out.count * window * window * inputs / groups,
-                   medianMs(call, weights.count()));
+  int64_t depth = window * window * inputs / groups;
+  reportArithmetic(out.count * depth, medianMs(call, weights.count()));
 }
 
 void attention(int64_t length, int64_t size, bool causal) {
