@@ -15,16 +15,24 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
+/// The softmax picks out the largest queries and keys, so clipping one that
+/// calibration did not see costs far more than slightly coarser steps.
+static constexpr double kAttentionHeadroom = 1.25;
+
 LayerRewriter::LayerRewriter(ArrayRef<Layer> layers, const Ranges *ranges)
     : ranges(ranges) {
   if (!ranges)
     return;
   SmallVector<std::pair<Value, ValueInterval>> inputs;
-  for (const Layer &layer : layers)
+  for (const Layer &layer : layers) {
+    double room = layer.isAttention() ? kAttentionHeadroom : 1;
     for (unsigned index = 0;
-         layer.isQuantized() && index < layer.getActivationCount(); ++index)
-      inputs.push_back({layer.op->getOperand(index),
-                        ranges->byName.at(layer.getRangeNames()[index])});
+         layer.isQuantized() && index < layer.getActivationCount(); ++index) {
+      auto [low, high] = ranges->byName.at(layer.getRangeNames()[index]);
+      inputs.push_back(
+          {layer.op->getOperand(index), {low * room, high * room}});
+    }
+  }
   for (auto [tensor, range] : inputs)
     alignConcat(tensor);
   for (auto [tensor, range] : inputs) {
