@@ -188,7 +188,7 @@ def test_the_attention_op_fuses(check, rng):
     model = g.model(
         *g.Attention(rotated, k, g.Neg(k), None, past, past, is_causal=1, outputs=3, **heads),
         g.Attention(q, k, k, mask, scale=0.2, **heads),
-        g.Attention(q, k, k, is_causal=1, softcap=1.5, **heads),
+        g.Attention(q, g.Abs(k), k, is_causal=1, softcap=1.5, **heads),
     )
     keep = rng.random((2, 1, 5, 5)) < 0.7
     keep[0, 0, 2] = False
