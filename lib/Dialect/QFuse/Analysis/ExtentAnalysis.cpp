@@ -287,7 +287,8 @@ Extent ExtentAnalysis::extremum(Kind kind, const Extent &lhs,
     return isMax ? lhs : rhs;
   if (isNonNegative(rhs - lhs))
     return isMax ? rhs : lhs;
-  for (auto [outer, other] : {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
+  for (const auto &[outer, other] :
+       {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
     std::optional<unsigned> id = outer.getSymbol();
     if (id && symbols[*id].kind == kind &&
         llvm::is_contained(symbols[*id].arguments, other))
