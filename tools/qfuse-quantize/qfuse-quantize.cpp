@@ -117,7 +117,7 @@ static Error run(const Flags &flags) {
       }))
     return error;
   std::string layers = formatv("{0:2}\n", json::Value(report->toJSON()));
-  for (auto [path, text] :
+  for (const auto &[path, text] :
        {std::pair(StringRef(flags.saveRanges), report->ranges.toJSON()),
         std::pair(StringRef(flags.report), layers)})
     if (!path.empty())
