@@ -4,6 +4,7 @@
 #define QFUSE_DIALECT_QFUSE_IR_BUILDERS_H
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace mlir::qfuse {
 

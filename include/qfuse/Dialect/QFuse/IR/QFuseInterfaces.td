@@ -45,8 +45,8 @@ def QFuse_Pointwise : NativeOpTrait<"Pointwise"> {
 
 // An op with one tensor result. It defines `inferExtents`.
 class QFuse_ShapedOp<string mnemonic, list<Trait> traits = []>
-    : QFuse_Op<mnemonic, !listconcat(traits, [
-        Pure, QFuse_ExtentOpInterface, ReifyRankedShapedTypeOpInterface])> {
+    : QFuse_Op<mnemonic, !listconcat([
+        Pure, QFuse_ExtentOpInterface, ReifyRankedShapedTypeOpInterface], traits)> {
   code shapeDeclarations = [{
     static ::mlir::qfuse::ExtentRules inferExtents(Adaptor adaptor);
     ::mlir::qfuse::ExtentRules getExtentRules() {
