@@ -23,7 +23,8 @@ def generate_example_headers(build: Path, folder: Path) -> None:
     for name in ("classifier", "minilm"):
         model = ROOT / "examples/c/classifier.mlir"
         subprocess.run([build / "bin/qfuse-compile", model, "-o", folder / f"{name}.so"], check=True)
-    tablegen = [LLVM / "bin/mlir-tblgen", ROOT / "examples/host-compiler/Host.td", "-I", LLVM / "include"]
+    includes = [f"-I{prefix}/include" for prefix in (ROOT, LLVM)]
+    tablegen = [LLVM / "bin/mlir-tblgen", ROOT / "examples/host-compiler/Host.td", *includes]
     for stem, flags in (("Dialect", "-dialect=host -gen-dialect"), ("Ops", "-gen-op")):
         for suffix, kind in (("h", "decls"), ("cpp", "defs")):
             output = folder / f"Host{stem}.{suffix}.inc"

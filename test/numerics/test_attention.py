@@ -71,6 +71,21 @@ def test_scores(check, rng, spelling):
     assert check(block.model(SCORES[spelling](block.g, block)), block.feed).fused == {"attention": 1}
 
 
+@pytest.mark.parametrize("hidden", [-np.inf, LOWEST])
+@pytest.mark.parametrize("last_key", [1, np.nan, np.inf, 1e37])
+def test_additive_causal_mask(check, rng, hidden, last_key):
+    """Keys behind the mask are skipped only where that cannot show. Row 3 is masked whole."""
+    length = 150
+    g = Graph()
+    feed = dict(zip("qkv", rng.standard_normal((3, 2, length, D), np.float32), strict=True))
+    feed["k"][1, -1, 0] = last_key
+    feed["m"] = np.triu(np.full((length, length), hidden, np.float32), 1)
+    feed["m"][3] = hidden
+    q, k, v, mask = (g.input(name, np.float32, value.shape) for name, value in feed.items())
+    scores = g.Add(g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 2, 1])), 0.3), mask)
+    assert check(g.model(g.MatMul(g.Softmax(scores), v)), feed).fused == {"attention": 1}
+
+
 def test_mask_that_enlarges_the_batch(check, rng):
     block = Block(rng)
     block.feed = {name: value[:1] for name, value in block.feed.items()}

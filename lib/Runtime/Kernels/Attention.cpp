@@ -37,6 +37,8 @@ struct Head {
   /// Whether the values are so moderate that their sum cannot overflow before
   /// it is normalized, and that those with probability 0 add nothing.
   bool moderate = false;
+  /// The largest magnitude among the keys, if masked keys may be skipped.
+  float largestKey = 0;
 };
 
 /// All views are [..., heads, rows, columns] and have Layout::Rows, except that
@@ -44,9 +46,11 @@ struct Head {
 class Attention {
 public:
   Attention(Call &call, Method method, const View &query, const View &key,
-            const View &value, const View &out, const Scores &scores)
+            const View &value, const View &out, Scores &scores)
       : call(call), method(method), query(query), key(key), value(value),
-        out(out), scores(scores) {}
+        out(out), scores(scores),
+        skipsMaskedKeys(method == Method::Packed && scores.findLiveKeys(call)) {
+  }
   void run();
 
 private:
@@ -67,6 +71,7 @@ private:
   Method method;
   const View &query, &key, &value, &out;
   const Scores &scores;
+  bool skipsMaskedKeys;
   const Routines &simd = routines();
   int axes = out.rank() - 2;
   int64_t queries = out.extents[-2], keys = key.extents[-2];
@@ -129,6 +134,9 @@ void Attention::load(Head &head, int64_t matrix) const {
                       keys * simd.panelWidth);
     }
   }
+  if (newKey && skipsMaskedKeys)
+    head.largestKey =
+        simd.largestMagnitude(head.packedKey, packedSize(depth, keys));
   if (newValue) {
     constexpr float limit = 1e25f;
     head.moderate = simd.largestMagnitude(head.packedValue,
@@ -208,10 +216,19 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
       out.as<float>() + out.offsetOf(matrix, axes) + first * out.strides[-2];
 
   prefetchRows(query, from, 0, rows);
-  scoreKeys(head, from, rows, scores.visibleKeys(matrix, first, rows), buffer);
+  int64_t open = keys;
+  if (skipsMaskedKeys) {
+    double queryBound = 0;
+    for (int64_t r = 0; r < rows; ++r)
+      queryBound += simd.largestMagnitude(from + r * query.strides[-2], depth);
+    open = scores.liveKeys(matrix, first, rows,
+                           queryBound * head.largestKey * depth);
+  }
+  scoreKeys(head, from, rows,
+            std::min(open, scores.visibleKeys(matrix, first, rows)), buffer);
   Exponentials results[mostQueries];
   prefetchRows(out, to, 0, rows);
-  scores.exponentiate(matrix, first, rows, buffer, pitch, results);
+  scores.exponentiate(matrix, first, rows, buffer, pitch, results, open);
   if (!head.moderate) {
     for (int64_t r = 0; r < rows; ++r)
       scores.normalize(buffer + r * pitch, results[r]);

@@ -140,6 +140,51 @@ int64_t Scores::visibleKeys(int64_t matrix, int64_t firstQuery,
   return visible;
 }
 
+// With scores below `moderateScore`, a key whose mask is below `hiddenMask` has
+// probability 0 in any row that also has a mask above `openMask`.
+constexpr float moderateScore = 1e15f, openMask = -1e20f, hiddenMask = -1e30f;
+
+bool Scores::findLiveKeys(Call &call) {
+  if (steps.empty() || steps.back().kind != Kind::Add ||
+      !steps.back().operand.strides[-1] || !keys)
+    return false;
+  for (size_t i = 0; i + 1 < steps.size(); ++i) {
+    if (steps[i].kind != Kind::Scale ||
+        steps[i].operand.withoutRepeats().count() != 1)
+      return false;
+    largestScale *= 1 + std::abs(*steps[i].operand.as<float>());
+  }
+  View mask = steps.back().operand.withoutRepeats();
+  Dims extents = mask.extents;
+  extents[-1] = 1;
+  View counts = call.temporary(QFUSE_I64, extents);
+  int64_t *begin = counts.as<int64_t>(), *end = begin + counts.count();
+  auto measure = [&](int64_t first, int64_t last, int) {
+    for (int64_t i = first; i < last; ++i) {
+      const float *row = mask.as<float>() + mask.offsetOf(i, mask.rank() - 1);
+      int64_t live = routines().liveLength(row, keys, hiddenMask);
+      begin[i] = live && row[live - 1] > openMask ? live : keys;
+    }
+  };
+  parallelRanges(call.threads(), counts.count(), keys / 8 + 1, measure);
+  extents = steps.back().operand.extents;
+  extents[-1] = 1;
+  liveCounts = counts.broadcastTo(extents);
+  return *std::min_element(begin, end) < keys;
+}
+
+int64_t Scores::liveKeys(int64_t matrix, int64_t firstQuery, int64_t queries,
+                         double largestScore) const {
+  if (!(largestScore * largestScale < moderateScore))
+    return keys;
+  const int64_t *counts = liveCounts.as<int64_t>() +
+                          liveCounts.offsetOf(matrix, liveCounts.rank() - 2);
+  int64_t live = 0;
+  for (int64_t query = firstQuery; query < firstQuery + queries; ++query)
+    live = std::max(live, counts[query * liveCounts.strides[-2]]);
+  return live;
+}
+
 /// Combines a row with an operand's row, whose stride is 0 or 1.
 template <typename Combine>
 static void combine(float *row, int64_t count, const float *operand,
@@ -154,13 +199,13 @@ static void combine(float *row, int64_t count, const float *operand,
 
 /// Returns the largest score. A uniform scale waits for the next pass over the
 /// row, and the last pass finds the largest.
-float Scores::applySteps(float *row, int64_t query,
+float Scores::applySteps(float *row, int64_t count, int64_t query,
                          const char *const *operands) const {
   const Routines &simd = routines();
   float factor = 1;
   std::optional<float> largest;
   auto flush = [&](const float *addend) {
-    largest = simd.scaleAdd(row, keys, std::exchange(factor, 1), addend);
+    largest = simd.scaleAdd(row, count, std::exchange(factor, 1), addend);
   };
   for (const Step &step : steps) {
     const char *bytes = *operands++;
@@ -171,10 +216,10 @@ float Scores::applySteps(float *row, int64_t query,
       continue;
     }
     if (step.kind == Kind::Causal) {
-      int64_t kept = std::clamp<int64_t>(query + step.offset + 1, 0, keys);
+      int64_t kept = std::clamp<int64_t>(query + step.offset + 1, 0, count);
       largest = simd.scaleAdd(row, kept, std::exchange(factor, 1), nullptr);
-      simd.fill(row + kept, keys - kept, step.fill);
-      if (kept < keys)
+      simd.fill(row + kept, count - kept, step.fill);
+      if (kept < count)
         largest = std::max(*largest, step.fill);
       continue;
     }
@@ -184,26 +229,26 @@ float Scores::applySteps(float *row, int64_t query,
     switch (step.kind) {
     case Kind::Scale:
       if (stride)
-        combine(row, keys, values, stride, std::multiplies<>());
+        combine(row, count, values, stride, std::multiplies<>());
       else
         factor = *values;
       break;
     case Kind::Add:
-      combine(row, keys, values, stride, std::plus<>());
+      combine(row, count, values, stride, std::plus<>());
       break;
     case Kind::Keep:
       if (stride)
-        simd.keep(row, keys, reinterpret_cast<const uint8_t *>(bytes),
+        simd.keep(row, count, reinterpret_cast<const uint8_t *>(bytes),
                   step.fill);
       else if (!*bytes)
-        simd.fill(row, keys, step.fill);
+        simd.fill(row, count, step.fill);
       break;
     case Kind::Tanh:
-      simd.activate(row, row, keys, {ActivationKind::Tanh});
-      combine(row, keys, values, stride, std::multiplies<>());
+      simd.activate(row, row, count, {ActivationKind::Tanh});
+      combine(row, count, values, stride, std::multiplies<>());
       break;
     case Kind::Round:
-      simd.roundToGrid(row, keys, *values, step.fill);
+      simd.roundToGrid(row, count, *values, step.fill);
       break;
     case Kind::Causal:
       break;
@@ -215,9 +260,10 @@ float Scores::applySteps(float *row, int64_t query,
 }
 
 void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
-                          float *rows, int64_t stride,
-                          Exponentials *results) const {
+                          float *rows, int64_t stride, Exponentials *results,
+                          std::optional<int64_t> live) const {
   const Routines &simd = routines();
+  int64_t count = live.value_or(keys);
   const char *operands[ScoreAttributes::mostSteps];
   for (size_t i = 0; i < steps.size(); ++i)
     operands[i] = rowOf(steps[i], matrix, firstQuery);
@@ -228,16 +274,16 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
         operands[i] += steps[i].operand.strides[-2] *
                        (steps[i].kind == Kind::Keep ? 1 : 4);
     results[query].factor =
-        applySteps(rows + query * stride, firstQuery + query, operands);
+        applySteps(rows + query * stride, count, firstQuery + query, operands);
   }
   for (int64_t query = 0; query < queries; ++query) {
     float *row = rows + query * stride, largest = results[query].factor;
     if (maskedToZero && largest == -INFINITY &&
-        std::count(row, row + keys, largest) == keys) {
+        std::count(row, row + count, largest) == count) {
       results[query] = {0, 1};
       continue;
     }
-    int64_t length = simd.liveLength(row, keys, largest);
+    int64_t length = simd.liveLength(row, count, largest);
     float sum = simd.exponentiate(row, length, largest);
     // One NaN makes every probability of its row NaN.
     if (nanToZero && std::isnan(sum))

@@ -5,6 +5,8 @@
 
 #include "Core/Call.h"
 
+#include <optional>
+
 namespace qfuse::rt {
 
 /// The keys `steps`, `nan_to_zero` and `masked_to_zero`.
@@ -53,10 +55,21 @@ public:
   int64_t visibleKeys(int64_t matrix, int64_t firstQuery,
                       int64_t queries) const;
 
+  /// Prepares `liveKeys`. False if it would spare nothing, or the steps are not
+  /// uniform scales and then one additive mask.
+  bool findLiveKeys(Call &call);
+
+  /// How many leading keys can have a probability above 0 for these queries,
+  /// given a bound on the magnitude of their raw scores.
+  int64_t liveKeys(int64_t matrix, int64_t firstQuery, int64_t queries,
+                   double largestScore) const;
+
   /// Applies the steps to rows of raw scores, `stride` apart, and turns them
-  /// into exponentials. Safe from any thread.
+  /// into exponentials. It reads only the first `live` of each, if given. Safe
+  /// from any thread.
   void exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
-                    float *rows, int64_t stride, Exponentials *results) const;
+                    float *rows, int64_t stride, Exponentials *results,
+                    std::optional<int64_t> live = std::nullopt) const;
 
   /// Turns a row of exponentials into all its probabilities.
   void normalize(float *row, const Exponentials &exponentials) const;
@@ -70,13 +83,16 @@ private:
     int64_t offset;
   };
 
-  float applySteps(float *row, int64_t query,
+  float applySteps(float *row, int64_t count, int64_t query,
                    const char *const *operands) const;
   const char *rowOf(const Step &step, int64_t matrix, int64_t query) const;
 
   std::vector<Step> steps;
   int64_t keys;
   bool nanToZero, maskedToZero;
+  /// [..., queries, 1]: the keys that the additive mask leaves to each row.
+  View liveCounts;
+  double largestScale = 1;
 };
 
 } // namespace qfuse::rt
