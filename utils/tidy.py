@@ -37,7 +37,7 @@ def write_database(build: Path, sources: list[Path], folder: Path) -> None:
     opt = commands[ROOT / "tools/qfuse-opt/qfuse-opt.cpp"]
     for source in set(sources) - set(commands):
         if source.suffix == ".c":
-            command = shlex.join(["clang", f"-I{ROOT / 'include'}", "-c", str(source)])
+            command = shlex.join(["clang", f"-I{ROOT}/include", f"-isystem{LLVM}/include", "-c", str(source)])
         else:
             command = opt["command"].replace(opt["file"], str(source))
         command += f" -isystem {shlex.quote(str(folder))}"

@@ -131,7 +131,7 @@ SmallVector<OpFoldResult> BodyEmitter::emit() {
 
   // The position is divided out once, and then counts like an odometer.
   SmallVector<Value> limits(
-      ArrayRef(extents).take_front(nest.countOuterParallel()));
+      ArrayRef<Value>(extents).take_front(nest.countOuterParallel()));
   if (nest.loops.back().parallel)
     limits.push_back(countBlocks(b, nest, extents.back()));
   SmallVector<Value> start(limits.size());
