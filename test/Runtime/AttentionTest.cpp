@@ -166,12 +166,41 @@ TEST(attentionAcrossBlocks) {
         Tensor({2, 55, 3}));
 }
 
+// Keys before a mask's first effect, and after its last open key, take shorter
+// ways. A row that is masked throughout still weighs every key.
+TEST(attentionWithLongMasks) {
+  constexpr int64_t queries = 55, keys = 150;
+  for (int round = 0; round < 40; ++round) {
+    Runtime runtime;
+    Steps steps = {{}, pick({"", "nan_to_zero", "masked_to_zero"})};
+    for (int64_t count = randomInt(1, 2); count; --count) {
+      int64_t open = pick({0, 40, 70, 150}), slope = randomInt(0, 1);
+      int64_t hole = pick({0, 67, 999});
+      auto isKept = [=](Index at) {
+        return at[1] < open + slope * at[0] && at[1] != hole;
+      };
+      Shape shape = {slope ? queries : 1, keys};
+      float fill = pick({-INFINITY, -INFINITY, -2.0f, -100.0f});
+      auto added = [&](Index at) { return isKept(at) ? 0 : fill; };
+      steps.list.push_back(pick<Steps::Step>(
+          {{"add", Tensor(shape).fill(added)},
+           {"keep", Tensor(shape, QFUSE_BOOL).fill(isKept), fill},
+           {"causal", Tensor::of({}, {open - 1.0}, QFUSE_I64), fill}}));
+    }
+    if (!oneIn(4))
+      steps.list.insert(oneIn(4) ? steps.list.end() : steps.list.begin(),
+                        {"scale", Tensor::of({}, {pick({0.3, 0.3, -0.3})})});
+    checkAttention(runtime, Tensor({2, queries, 5}), Tensor({2, keys, 5}),
+                   Tensor({2, keys, 3}), steps, Tensor({2, queries, 3}));
+  }
+}
+
 // Skipping masked keys must not hide what the unfused ops would show.
 TEST(attentionKeepsNonFiniteValues) {
   Runtime runtime;
   Tensor zero = Tensor::of({}, {0}, QFUSE_I64);
   Tensor mask =
-      Tensor({1, 40}).fill([](Index at) { return at[1] < 4 ? 0 : -INFINITY; });
+      Tensor({1, 40}).fill([](Index at) { return at[1] < 20 ? 0 : -INFINITY; });
   for (const char *flag : {"", "nan_to_zero", "masked_to_zero"})
     for (double bad : {NAN, INFINITY})
       for (int64_t queries : {2, 8})
@@ -180,7 +209,7 @@ TEST(attentionKeepsNonFiniteValues) {
                {Steps::Step{"causal", zero, -INFINITY}, {"add", mask}}) {
             Tensor operands[] = {Tensor({queries, 4}), Tensor({40, 4}),
                                  Tensor({40, 3})};
-            operands[operand].set({operand ? 39 : 1, 2}, bad);
+            operands[operand].set({operand ? pick({1, 39}) : 1, 2}, bad);
             checkAttention(runtime, operands[0], operands[1], operands[2],
                            {{step}, flag}, Tensor({queries, 3}));
           }

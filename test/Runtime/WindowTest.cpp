@@ -124,16 +124,19 @@ TEST(convAcrossBlocks) {
             Tensor({2, 15, 17, 18}), pointwise.constant(), randomActivation());
 }
 
-TEST(convDepthwise3x3) {
-  for (int round = 0; round < 16; ++round) {
+TEST(convDepthwiseOnNeighbours) {
+  for (int round = 0; round < 80; ++round) {
     Runtime runtime;
-    Geometry geometry = Geometry::square({randomInt(3, 5), randomInt(3, 15)}, 3,
-                                         randomInt(0, 2));
+    int64_t side = pick({3, 3, 5, 7});
+    Geometry geometry =
+        Geometry::square({side + randomInt(0, 1), side + randomInt(0, 27)},
+                         side, randomInt(0, side - 1));
+    geometry.high[1] = randomInt(0, side - 1);
     geometry.strides = Shape(2, randomInt(1, 2));
-    int64_t channels = pick({16, 24, 35});
+    int64_t channels = pick({16, 16, 24, 19});
     checkConv(runtime, geometry, channels,
               Tensor::strided(Shape{1} + geometry.input + Shape{channels}),
-              Tensor({channels, 1, 3, 3}), randomActivation());
+              Tensor({channels, 1, side, side}), randomActivation());
   }
 }
 

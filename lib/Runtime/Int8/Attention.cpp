@@ -13,6 +13,7 @@
 #include "qfuse-c/Int8Kernels.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace qfuse::rt;
 using namespace qfuse::rt::int8;
@@ -100,10 +101,12 @@ private:
 class QuantizedAttention {
 public:
   QuantizedAttention(Call &call, const GridTensor &query, const GridTensor &key,
-                     const GridTensor &value, const View &out,
-                     const Scores &scores, const Outcome &outcome)
+                     const GridTensor &value, const View &out, Scores &scores,
+                     const Outcome &outcome)
       : call(call), query(query), key(key), value(value), out(out),
-        scores(scores), outcome(outcome) {}
+        scores(scores), outcome(outcome) {
+    scores.surveyMasks(call);
+  }
   void run();
 
 private:
@@ -112,7 +115,8 @@ private:
   const uint8_t *matrixOf(const View &view, int64_t matrix) const;
   SumTile describeScores();
   SumTile describeResults();
-  void score(int64_t matrix, int64_t first, int64_t rows, int thread) const;
+  void score(int64_t matrix, int64_t first, int64_t rows, int64_t visible,
+             int thread) const;
   void quantizeRow(float *row, const Exponentials &exponentials,
                    int16_t *to) const;
   void attend(int64_t matrix, int64_t first, int thread) const;
@@ -171,7 +175,7 @@ SumTile QuantizedAttention::describeResults() {
 }
 
 void QuantizedAttention::score(int64_t matrix, int64_t first, int64_t rows,
-                               int thread) const {
+                               int64_t visible, int thread) const {
   const View &view = query.view;
   const uint8_t *from = matrixOf(view, matrix);
   for (int64_t row = 0; row < rows; ++row)
@@ -181,8 +185,7 @@ void QuantizedAttention::score(int64_t matrix, int64_t first, int64_t rows,
   SumTile tile = scoreTile;
   tile.out = tile.sums = scoreRows[thread];
   tile.rows = rows;
-  packedKeys.multiply(codes[thread], tile,
-                      scores.visibleKeys(matrix, first, rows), thread);
+  packedKeys.multiply(codes[thread], tile, visible, thread);
 }
 
 void QuantizedAttention::quantizeRow(float *row,
@@ -206,11 +209,15 @@ void QuantizedAttention::attend(int64_t matrix, int64_t first,
   int64_t rows = std::min(height, queries - first);
   packedKeys.load(matrixOf(key.view, matrix), thread);
   packedValues.load(matrixOf(value.view, matrix), thread);
-  score(matrix, first, rows, thread);
+  double largestScore = std::abs(query.grid.scale * key.grid.scale) * 255.0 *
+                        255 * packedKeys.depth;
+  KeySpans spans = scores.spansOf(matrix, first, rows, largestScore);
+  score(matrix, first, rows, spans.visible, thread);
 
   auto *probabilities = reinterpret_cast<float *>(scoreRows[thread]);
   Exponentials exponentials[kMostQueries];
-  scores.exponentiate(matrix, first, rows, probabilities, pitch, exponentials);
+  scores.exponentiate(matrix, first, rows, probabilities, pitch, exponentials,
+                      spans);
   for (int64_t row = 0; row < rows; ++row)
     quantizeRow(probabilities + row * pitch, exponentials[row],
                 codes[thread] + row * packedValues.depth);

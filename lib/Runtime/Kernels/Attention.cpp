@@ -16,6 +16,7 @@
 #include "qfuse-c/Kernels.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace qfuse::rt;
 
@@ -37,7 +38,7 @@ struct Head {
   /// Whether the values are so moderate that their sum cannot overflow before
   /// it is normalized, and that those with probability 0 add nothing.
   bool moderate = false;
-  /// The largest magnitude among the keys, if masked keys may be skipped.
+  /// The largest magnitude among the keys, if the scores need a bound.
   float largestKey = 0;
 };
 
@@ -49,21 +50,20 @@ public:
             const View &value, const View &out, Scores &scores)
       : call(call), method(method), query(query), key(key), value(value),
         out(out), scores(scores),
-        skipsMaskedKeys(method == Method::Packed && scores.findLiveKeys(call)) {
-  }
+        boundsScores(scores.surveyMasks(call) && method == Method::Packed) {}
   void run();
 
 private:
-  static constexpr int64_t mostQueries = 8 * stripRows;
+  static constexpr int64_t mostQueries = 8 * stripRows, mostLanes = 16;
 
   const float *matrixOf(const View &view, int64_t matrix) const {
     return view.as<float>() + headOffset(view, out, matrix);
   }
   void load(Head &head, int64_t matrix) const;
   void scoreKeys(const Head &head, const float *from, int64_t rows,
-                 int64_t visible, float *buffer) const;
+                 KeySpans &spans, float *buffer, float *largest) const;
   void weighValues(const Head &head, const float *buffer, int64_t rows,
-                   int64_t live, float *to) const;
+                   int64_t live, const float *factors, float *to) const;
   void attend(const Head &head, int64_t matrix, int64_t block,
               float *buffer) const;
 
@@ -71,7 +71,7 @@ private:
   Method method;
   const View &query, &key, &value, &out;
   const Scores &scores;
-  bool skipsMaskedKeys;
+  bool boundsScores;
   const Routines &simd = routines();
   int axes = out.rank() - 2;
   int64_t queries = out.extents[-2], keys = key.extents[-2];
@@ -134,7 +134,7 @@ void Attention::load(Head &head, int64_t matrix) const {
                       keys * simd.panelWidth);
     }
   }
-  if (newKey && skipsMaskedKeys)
+  if (newKey && boundsScores)
     head.largestKey =
         simd.largestMagnitude(head.packedKey, packedSize(depth, keys));
   if (newValue) {
@@ -144,9 +144,15 @@ void Attention::load(Head &head, int64_t matrix) const {
   }
 }
 
+/// Leaves in `spans` the plain keys that it has scaled, as
+/// Scores::exponentiate() wants them.
 void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
-                          int64_t visible, float *buffer) const {
-  int64_t stride = query.strides[-2];
+                          KeySpans &spans, float *buffer,
+                          float *largest) const {
+  int64_t stride = query.strides[-2], visible = spans.visible;
+  spans.plain = method == Method::Packed
+                    ? spans.plain / simd.panelWidth * simd.panelWidth
+                    : 0;
   if (method == Method::OneDNN)
     return onednn::gemm(rows, visible, depth, from, stride, head.key,
                         key.strides[-2], /*transposed=*/true, buffer, pitch);
@@ -156,39 +162,53 @@ void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
                    buffer + r * pitch);
     return;
   }
-  Strip block = {};
+  float factors[mostQueries];
+  std::fill_n(factors, rows, scores.plainFactor);
+  simd.fill(largest, rows * simd.lanes, -INFINITY);
+  Block block = {};
   block.rows = rows;
   block.depth = depth;
+  block.left = from;
+  block.leftStride = stride;
   block.panelStride = depth * simd.panelWidth;
   block.outStride = pitch;
-  int64_t group = roundUp(cpu().level1 / 2 / sizeof(float) / (depth + 1) + 1,
-                          simd.panelWidth);
+  int64_t group =
+      roundUp(cpu().level1 / sizeof(float) / (depth + 1) + 1, simd.panelWidth);
   // Both the keys and the buffer are padded to whole panels.
   visible = roundUp(visible, simd.panelWidth / 2);
-  for (int64_t first = 0; first < visible; first += group) {
-    block.columns = std::min(group, visible - first);
+  for (int64_t first = 0; first < visible; first += block.columns) {
+    bool plain = first < spans.plain;
+    block.columns = std::min(group, (plain ? spans.plain : visible) - first);
     block.right = head.packedKey + first * depth;
-    block.ahead =
-        first + group < visible ? block.right + group * depth : nullptr;
+    block.ahead = first + block.columns < visible
+                      ? block.right + block.columns * depth
+                      : nullptr;
     block.out = buffer + first;
-    multiplyBlock(block, from, stride);
+    block.rowFactors = plain ? factors : nullptr;
+    block.largest = plain ? largest : nullptr;
+    simd.multiply(block);
   }
 }
 
+/// The packed method multiplies each row of the result by its factor, if any.
 void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
-                            int64_t live, float *to) const {
+                            int64_t live, const float *factors,
+                            float *to) const {
   int64_t stride = out.strides[-2];
-  if (method == Method::OneDNN)
-    return onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
-                        value.strides[-2], /*transposed=*/false, to, stride);
-  if (method == Method::Direct) {
-    for (int64_t r = 0; r < rows; ++r)
+  if (method != Method::Packed) {
+    if (method == Method::OneDNN)
+      onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
+                   value.strides[-2], /*transposed=*/false, to, stride);
+    for (int64_t r = 0; method == Method::Direct && r < rows; ++r)
       simd.combineRows(buffer + r * pitch, head.value, value.strides[-2], live,
                        valueSize, to + r * stride);
     return;
   }
-  constexpr int64_t slab = 256;
-  Strip block = {};
+  constexpr int64_t deepest = 512;
+  int64_t slab =
+      live ? roundUp(divideUp(live, divideUp(live, deepest)), 16) : 1;
+  Block block = {};
+  block.leftStride = pitch;
   block.rows = rows;
   block.columns = valueSize;
   block.panelStride = keys * simd.panelWidth;
@@ -199,7 +219,9 @@ void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
     block.right = head.packedValue + first * simd.panelWidth;
     block.ahead =
         first + slab < live ? block.right + slab * simd.panelWidth : nullptr;
-    multiplyBlock(block, buffer + first, pitch);
+    block.left = buffer + first;
+    block.rowFactors = block.ahead ? nullptr : factors;
+    simd.multiply(block);
     block.addend = to;
   }
 }
@@ -216,34 +238,35 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
       out.as<float>() + out.offsetOf(matrix, axes) + first * out.strides[-2];
 
   prefetchRows(query, from, 0, rows);
-  int64_t open = keys;
-  if (skipsMaskedKeys) {
+  double largestScore = INFINITY;
+  if (boundsScores) {
     double queryBound = 0;
     for (int64_t r = 0; r < rows; ++r)
       queryBound += simd.largestMagnitude(from + r * query.strides[-2], depth);
-    open = scores.liveKeys(matrix, first, rows,
-                           queryBound * head.largestKey * depth);
+    largestScore = queryBound * head.largestKey * depth;
   }
-  scoreKeys(head, from, rows,
-            std::min(open, scores.visibleKeys(matrix, first, rows)), buffer);
+  KeySpans spans = scores.spansOf(matrix, first, rows, largestScore);
+  alignas(64) float largest[mostQueries * mostLanes];
+  scoreKeys(head, from, rows, spans, buffer, largest);
   Exponentials results[mostQueries];
   prefetchRows(out, to, 0, rows);
-  scores.exponentiate(matrix, first, rows, buffer, pitch, results, open);
+  scores.exponentiate(matrix, first, rows, buffer, pitch, results, spans,
+                      largest);
   if (!head.moderate) {
     for (int64_t r = 0; r < rows; ++r)
       scores.normalize(buffer + r * pitch, results[r]);
-    return weighValues(head, buffer, rows, keys, to);
+    return weighValues(head, buffer, rows, keys, nullptr, to);
   }
   int64_t live = 0;
-  for (int64_t r = 0; r < rows; ++r)
+  float factors[mostQueries];
+  for (int64_t r = 0; r < rows; ++r) {
     live = std::max(live, results[r].length);
+    factors[r] = results[r].factor;
+  }
   for (int64_t r = 0; r < rows; ++r)
     if (int64_t length = results[r].length; length < live)
       simd.fill(buffer + r * pitch + length, live - length, 0);
-  weighValues(head, buffer, rows, live, to);
-  for (int64_t r = 0; r < rows; ++r)
-    simd.scaleAdd(to + r * out.strides[-2], valueSize, results[r].factor,
-                  nullptr);
+  weighValues(head, buffer, rows, live, factors, to);
 }
 
 void Attention::run() {

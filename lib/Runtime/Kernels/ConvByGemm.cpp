@@ -24,7 +24,7 @@ static View joinTapsOfRows(Call &call, const View &input, Window &window) {
   return padded;
 }
 
-/// Lists where the taps of some result pixels lie, as Strip::left does.
+/// Lists where the taps of some result pixels lie, as Block::pieces does.
 static void gatherTaps(const Window &window, const Dims &strides,
                        const float *input, const float *zeros, int64_t pixel,
                        int64_t pixels, const float **pieces) {
@@ -32,24 +32,28 @@ static void gatherTaps(const Window &window, const Dims &strides,
   int64_t line = pixel / x.output, plane = line / y.output;
   int64_t atX = pixel % x.output, atY = line % y.output;
   int64_t atZ = plane % z.output, image = plane / z.output;
-  for (int64_t r = 0; r < pixels; ++r) {
+  int64_t pixelStride = strides[3];
+  // A run of pixels lies in one line of the result.
+  for (int64_t r = 0, run; r < pixels; r += run, atX = 0) {
+    run = std::min(pixels - r, x.output - atX);
     const float **piece = pieces + r;
     for (int64_t tapZ = 0; tapZ < z.window; ++tapZ) {
       for (int64_t tapY = 0; tapY < y.window; ++tapY) {
         int64_t sourceZ = z.source(atZ, tapZ), sourceY = y.source(atY, tapY);
-        bool inside = z.contains(sourceZ) && y.contains(sourceY);
+        uint64_t width =
+            z.contains(sourceZ) && y.contains(sourceY) ? x.input : 0;
         int64_t start =
             image * strides[0] + sourceZ * strides[1] + sourceY * strides[2];
         for (int64_t tapX = 0; tapX < x.window; ++tapX, piece += stripRows) {
           int64_t sourceX = x.source(atX, tapX);
-          *piece = inside && x.contains(sourceX)
-                       ? input + (start + sourceX * strides[3])
-                       : zeros;
+          for (int64_t i = 0; i < run; ++i, sourceX += x.stride)
+            piece[i] = uint64_t(sourceX) < width
+                           ? input + (start + sourceX * pixelStride)
+                           : zeros;
         }
       }
     }
-    if (++atX == x.output && (atX = 0, ++atY == y.output) &&
-        (atY = 0, ++atZ == z.output)) {
+    if (++atY == y.output && (atY = 0, ++atZ == z.output)) {
       atZ = 0;
       ++image;
     }

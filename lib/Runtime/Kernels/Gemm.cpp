@@ -51,51 +51,6 @@ const float *qfuse::rt::packMatrices(Call &call, const View &matrices,
   return static_cast<const float *>(call.packed(matrices, packing, fill));
 }
 
-/// Calls `setLeft(strip, index, firstRow)` and multiplies, for each strip.
-template <typename SetLeft>
-static void forEachStrip(Strip &strip, SetLeft setLeft) {
-  const Routines &simd = routines();
-  int64_t strips = divideUp(strip.rows, stripRows);
-  int64_t height = strip.rows / strips, taller = strip.rows % strips;
-  // Each strip fetches its share of the next panels. A lone strip reads them
-  // too fast for that, and fetches its own, a little ahead.
-  int64_t aheadShare = 0;
-  if (strip.ahead && strips > 1) {
-    strip.aheadStep = divideUp(2 * simd.panelWidth * sizeof(float), strips);
-    aheadShare = strip.taps * strip.depth * simd.panelWidth / strips;
-  } else if (strip.ahead) {
-    strip.ahead = strip.right + 512;
-    strip.aheadStep = 2 * simd.panelWidth * sizeof(float);
-  } else {
-    strip.ahead = strip.right;
-    strip.aheadStep = 0;
-  }
-  for (int64_t index = 0, row = 0; index < strips; ++index) {
-    if (index) {
-      row += strip.rows;
-      strip.out += strip.rows * strip.outStride;
-      strip.ahead += aheadShare;
-      if (strip.addend)
-        strip.addend += strip.rows * strip.addendStride;
-    }
-    strip.rows = height + (index < taller);
-    setLeft(index, row);
-    simd.multiplyStrip(strip);
-  }
-}
-
-void qfuse::rt::multiplyBlock(Strip block, const float *left,
-                              int64_t leftStride) {
-  const float *rows[stripRows];
-  block.left = rows;
-  block.taps = 1;
-
-  forEachStrip(block, [&](int64_t, int64_t firstRow) {
-    for (int64_t r = 0; r < block.rows; ++r)
-      rows[r] = left + (firstRow + r) * leftStride;
-  });
-}
-
 namespace {
 
 /// Cuts a Gemm into tasks. A task multiplies a block of rows by a group of
@@ -145,7 +100,6 @@ private:
 Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
                    const Gemm::Gather *gather)
     : call(call), gemm(gemm), locate(locate), gather(gather) {
-
   chooseSlabs();
   chooseTasks();
 }
@@ -225,7 +179,9 @@ void Schedule::gatherRows(const Task &task, const float *left,
 void Schedule::multiply(const Task &task, const Gemm::Operands &operands,
                         const float *const *pieces, const float *next) const {
   int64_t column = task.firstPanel * width;
-  Strip slab = {};
+  Block slab = {};
+  slab.leftStride = gemm.leftStride;
+  slab.pieceStride = gemm.taps * stripRows;
   slab.rows = task.rows;
   slab.columns = task.columns;
   slab.panelStride = panelStride;
@@ -242,21 +198,18 @@ void Schedule::multiply(const Task &task, const Gemm::Operands &operands,
     for (int64_t k = 0; k == 0 || k < gemm.depth; k += slabDepth) {
       slab.taps = std::min(slabTaps, gemm.taps - tap);
       slab.depth = std::min(slabDepth, gemm.depth - k);
-      slab.leftOffset = k;
+      if (pieces) {
+        slab.pieces = pieces + tap * stripRows;
+        slab.pieceOffset = k;
+      } else {
+        slab.left = operands.left + task.firstRow * gemm.leftStride + k;
+      }
       const float *following = slab.right + slab.taps * slab.depth * width;
       bool last = tap + slab.taps == gemm.taps && k + slab.depth == gemm.depth;
       slab.ahead = last ? next : following;
       if (last)
         slab.activation = gemm.activation;
-      if (pieces) {
-        Strip strip = slab;
-        forEachStrip(strip, [&](int64_t index, int64_t) {
-          strip.left = pieces + (index * gemm.taps + tap) * stripRows;
-        });
-      } else {
-        multiplyBlock(slab, operands.left + task.firstRow * gemm.leftStride,
-                      gemm.leftStride);
-      }
+      routines().multiply(slab);
       // Later slabs add to what the first one stored.
       slab.right = following;
       slab.bias = nullptr;

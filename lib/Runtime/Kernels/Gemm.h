@@ -23,11 +23,6 @@ int64_t packedSize(int64_t depth, int64_t columns);
 const float *packMatrices(Call &call, const View &matrices, int batchAxes,
                           bool sole);
 
-/// Runs `block` on the calling thread, as strips of nearly equal height, which
-/// share the prefetching. Its `left` is ignored: the rows start at `left`,
-/// `leftStride` apart.
-void multiplyBlock(Strip block, const float *left, int64_t leftStride);
-
 /// A batch of products [rows][taps * depth] by [taps * depth][columns].
 struct Gemm {
   /// Where one product of the batch lies.
@@ -36,7 +31,7 @@ struct Gemm {
     float *out;
   };
   using Locate = FunctionRef<Operands(int64_t batch)>;
-  /// Lists the pieces of some rows, as Strip::left does.
+  /// Lists the pieces of some rows, as Block::pieces does.
   using Gather = FunctionRef<void(const float *left, int64_t firstRow,
                                   int64_t rows, const float **pieces)>;
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 using namespace qfuse::rt;
 using Kind = ScoreAttributes::Kind;
@@ -68,7 +67,7 @@ Scores::Scores(Call &call, const ScoreAttributes &attributes,
       nanToZero(attributes.nanToZero), maskedToZero(attributes.maskedToZero) {
   require(operands || attributes.steps.empty(), "the steps have no operands");
   for (const ScoreAttributes::Step &given : attributes.steps) {
-    Step step = {given, call.operand(operands++, "a step's operand"), 0};
+    Step step = {given, call.operand(operands++, "a step's operand"), 0, {}};
     View &operand = step.operand;
     if (step.kind == Kind::Causal) {
       operand.requireType({QFUSE_I64});
@@ -110,81 +109,6 @@ const char *Scores::rowOf(const Step &step, int64_t matrix,
   return operand.as<char>() + offset * (step.kind == Kind::Keep ? 1 : 4);
 }
 
-/// The length of `mask` without its trailing zeros, but at least `shortest`.
-static int64_t trimMask(const char *mask, int64_t length, int64_t shortest) {
-  for (uint64_t word; length >= shortest + 8; length -= 8) {
-    std::memcpy(&word, mask + length - 8, 8);
-    if (word)
-      break;
-  }
-  while (length > shortest && !mask[length - 1])
-    --length;
-  return length;
-}
-
-int64_t Scores::visibleKeys(int64_t matrix, int64_t firstQuery,
-                            int64_t queries) const {
-  int64_t visible = keys;
-  for (const Step &step : steps) {
-    if (step.kind == Kind::Causal)
-      visible =
-          std::clamp<int64_t>(firstQuery + queries + step.offset, 0, visible);
-    if (step.kind != Kind::Keep || !step.operand.strides[-1])
-      continue;
-    int64_t longest = 0, distinct = step.operand.strides[-2] ? queries : 1;
-    for (int64_t query = distinct - 1; query >= 0 && longest < visible; --query)
-      longest =
-          trimMask(rowOf(step, matrix, firstQuery + query), visible, longest);
-    visible = longest;
-  }
-  return visible;
-}
-
-// With scores below `moderateScore`, a key whose mask is below `hiddenMask` has
-// probability 0 in any row that also has a mask above `openMask`.
-constexpr float moderateScore = 1e15f, openMask = -1e20f, hiddenMask = -1e30f;
-
-bool Scores::findLiveKeys(Call &call) {
-  if (steps.empty() || steps.back().kind != Kind::Add ||
-      !steps.back().operand.strides[-1] || !keys)
-    return false;
-  for (size_t i = 0; i + 1 < steps.size(); ++i) {
-    if (steps[i].kind != Kind::Scale ||
-        steps[i].operand.withoutRepeats().count() != 1)
-      return false;
-    largestScale *= 1 + std::abs(*steps[i].operand.as<float>());
-  }
-  View mask = steps.back().operand.withoutRepeats();
-  Dims extents = mask.extents;
-  extents[-1] = 1;
-  View counts = call.temporary(QFUSE_I64, extents);
-  int64_t *begin = counts.as<int64_t>(), *end = begin + counts.count();
-  auto measure = [&](int64_t first, int64_t last, int) {
-    for (int64_t i = first; i < last; ++i) {
-      const float *row = mask.as<float>() + mask.offsetOf(i, mask.rank() - 1);
-      int64_t live = routines().liveLength(row, keys, hiddenMask);
-      begin[i] = live && row[live - 1] > openMask ? live : keys;
-    }
-  };
-  parallelRanges(call.threads(), counts.count(), keys / 8 + 1, measure);
-  extents = steps.back().operand.extents;
-  extents[-1] = 1;
-  liveCounts = counts.broadcastTo(extents);
-  return *std::min_element(begin, end) < keys;
-}
-
-int64_t Scores::liveKeys(int64_t matrix, int64_t firstQuery, int64_t queries,
-                         double largestScore) const {
-  if (!(largestScore * largestScale < moderateScore))
-    return keys;
-  const int64_t *counts = liveCounts.as<int64_t>() +
-                          liveCounts.offsetOf(matrix, liveCounts.rank() - 2);
-  int64_t live = 0;
-  for (int64_t query = firstQuery; query < firstQuery + queries; ++query)
-    live = std::max(live, counts[query * liveCounts.strides[-2]]);
-  return live;
-}
-
 /// Combines a row with an operand's row, whose stride is 0 or 1.
 template <typename Combine>
 static void combine(float *row, int64_t count, const float *operand,
@@ -197,26 +121,31 @@ static void combine(float *row, int64_t count, const float *operand,
     });
 }
 
-/// Returns the largest score. A uniform scale waits for the next pass over the
-/// row, and the last pass finds the largest.
-float Scores::applySteps(float *row, int64_t count, int64_t query,
+/// Works on the keys from `first` to `end`, and returns their largest score. A
+/// uniform scale waits for the next pass over the row, and the last pass finds
+/// the largest.
+float Scores::applySteps(float *row, int64_t first, int64_t end, int64_t query,
                          const char *const *operands) const {
   const Routines &simd = routines();
+  row += first;
+  int64_t count = end - first;
   float factor = 1;
   std::optional<float> largest;
   auto flush = [&](const float *addend) {
     largest = simd.scaleAdd(row, count, std::exchange(factor, 1), addend);
   };
   for (const Step &step : steps) {
-    const char *bytes = *operands++;
-    auto *values = reinterpret_cast<const float *>(bytes);
     int64_t stride = step.kind == Kind::Causal ? 0 : step.operand.strides[-1];
+    const char *bytes =
+        *operands++ + first * stride * (step.kind == Kind::Keep ? 1 : 4);
+    auto *values = reinterpret_cast<const float *>(bytes);
     if (step.kind == Kind::Add && stride) {
       flush(values);
       continue;
     }
     if (step.kind == Kind::Causal) {
-      int64_t kept = std::clamp<int64_t>(query + step.offset + 1, 0, count);
+      int64_t kept =
+          std::clamp<int64_t>(query + step.offset + 1 - first, 0, count);
       largest = simd.scaleAdd(row, kept, std::exchange(factor, 1), nullptr);
       simd.fill(row + kept, count - kept, step.fill);
       if (kept < count)
@@ -261,9 +190,10 @@ float Scores::applySteps(float *row, int64_t count, int64_t query,
 
 void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                           float *rows, int64_t stride, Exponentials *results,
-                          std::optional<int64_t> live) const {
+                          const KeySpans &spans,
+                          const float *plainLargest) const {
   const Routines &simd = routines();
-  int64_t count = live.value_or(keys);
+  int64_t first = plainLargest ? spans.plain : 0;
   const char *operands[ScoreAttributes::mostSteps];
   for (size_t i = 0; i < steps.size(); ++i)
     operands[i] = rowOf(steps[i], matrix, firstQuery);
@@ -273,11 +203,26 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
       if (operands[i])
         operands[i] += steps[i].operand.strides[-2] *
                        (steps[i].kind == Kind::Keep ? 1 : 4);
-    results[query].factor =
-        applySteps(rows + query * stride, count, firstQuery + query, operands);
+    float largest =
+        first ? simd.largestOf(plainLargest + query * simd.lanes, simd.lanes)
+              : -INFINITY;
+    int64_t count = first;
+    auto extendTo = [&](int64_t end) {
+      if (count < end)
+        largest =
+            std::max(largest, applySteps(rows + query * stride, count, end,
+                                         firstQuery + query, operands));
+      count = end;
+    };
+    extendTo(spans.open);
+    // Hidden keys count if the others' scores are as low.
+    if (!(spans.hidden - largest <= expUnderflow))
+      extendTo(keys);
+    results[query] = {count, largest};
   }
   for (int64_t query = 0; query < queries; ++query) {
-    float *row = rows + query * stride, largest = results[query].factor;
+    float *row = rows + query * stride;
+    auto [count, largest] = results[query];
     if (maskedToZero && largest == -INFINITY &&
         std::count(row, row + count, largest) == count) {
       results[query] = {0, 1};

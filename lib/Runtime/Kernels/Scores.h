@@ -40,6 +40,17 @@ struct Exponentials {
   float factor;
 };
 
+/// What the steps do to the keys of some queries. plain <= visible <= open.
+struct KeySpans {
+  /// The scores before this key are only multiplied by Scores::plainFactor.
+  int64_t plain;
+  /// The raw scores from here on do not matter, and may hold anything.
+  int64_t visible;
+  /// From here on the steps give at most `hidden`.
+  int64_t open;
+  float hidden;
+};
+
 /// The steps of one call, bound to their operands. The scores are seen as
 /// matrices [queries][keys], numbered in the order of the leading axes.
 class Scores {
@@ -50,29 +61,28 @@ public:
          const qfuse_tensor *operands, const Dims &extents,
          const Dims &order = {});
 
-  /// How many leading keys matter to these queries: a mask replaces the scores
-  /// of the others, so they may hold anything.
-  int64_t visibleKeys(int64_t matrix, int64_t firstQuery,
-                      int64_t queries) const;
+  /// Reads each distinct row of the masks once, for `spansOf`. Returns whether
+  /// a bound on the scores would let it leave out more keys.
+  bool surveyMasks(Call &call);
 
-  /// Prepares `liveKeys`. False if it would spare nothing, or the steps are not
-  /// uniform scales and then one additive mask.
-  bool findLiveKeys(Call &call);
-
-  /// How many leading keys can have a probability above 0 for these queries,
-  /// given a bound on the magnitude of their raw scores.
-  int64_t liveKeys(int64_t matrix, int64_t firstQuery, int64_t queries,
+  /// `largestScore` bounds the magnitude of these queries' raw scores.
+  KeySpans spansOf(int64_t matrix, int64_t firstQuery, int64_t queries,
                    double largestScore) const;
 
   /// Applies the steps to rows of raw scores, `stride` apart, and turns them
-  /// into exponentials. It reads only the first `live` of each, if given. Safe
-  /// from any thread.
+  /// into exponentials. If `plainLargest` is given, the caller has scaled the
+  /// plain scores, and it holds a vector for each row whose largest lane is the
+  /// largest of them. Safe from any thread.
   void exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                     float *rows, int64_t stride, Exponentials *results,
-                    std::optional<int64_t> live = std::nullopt) const;
+                    const KeySpans &spans,
+                    const float *plainLargest = nullptr) const;
 
   /// Turns a row of exponentials into all its probabilities.
   void normalize(float *row, const Exponentials &exponentials) const;
+
+  /// Set by `surveyMasks`.
+  float plainFactor = 1;
 
 private:
   struct Step : ScoreAttributes::Step {
@@ -81,18 +91,24 @@ private:
     View operand;
     /// For a causal step.
     int64_t offset;
+    /// For a surveyed mask, [..., queries, 2]: the first key of each row that
+    /// it changes, and the key from which it hides them all.
+    View limits;
   };
 
-  float applySteps(float *row, int64_t count, int64_t query,
+  static View surveyMask(Call &call, const Step &step);
+  float applySteps(float *row, int64_t first, int64_t end, int64_t query,
                    const char *const *operands) const;
   const char *rowOf(const Step &step, int64_t matrix, int64_t query) const;
 
   std::vector<Step> steps;
   int64_t keys;
   bool nanToZero, maskedToZero;
-  /// [..., queries, 1]: the keys that the additive mask leaves to each row.
-  View liveCounts;
-  double largestScale = 1;
+  /// Whether the steps are masks and at most one uniform scale.
+  bool onlyMasks = false;
+  /// If they are uniform scales and then an additive mask, a bound on the
+  /// scales' product.
+  std::optional<double> largestScale;
 };
 
 } // namespace qfuse::rt

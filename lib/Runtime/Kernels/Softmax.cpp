@@ -35,7 +35,8 @@ static void softmaxRows(Call &call, const Scores &scores, const View &input,
         std::memmove(to + r * stride, from + (first + r) * input.strides[-2],
                      keys * sizeof(float));
       Exponentials results[mostRows];
-      scores.exponentiate(matrix, first, rows, to, stride, results);
+      scores.exponentiate(matrix, first, rows, to, stride, results,
+                          {0, keys, keys, 0});
       for (int64_t r = 0; r < rows; ++r)
         scores.normalize(to + r * stride, results[r]);
     }

@@ -174,9 +174,9 @@ void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
   int64_t matrix = channels * width;
   // The weights are one stream, which is fetched some kilobytes ahead.
   int64_t lead = divideUp(2048, matrix), matrices = panels * points;
-  Strip block = {};
+  Block block = {};
   block.rows = count;
-  block.depth = channels;
+  block.depth = block.leftStride = channels;
   block.columns = columnsOf(panel);
   block.outStride = width;
   for (int point = 0; point < points; ++point) {
@@ -184,7 +184,8 @@ void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
     block.right = weights + index * matrix;
     block.ahead = weights + (index + lead) % matrices * matrix;
     block.out = products + point * productPitch;
-    multiplyBlock(block, inputs + point * inputPitch, channels);
+    block.left = inputs + point * inputPitch;
+    routines().multiply(block);
   }
 }
 

@@ -48,9 +48,6 @@ QFUSE_INLINE Several<Count> polynomial(Several<Count> x,
 
 constexpr float log2e = 1.44269504f;
 
-/// Below this, expNegative() is exactly 0.
-constexpr float expUnderflow = -88.0f;
-
 /// 2^(x * factor) for a product in [-127.4, 0]; it is 0 below -126.5.
 template <int Count>
 QFUSE_INLINE Several<Count> exp2Product(Several<Count> x, float factor) {

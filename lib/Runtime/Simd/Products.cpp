@@ -6,14 +6,30 @@
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
 
-/// With stripRows rows, this many vectors of sums fill most of the registers.
-constexpr int panelVectors = lanes == 16 ? 4 : 2;
-constexpr int panelWidth = panelVectors * lanes;
 constexpr int linesPerStep = (panelWidth + 15) / 16;
 
+/// The steps in depth that one turn of the inner loop takes.
+constexpr int stepsPerTurn = 4;
+
+/// The strip of a block that is being computed.
+struct Strip {
+  explicit Strip(const Block &block)
+      : block(block), bounds(block.activation), pieces(block.pieces),
+        ahead(uintptr_t(block.ahead ? block.ahead : block.right)) {}
+
+  const Block &block;
+  const Bounds bounds;
+  int64_t firstRow = 0;
+  const float *const *pieces;
+  /// Where its share of the first panel ahead starts, the bytes from one fetch
+  /// to the next, and those of the whole share.
+  uintptr_t ahead;
+  int64_t aheadStep = 0, aheadShare = 0;
+};
+
 /// The sums of `Rows` rows and `Vectors` vectors, which may span several
-/// panels.
-template <int Rows, int Vectors>
+/// panels. Each turn fetches ahead `Fetches` times.
+template <int Rows, int Vectors, int Fetches>
 struct Tile {
   Floats sums[Rows][Vectors] = {};
 
@@ -38,37 +54,57 @@ struct Tile {
       Floats factor = splat(loadAs<float>(left[r] + k));
       QFUSE_UNROLL
       for (int v = 0; v < Vectors; ++v)
-        sums[r][v] = fma(factor, columns[v], sums[r][v]);
+        addProduct(sums[r][v], factor, columns[v]);
     }
   }
 
-  __attribute__((always_inline)) void
-  accumulate(const Strip &strip, const float *right, uintptr_t ahead) {
-    const int64_t depth = strip.depth, aheadStep = strip.aheadStep,
-                  panelStride = strip.panelStride;
-    for (int64_t tap = 0; tap < strip.taps; ++tap) {
-      // Counting up to 0 from the rows' ends saves a register.
-      const float *left[Rows];
+  /// Adds the products of one piece of each row, which `ends` point behind:
+  /// counting up to 0 saves an instruction.
+  __attribute__((always_inline)) void addPiece(const Strip &strip,
+                                               const float *const *ends,
+                                               const float *&right,
+                                               uintptr_t &ahead) {
+    const int64_t aheadStep = strip.aheadStep,
+                  panelStride = strip.block.panelStride;
+    int64_t k = -strip.block.depth;
+    QFUSE_NO_UNROLL
+    for (; k % stepsPerTurn; ++k, right += panelWidth)
+      step(ends, k, right, panelStride);
+    QFUSE_NO_UNROLL
+    for (; k; k += stepsPerTurn, right += stepsPerTurn * panelWidth) {
+      conceal(k);
       QFUSE_UNROLL
-      for (int r = 0; r < Rows; ++r)
-        left[r] = strip.left[tap * stripRows + r] + strip.leftOffset + depth;
-      int64_t k = -depth;
-      QFUSE_NO_UNROLL
-      for (; k <= -4; k += 4, right += 4 * panelWidth) {
-        QFUSE_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          if (Vectors <= panelVectors && i % 2 == 0) {
-            QFUSE_UNROLL
-            for (int line = 0; line < linesPerStep; ++line)
-              __builtin_prefetch((const void *)(ahead + 64 * line), 0, 2);
-            ahead += aheadStep;
-          }
-          step(left, k + i, right + i * panelWidth, panelStride);
+      for (int i = 0; i < stepsPerTurn; ++i) {
+        if (i * Fetches % stepsPerTurn < Fetches) {
+          QFUSE_UNROLL
+          for (int line = 0; line < linesPerStep; ++line)
+            __builtin_prefetch((const void *)(ahead + 64 * line), 0, 2);
+          ahead += aheadStep;
+          conceal(ahead);
         }
+        step(ends, k + i, right + i * panelWidth, panelStride);
       }
-      QFUSE_NO_UNROLL
-      for (; k < 0; ++k, right += panelWidth)
-        step(left, k, right, panelStride);
+    }
+  }
+
+  /// `ends` are those of the rows, or null if they come in pieces.
+  __attribute__((always_inline)) void
+  accumulate(const Strip &strip, const float *const *ends, int64_t column) {
+    const Block &block = strip.block;
+    int64_t panel = uint64_t(column) / panelWidth * block.panelStride;
+    const float *right = block.right + panel;
+    uintptr_t ahead = strip.ahead + panel * sizeof(float);
+    if (ends)
+      return addPiece(strip, ends, right, ahead);
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const float *pieces[Rows];
+      QFUSE_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        pieces[r] = strip.pieces[tap * stripRows + r] +
+                    (block.pieceOffset + block.depth);
+        conceal(pieces[r]);
+      }
+      addPiece(strip, pieces, right, ahead);
     }
   }
 
@@ -82,185 +118,184 @@ struct Tile {
     }
   }
 
-  /// Applies the epilogue to a tile of the full width, and stores it.
-  __attribute__((always_inline)) void
-  finish(const Strip &strip, const Bounds &bounds, int64_t column) {
-    if (const float *bias = strip.bias)
-      forEachSum(
-          [&](Floats &sum, int, int c) { sum += load(bias + column + c); });
-    if (const float *addend = strip.addend)
-      forEachSum([&](Floats &sum, int r, int c) {
-        sum += load(addend + r * strip.addendStride + column + c);
-      });
-    if (bounds.clamps)
-      forEachSum([&](Floats &sum, int, int) {
-        sum = clamp(sum, splat(bounds.low), splat(bounds.high));
-      });
-    spill(strip.out + column, strip.outStride);
+  /// Calls `body(sum, address)`, for the sums' places in a matrix.
+  template <typename T, typename Body>
+  __attribute__((always_inline)) void forEachPlace(T *row, int64_t stride,
+                                                   Body body) {
+    QFUSE_UNROLL
+    for (int r = 0; r < Rows; ++r, row += stride) {
+      conceal(row);
+      QFUSE_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        body(sums[r][v], row + v * lanes);
+    }
   }
 
   __attribute__((always_inline)) void spill(float *to, int64_t stride) {
-    forEachSum(
-        [&](Floats &sum, int r, int c) { store(to + r * stride + c, sum); });
+    forEachPlace(to, stride, [](Floats &sum, float *at) { store(at, sum); });
+  }
+
+  /// Applies the epilogue to a tile of the full width, and stores it.
+  __attribute__((always_inline)) void finish(const Strip &strip,
+                                             int64_t column) {
+    const Block &block = strip.block;
+    if (const float *bias = block.bias)
+      forEachSum(
+          [&](Floats &sum, int, int c) { sum += load(bias + column + c); });
+    if (block.addend)
+      forEachPlace(block.addend + strip.firstRow * block.addendStride + column,
+                   block.addendStride,
+                   [](Floats &sum, const float *at) { sum += load(at); });
+    if (const float *factors = block.rowFactors)
+      forEachSum(
+          [&](Floats &sum, int r, int) { sum *= factors[strip.firstRow + r]; });
+    if (strip.bounds.clamps)
+      forEachSum([&](Floats &sum, int, int) {
+        sum = clamp(sum, splat(strip.bounds.low), splat(strip.bounds.high));
+      });
+    if (float *largest = block.largest) {
+      largest += strip.firstRow * lanes;
+      forEachSum([&](Floats &sum, int r, int) {
+        store(largest + r * lanes, max(sum, load(largest + r * lanes)));
+      });
+    }
+    spill(block.out + strip.firstRow * block.outStride + column,
+          block.outStride);
   }
 };
 
 /// The epilogue for the last columns, whose sums were spilled to `sums`.
-__attribute__((noinline)) void finishEdge(const Strip &strip,
-                                          const Bounds &bounds,
+__attribute__((noinline)) void finishEdge(const Strip &strip, int64_t rows,
                                           const float *sums, int64_t first) {
-  forEachVector(strip.columns - first, [&](int64_t c, int64_t count) {
-    for (int64_t r = 0, column = first + c; r < strip.rows; ++r) {
+  const Block &block = strip.block;
+  forEachVector(block.columns - first, [&](int64_t c, int64_t count) {
+    for (int64_t r = 0, column = first + c; r < rows; ++r) {
+      int64_t row = strip.firstRow + r;
       Floats sum = load(sums + r * panelWidth + c);
-      if (strip.bias)
-        sum += load(strip.bias + column, count);
-      if (strip.addend)
-        sum += load(strip.addend + r * strip.addendStride + column, count);
-      store(strip.out + r * strip.outStride + column,
-            clamp(sum, splat(bounds.low), splat(bounds.high)), count);
+      if (block.bias)
+        sum += load(block.bias + column, count);
+      if (block.addend)
+        sum += load(block.addend + row * block.addendStride + column, count);
+      if (block.rowFactors)
+        sum *= block.rowFactors[row];
+      store(block.out + row * block.outStride + column,
+            clamp(sum, splat(strip.bounds.low), splat(strip.bounds.high)),
+            count);
     }
   });
-}
-
-/// Computes the tiles from `column` to `end`.
-template <int Rows, int Vectors>
-__attribute__((noinline)) void multiplyTiles(const Strip &strip,
-                                             const Bounds &bounds,
-                                             int64_t column, int64_t end) {
-  for (; column<end; column += Vectors> panelVectors ? Vectors * lanes
-                                                     : panelWidth) {
-    int64_t panel = uint64_t(column) / panelWidth * strip.panelStride;
-    if (strip.addend) {
-      QFUSE_UNROLL
-      for (int r = 0; r < Rows; ++r)
-        __builtin_prefetch(strip.addend + r * strip.addendStride + column);
-    }
-    Tile<Rows, Vectors> tile;
-    tile.accumulate(strip, strip.right + panel,
-                    uintptr_t(strip.ahead) + panel * sizeof(float));
-    if (Vectors > panelVectors ||
-        __builtin_expect(column + Vectors * lanes <= end, true)) {
-      tile.finish(strip, bounds, column);
-    } else {
-      float sums[Rows * panelWidth];
-      tile.spill(sums, panelWidth);
-      finishEdge(strip, bounds, sums, column);
-    }
-  }
-}
-
-template <int Rows = stripRows>
-QFUSE_INLINE void multiplyRows(const Strip &strip, const Bounds &bounds) {
-  if constexpr (Rows > 1)
-    if (strip.rows < Rows)
-      return multiplyRows<Rows - 1>(strip, bounds);
-  int64_t rest = uint64_t(strip.columns) % panelWidth;
-  int64_t wide = strip.columns - (rest > panelWidth / 2 ? 0 : rest);
-  int64_t first = 0;
-  if constexpr (Rows <= 3) {
-    // So few rows wait for memory, which delivers several streams faster than
-    // one.
-    constexpr int panels = Rows == 1 ? 4 : 2;
-    first = strip.columns - strip.columns % (panels * panelWidth);
-    multiplyTiles<Rows, panels * panelVectors>(strip, bounds, 0, first);
-  }
-  multiplyTiles<Rows, panelVectors>(strip, bounds, first, wide);
-  if (wide < strip.columns)
-    multiplyTiles<Rows, panelVectors / 2>(strip, bounds, wide, strip.columns);
-}
-
-void multiplyStrip(const Strip &strip) {
-  Bounds bounds(strip.activation);
-  multiplyRows(strip, bounds);
-  if (bounds.needsPass)
-    activateRows(strip.out, strip.out, strip.rows, strip.columns,
-                 strip.outStride, strip.activation);
-}
-
-void packPanels(const float *in, int64_t depthStride, int64_t columnStride,
-                int64_t depth, int64_t columns, float *panels,
-                int64_t panelStride) {
-  int64_t copied = columnStride == 1 ? columns / panelWidth : 0;
-  for (int64_t k = 0; copied && k < depth; ++k)
-    for (int64_t p = 0; p < copied; ++p)
-      std::memcpy(panels + p * panelStride + k * panelWidth,
-                  in + k * depthStride + p * panelWidth,
-                  panelWidth * sizeof(float));
-  for (int64_t p = copied; p * panelWidth < columns; ++p) {
-    const float *from = in + p * panelWidth * columnStride;
-    float *to = panels + p * panelStride;
-    int64_t width = lesser(panelWidth, columns - p * panelWidth);
-    if (width < panelWidth)
-      std::memset(to, 0, depth * panelWidth * sizeof(float));
-    if (depthStride == 1) {
-      transposeFloats(from, columnStride, to, panelWidth, width, depth);
-      continue;
-    }
-    for (int64_t k = 0; k < depth; ++k) {
-      QFUSE_NO_UNROLL
-      for (int64_t c = 0; c < width; ++c)
-        to[k * panelWidth + c] =
-            loadAs<float>(from + k * depthStride + c * columnStride);
-    }
-  }
 }
 
 template <int Rows>
-QFUSE_INLINE void dotSomeRows(const float *vector, const float *matrix,
-                              int64_t stride, int64_t columns, float *out) {
-  Floats sums[Rows] = {};
-  forEachVector(columns, [&](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
-    Floats x = load(vector + c, count);
-    QFUSE_UNROLL
-    for (int r = 0; r < Rows; ++r)
-      sums[r] = fma(x, load(matrix + r * stride + c, count), sums[r]);
-  });
+QFUSE_INLINE void prefetchColumn(const float *row, int64_t stride) {
   QFUSE_UNROLL
-  for (int r = 0; r < Rows; ++r)
-    out[r] = sumOf(sums[r]);
-}
-
-void dotRows(const float *vector, const float *matrix, int64_t stride,
-             int64_t rows, int64_t columns, float *out) {
-  int64_t r = 0;
-  for (; r + 4 <= rows; r += 4)
-    dotSomeRows<4>(vector, matrix + r * stride, stride, columns, out + r);
-  for (; r < rows; ++r)
-    dotSomeRows<1>(vector, matrix + r * stride, stride, columns, out + r);
-}
-
-template <int Vectors>
-QFUSE_INLINE void combineColumns(const float *weights, const float *matrix,
-                                 int64_t stride, int64_t rows, int64_t count,
-                                 float *out) {
-  Floats sums[Vectors] = {};
-  QFUSE_NO_UNROLL
-  for (int64_t r = 0; r < rows; ++r) {
+  for (int r = 0; r < Rows; ++r, row += stride) {
+    conceal(row);
     QFUSE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      sums[v] = fma(splat(weights[r]),
-                    load(matrix + r * stride + v * lanes, count), sums[v]);
+    for (int line = 0; line < linesPerStep; ++line)
+      __builtin_prefetch(row + 16 * line);
   }
-  QFUSE_UNROLL
-  for (int v = 0; v < Vectors; ++v)
-    store(out + v * lanes, sums[v], count);
 }
 
-void combineRows(const float *weights, const float *matrix, int64_t stride,
-                 int64_t rows, int64_t columns, float *out) {
-  constexpr int vectors = lanes == 16 ? 4 : 8;
-  int64_t c = 0;
-  for (; c + vectors * lanes <= columns; c += vectors * lanes)
-    combineColumns<vectors>(weights, matrix + c, stride, rows, lanes, out + c);
-  for (; c < columns; c += lanes)
-    combineColumns<1>(weights, matrix + c, stride, rows,
-                      lesser(lanes, columns - c), out + c);
+/// Computes the tiles of a strip from `column` to `end`.
+template <int Rows, int Vectors, int Fetches, bool InPieces>
+__attribute__((noinline)) void multiplyTiles(const Strip &strip, int64_t column,
+                                             int64_t end) {
+  const Block &block = strip.block;
+  const float *ends[Rows];
+  if constexpr (!InPieces) {
+    const float *left = block.left + strip.firstRow * block.leftStride;
+    QFUSE_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      ends[r] = left + (r * block.leftStride + block.depth);
+      conceal(ends[r]);
+    }
+  }
+  for (; column < end; column += Vectors * lanes) {
+    if (block.addend)
+      prefetchColumn<Rows>(block.addend + strip.firstRow * block.addendStride +
+                               column,
+                           block.addendStride);
+    Tile<Rows, Vectors, Fetches> tile;
+    tile.accumulate(strip, InPieces ? nullptr : ends, column);
+    if (Vectors > panelVectors ||
+        __builtin_expect(column + Vectors * lanes <= end, true)) {
+      tile.finish(strip, column);
+    } else {
+      float sums[Rows * panelWidth];
+      tile.spill(sums, panelWidth);
+      finishEdge(strip, Rows, sums, column);
+    }
+  }
+}
+
+/// Computes the next `count` strips.
+template <int Fetches, bool InPieces, int Rows = stripRows>
+QFUSE_INLINE void multiplyStrips(Strip &strip, int64_t rows, int64_t count) {
+  // One fetch a turn is for so many strips that none is low.
+  if constexpr (Rows > (Fetches == 1 ? 4 : 1))
+    if (rows < Rows)
+      return multiplyStrips<Fetches, InPieces, Rows - 1>(strip, rows, count);
+  const Block &block = strip.block;
+  int64_t rest = uint64_t(block.columns) % panelWidth;
+  int64_t wide = block.columns - (rest > panelWidth / 2 ? 0 : rest);
+  for (; count; --count) {
+    int64_t first = 0;
+    if constexpr (Rows <= 3) {
+      // So few rows wait for memory, which delivers several streams faster than
+      // one.
+      constexpr int panels = Rows == 1 ? 4 : 2;
+      first = block.columns - block.columns % (panels * panelWidth);
+      multiplyTiles<Rows, panels * panelVectors, 0, InPieces>(strip, 0, first);
+    }
+    multiplyTiles<Rows, panelVectors, Fetches, InPieces>(strip, first, wide);
+    if (wide < block.columns)
+      multiplyTiles<Rows, panelVectors / 2, Fetches, InPieces>(strip, wide,
+                                                               block.columns);
+    if (strip.bounds.needsPass) {
+      float *out = block.out + strip.firstRow * block.outStride;
+      activateRows(out, out, Rows, block.columns, block.outStride,
+                   block.activation);
+    }
+    strip.firstRow += Rows;
+    strip.ahead += strip.aheadShare;
+    if constexpr (InPieces)
+      strip.pieces += block.pieceStride;
+  }
+}
+
+template <int Fetches, bool InPieces>
+void multiplyInStrips(const Block &block, uint32_t strips) {
+  Strip strip(block);
+  // Each strip fetches its share of the next panels. A lone strip reads them
+  // too fast for that, and fetches its own, a little ahead.
+  constexpr uint32_t stepBytes = panelWidth * sizeof(float);
+  if (block.ahead) {
+    strip.aheadStep = (stepsPerTurn / Fetches * stepBytes - 1) / strips + 1;
+    strip.aheadShare =
+        (InPieces ? block.taps : 1) * block.depth * stepBytes / strips;
+    if (strips == 1)
+      strip.ahead = uintptr_t(block.right) + 2048;
+  }
+  uint32_t height = uint32_t(block.rows) / strips;
+  uint32_t taller = uint32_t(block.rows) % strips;
+  if (taller)
+    multiplyStrips<Fetches, InPieces>(strip, height + 1, taller);
+  multiplyStrips<Fetches, InPieces>(strip, height, strips - taller);
+}
+
+void multiply(const Block &block) {
+  uint32_t strips = (block.rows + stripRows - 1) / stripRows;
+  if (strips >= stepsPerTurn)
+    return block.pieces ? multiplyInStrips<1, true>(block, strips)
+                        : multiplyInStrips<1, false>(block, strips);
+  return block.pieces ? multiplyInStrips<2, true>(block, strips)
+                      : multiplyInStrips<2, false>(block, strips);
 }
 
 double spin(int64_t rounds) {
   // Volatile, so that the compiler can neither fold nor drop the work.
   volatile float half = 0.5f, sink = 0;
-  Tile<stripRows, panelVectors> tile;
+  Tile<stripRows, panelVectors, 0> tile;
   Floats factor = splat(half);
   tile.forEachSum([&](Floats &sum, int, int) { sum = splat(half); });
   for (int64_t round = 0; round < rounds; ++round)
@@ -275,10 +310,7 @@ double spin(int64_t rounds) {
 void addProductRoutines(Routines &table) {
   table.lanes = lanes;
   table.panelWidth = panelWidth;
-  table.multiplyStrip = multiplyStrip;
-  table.packPanels = packPanels;
-  table.dotRows = dotRows;
-  table.combineRows = combineRows;
+  table.multiply = multiply;
   table.spin = spin;
 }
 

@@ -35,30 +35,40 @@ struct Activation {
   float alpha = 0, beta = 0;
 };
 
-/// The most rows that one Strip holds.
+/// At and below this, the exponentials are exactly 0.
+constexpr float expUnderflow = -88.0f;
+
+/// The most rows in one strip of a Block.
 constexpr int stripRows = 6;
 
-/// A few rows of a matrix product:
+/// Some rows and columns of a matrix product:
 ///   out = activation(left · right + bias + addend)
-/// Each row of `left` comes in `taps` pieces of `depth` floats, which lets a
-/// convolution read its input in place. `right` is packed in panels.
-struct Strip {
-  /// Piece t of row r starts at left[t * stripRows + r] + leftOffset.
-  const float *const *left;
-  int64_t leftOffset;
-  int64_t rows, taps, depth, columns;
+/// `right` is packed in panels. The rows are taken in as few strips as can be,
+/// of nearly equal height, the taller ones first.
+struct Block {
+  int64_t rows, depth, columns;
+  const float *left;
+  int64_t leftStride;
+  /// If set, each row comes in `taps` pieces of `depth` floats instead, which
+  /// lets a convolution read its input in place. Piece t of row r of strip s
+  /// starts at pieces[s * pieceStride + t * stripRows + r] + pieceOffset.
+  const float *const *pieces;
+  int64_t taps, pieceStride, pieceOffset;
   const float *right;
   int64_t panelStride;
-  /// Both may be null.
+  /// The panels that will be needed next, which the strips fetch between them.
+  /// It may be null, as may the next two.
+  const float *ahead;
   const float *bias, *addend;
   int64_t addendStride;
   float *out;
   int64_t outStride;
   Activation activation;
-  /// Panels that will be needed next, `panelStride` apart. The strip fetches
-  /// from `ahead` on, `aheadStep` bytes for every two steps in depth.
-  const float *ahead;
-  int64_t aheadStep;
+  /// If set, each row is multiplied by its factor before the activation.
+  const float *rowFactors;
+  /// If set, a vector for each row, whose lanes are raised to the row's results
+  /// that are not NaN. It needs whole panels, and no activation.
+  float *largest;
 };
 
 /// One row of the results of a depthwise convolution or a pooling.
@@ -117,7 +127,7 @@ struct Routines {
   int64_t lanes, panelWidth;
 
   // Products.
-  void (*multiplyStrip)(const Strip &);
+  void (*multiply)(const Block &);
   /// Packs a [depth][columns] matrix into panels of [depth][panelWidth], and
   /// fills the last one with zeros. `in` need not be aligned at all.
   void (*packPanels)(const float *in, int64_t depthStride, int64_t columnStride,
@@ -142,6 +152,10 @@ struct Routines {
   void (*keep)(float *row, int64_t count, const uint8_t *mask, float fill);
   /// row = clamp(roundeven(row / step), lowest, lowest + 255) * step.
   void (*roundToGrid)(float *row, int64_t count, float step, float lowest);
+  /// The largest value that is not NaN.
+  float (*largestOf)(const float *row, int64_t count);
+  /// How many zeros `row` starts with.
+  int64_t (*leadingZeros)(const float *row, int64_t count);
   /// The length of `row` without the trailing values whose
   /// exp(value - largest) is 0.
   int64_t (*liveLength)(const float *row, int64_t count, float largest);

@@ -81,6 +81,20 @@ void roundToGrid(float *row, int64_t length, float step, float lowest) {
   });
 }
 
+float largestOf(const float *row, int64_t length) {
+  return maxOver(
+      length, [=](int64_t i, int64_t count) { return load(row + i, count); });
+}
+
+int64_t leadingZeros(const float *row, int64_t length) {
+  int64_t i = 0;
+  while (i + lanes <= length && allSet(load(row + i) == 0))
+    i += lanes;
+  while (i < length && row[i] == 0)
+    ++i;
+  return i;
+}
+
 int64_t liveLength(const float *row, int64_t length, float largest) {
   auto isDead = [=](int64_t i) { return row[i] - largest <= expUnderflow; };
   if (!length || !isDead(length - 1))
@@ -153,6 +167,8 @@ void addRowRoutines(Routines &table) {
   table.fill = fill;
   table.keep = keep;
   table.roundToGrid = roundToGrid;
+  table.largestOf = largestOf;
+  table.leadingZeros = leadingZeros;
   table.liveLength = liveLength;
   table.exponentiate = exponentiate;
   table.largestMagnitude = largestMagnitude;

@@ -6,6 +6,7 @@ namespace qfuse::rt::QFUSE_ISA {
 
 void fillRoutines(Routines &table) {
   addProductRoutines(table);
+  addMatrixRoutines(table);
   addRowRoutines(table);
   addElementwiseRoutines(table);
   addTransposeRoutines(table);

@@ -8,6 +8,7 @@
 namespace qfuse::rt::QFUSE_ISA {
 
 void addProductRoutines(Routines &table);
+void addMatrixRoutines(Routines &table);
 void addRowRoutines(Routines &table);
 void addElementwiseRoutines(Routines &table);
 void addTransposeRoutines(Routines &table);

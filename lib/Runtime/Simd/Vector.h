@@ -17,7 +17,7 @@
 
 #define QFUSE_INLINE static inline __attribute__((always_inline))
 #define QFUSE_INLINE_LAMBDA __attribute__((always_inline))
-#define QFUSE_UNROLL _Pragma("GCC unroll 16")
+#define QFUSE_UNROLL _Pragma("GCC unroll 32")
 #ifdef __clang__
 #define QFUSE_NO_UNROLL _Pragma("clang loop unroll(disable)")
 #else
@@ -49,9 +49,20 @@ using Ints = int32_t __attribute__((vector_size(lanes * 4)));
 using Bits = uint32_t __attribute__((vector_size(lanes * 4)));
 using Quad = float __attribute__((vector_size(16)));
 
+/// With six rows, this many vectors of sums fill most of the registers.
+constexpr int panelVectors = lanes == 16 ? 4 : 2;
+constexpr int panelWidth = panelVectors * lanes;
+
 constexpr float infinity = __builtin_inff();
 
 QFUSE_INLINE int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/// Hides how a value was computed, so that a loop keeps the counters that it is
+/// written with. The compiler's own choice takes more instructions.
+template <typename T>
+QFUSE_INLINE void conceal(T &value) {
+  asm("" : "+r"(value));
+}
 
 /// Reads a `T` from an address of any alignment.
 template <typename T>
@@ -151,6 +162,16 @@ QFUSE_INLINE Floats fma(Floats a, Floats b, Floats c) {
   return QFUSE_X86(fmadd_ps)(a, b, c);
 #else
   return a * b + c;
+#endif
+}
+
+/// sum += a * b. Calls keep their order: left alone, the compiler runs every
+/// other step of an unrolled loop backwards, so that a sum waits for itself.
+QFUSE_INLINE void addProduct(Floats &sum, Floats a, Floats b) {
+#ifdef QFUSE_X86
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  sum = fma(a, b, sum);
 #endif
 }
 

@@ -75,52 +75,97 @@ QFUSE_INLINE void foldWindow(const WindowRow &row, const Bounds &bounds,
   }
 }
 
-/// The pixels that weighNeighbours() computes.
-constexpr int neighbours = 4;
-
-/// Computes adjacent pixels from `x`, whose windows are 3 wide and within the
-/// row. They share the loads of the weights and of most of their inputs.
-template <int Stride>
+/// Convolves `Pixels` adjacent pixels from `x`, which share the loads of their
+/// weights and inputs. Only half a window at either end may be padding.
+template <int Width, int Stride, int Pixels>
 QFUSE_INLINE void weighNeighbours(const WindowRow &row, const Bounds &bounds,
                                   int64_t x) {
+  constexpr int columns = (Pixels - 1) * Stride + Width;
+  const int64_t origin = x * Stride - row.padding, inStride = row.inStride;
+  const int64_t first = -origin, end = row.inWidth - origin;
   for (int64_t c = 0; c < row.channels; c += lanes) {
-    Floats sums[neighbours] = {};
+    Floats sums[Pixels] = {};
     QFUSE_NO_UNROLL
     for (int64_t r = 0; r < row.rowCount; ++r) {
-      const float *in = static_cast<const float *>(row.rows[r]) +
-                        (x * Stride - row.padding) * row.inStride + c;
+      Floats weights[Width];
       QFUSE_UNROLL
-      for (int tap = 0; tap < 3; ++tap) {
-        Floats weight = load(row.weights[r] + tap * row.channels + c);
+      for (int tap = 0; tap < Width; ++tap)
+        weights[tap] = load(row.weights[r] + tap * row.channels + c);
+      uintptr_t in =
+          uintptr_t(row.rows[r]) + (origin * inStride + c) * sizeof(float);
+      QFUSE_UNROLL
+      for (int column = 0; column < columns;
+           ++column, in += inStride * sizeof(float)) {
+        conceal(in);
+        if ((column < Width / 2 && column < first) ||
+            (column >= columns - Width / 2 && column >= end))
+          continue;
+        Floats value = load((const float *)in);
         QFUSE_UNROLL
-        for (int i = 0; i < neighbours; ++i)
-          sums[i] = fma(load(in + (i * Stride + tap) * row.inStride), weight,
-                        sums[i]);
+        for (int tap = 0; tap < Width; ++tap)
+          if (int at = column - tap;
+              at >= 0 && at % Stride == 0 && at / Stride < Pixels)
+            addProduct(sums[at / Stride], value, weights[tap]);
       }
     }
+    if (row.bias) {
+      QFUSE_UNROLL
+      for (int i = 0; i < Pixels; ++i)
+        sums[i] += load(row.bias + c);
+    }
+    if (row.addend) {
+      QFUSE_UNROLL
+      for (int i = 0; i < Pixels; ++i)
+        sums[i] += load(row.addend + (x + i) * row.addendStride + c);
+    }
+    float *out = static_cast<float *>(row.out) + x * row.outStride + c;
     QFUSE_UNROLL
-    for (int i = 0; i < neighbours; ++i)
-      finish(row, bounds, sums[i], x + i, c, lanes);
+    for (int i = 0; i < Pixels; ++i, out += row.outStride) {
+      conceal(out);
+      store(out, clamp(sums[i], splat(bounds.low), splat(bounds.high)));
+    }
   }
+}
+
+/// Convolves as many pixels from `x` on as weighNeighbours() can take, and
+/// returns the next.
+template <int Width, int Stride, int Pixels = 7>
+int64_t weighRun(const WindowRow &given, const Bounds &givenBounds, int64_t x) {
+  const WindowRow row = given;
+  const Bounds bounds = givenBounds;
+  if (x * Stride - row.padding < -(Width / 2))
+    return x;
+  for (; x + Pixels <= row.outWidth &&
+         (x + Pixels - 1) * Stride + Width - row.padding <=
+             row.inWidth + Width / 2;
+       x += Pixels)
+    weighNeighbours<Width, Stride, Pixels>(row, bounds, x);
+  if constexpr (Pixels > 2)
+    if (x < row.outWidth)
+      return weighRun<Width, Stride, (Pixels + 1) / 2>(row, bounds, x);
+  return x;
+}
+
+using RunWeigher = int64_t (*)(const WindowRow &, const Bounds &, int64_t);
+
+QFUSE_INLINE RunWeigher chooseRunWeigher(const WindowRow &row) {
+  if (row.dilation != 1 || row.stride > 2 || row.channels % lanes)
+    return nullptr;
+  if (row.width == 3)
+    return row.stride == 1 ? weighRun<3, 1> : weighRun<3, 2>;
+  if (row.width == 5)
+    return row.stride == 1 ? weighRun<5, 1> : weighRun<5, 2>;
+  return row.width == 7 && row.stride == 1 ? weighRun<7, 1> : nullptr;
 }
 
 template <Fold Kind>
 void foldRow(const WindowRow &given) {
   const WindowRow row = given;
   const Bounds bounds(row.activation);
-  bool shares = Kind == Fold::Weighted && row.width == 3 && row.dilation == 1 &&
-                row.stride <= 2 && row.channels % lanes == 0;
+  RunWeigher weigh = Kind == Fold::Weighted ? chooseRunWeigher(row) : nullptr;
   for (int64_t x = 0; x < row.outWidth; ++x) {
-    int64_t last = x + neighbours - 1;
-    if (shares && x * row.stride >= row.padding && last < row.outWidth &&
-        last * row.stride + 3 - row.padding <= row.inWidth) {
-      if (row.stride == 1)
-        weighNeighbours<1>(row, bounds, x);
-      else
-        weighNeighbours<2>(row, bounds, x);
-      x = last;
-      continue;
-    }
+    if (weigh && (x = weigh(row, bounds, x)) == row.outWidth)
+      break;
     Span span(row, x);
     int64_t c = 0;
     for (; c + 8 * lanes <= row.channels; c += 8 * lanes)
