@@ -40,21 +40,34 @@ def to_array(tensor: Tensor) -> Array:
     return tensor[1].view(to_dtype(tensor[0]))
 
 
+def _narrow(array: Array, wanted: np.dtype[Any], label: str) -> Array:
+    """Floats may round. No other change of value is allowed."""
+    with np.errstate(all="ignore"):
+        narrowed = array.astype(wanted)
+    lost = narrowed != array if wanted.kind in "biu" else np.isfinite(narrowed) != np.isfinite(array)
+    if lost.any():
+        raise Error(f"{label} holds {array[lost][0]}, which does not fit {wanted}")
+    return narrowed
+
+
 def to_tensor(given: ArrayLike, label: str, wanted: np.dtype[Any] | None = None) -> Tensor:
     """Copies only what is not dense, aligned and in this machine's byte order."""
     try:
         array = np.asarray(given)
-        # Python's own numbers have no width, so they take the input's, if they fit.
-        if wanted is not None and not hasattr(given, "dtype"):
-            if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
-                array = np.asarray(given, wanted)
     except (TypeError, ValueError, OverflowError) as cause:
         raise Error(f"{label} is not an array: {cause}") from None
+    # Python's own numbers have no width, so they take the input's.
+    if wanted is not None and not hasattr(given, "dtype"):
+        if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
+            array = _narrow(array, wanted, label)
     code = _CODES.get(array.dtype.name)
     if code is None:
         raise Error(f"{label} has elements of type {array.dtype}, which qfuse does not support")
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
-        array = np.array(array, array.dtype.newbyteorder("="), order="C")
+        try:
+            array = np.array(array, array.dtype.newbyteorder("="), order="C")
+        except MemoryError:
+            raise Error(f"{label}: cannot allocate {array.nbytes} bytes for a dense copy") from None
     return code, array.view(f"u{array.itemsize}")
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
@@ -82,13 +83,10 @@ class Model:
         """Writes the model, unfused, as MLIR: bytecode if the name ends in .mlirbc, and text otherwise."""
         target = Path(path)
         contents = _write(self._origin, "imported", self._options, BYTECODE if target.suffix == ".mlirbc" else TEXT)
-        draft = target.with_name(f"{target.name}.partial{os.getpid()}")
         try:
-            draft.write_bytes(contents)
-            draft.replace(target)
-        except OSError as cause:
-            draft.unlink(missing_ok=True)
-            raise Error(f"cannot write {target}: {cause.strerror}") from None
+            _write_whole(target, contents)
+        except (OSError, ValueError) as cause:
+            raise Error(f"cannot write {target}: {getattr(cause, 'strerror', cause)}") from None
 
     def __getstate__(self) -> dict[str, Any]:
         if self._origin.is_library:
@@ -119,6 +117,18 @@ def _write(origin: Origin, stage: Stage, options: Options, format: int) -> bytes
     source = origin.open(options.to_native())
     source.lower(choose("stage", stage, get_args(Stage)), options.to_native())
     return source.write(format)
+
+
+def _write_whole(target: Path, contents: bytes) -> None:
+    """Replaces a file, or the one that a link leads to, in one step. A pipe or a device cannot be replaced."""
+    if target.exists() and not target.is_file():
+        target.write_bytes(contents)
+        return
+    target = Path(os.path.realpath(target))
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        draft.write_bytes(contents)
+        draft.replace(target)
 
 
 def _print(origin: Origin, stage: Stage, options: Options, weights: bool) -> str:
@@ -156,7 +166,11 @@ def compile(
         map_weights,
         join(override),
     )
-    return Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
+    compiled = Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
+    for name in filter(None, options.override.split(",")):
+        if name not in (value.name for value in compiled.inputs):
+            raise Error(f"override names '{name}', which is not an input of the model")
+    return compiled
 
 
 def ir(model: ModelLike, stage: Stage = "fused", *, disable: Names = (), weights: bool = False) -> str:

@@ -1,5 +1,6 @@
 """Where a model came from, kept so that it can be shown, saved or pickled without holding its weights twice."""
 
+import contextlib
 import mmap
 import os
 import stat
@@ -18,6 +19,7 @@ class Serializable(Protocol):
 
 
 FilePath = str | os.PathLike[str]
+Stamp = tuple[int, int, int, int]
 
 _MOST_KEPT_IN_MEMORY = 1 << 20
 
@@ -29,8 +31,8 @@ class Origin:
         self._name, self._folder = name, folder
         self._contents = b""
         self._descriptor: int | None = None
-        # Set until the first use, which is faster straight from the file.
-        self._path: bytes | None = None
+        self._paths: tuple[bytes, ...] = ()
+        self._stamp: Stamp | None = None
 
     @classmethod
     def of(cls, model: FilePath | bytes | Serializable) -> "Origin":
@@ -69,18 +71,21 @@ class Origin:
                 if not stat.S_ISREG(status.st_mode):
                     return cls._of_bytes(file.read(), path)
                 origin = cls(path, os.path.dirname(os.path.abspath(path)))
-                origin._path = os.path.join(b".", path) if path == b"-" else path
+                origin._paths = os.path.join(b".", path) if path == b"-" else path, os.path.abspath(path)
+                origin._stamp = _stamp(status)
                 if status.st_size <= _MOST_KEPT_IN_MEMORY:
                     origin._contents = file.read()
                 else:
                     origin._hold(file.fileno())
                 return origin
         except (OSError, ValueError) as cause:
+            if b"\n" in path:
+                raise Error("a str names a file; give MLIR text as bytes, with text.encode()") from None
             raise Error(f"cannot read {os.fsdecode(path)[:200]}: {getattr(cause, 'strerror', cause)}") from None
 
     def _hold(self, descriptor: int) -> None:
         self._descriptor = os.dup(descriptor)
-        self._stamp = _stamp(descriptor)
+        self._stamp = _stamp(os.fstat(descriptor))
         weakref.finalize(self, os.close, self._descriptor)
 
     @property
@@ -91,24 +96,30 @@ class Origin:
     def read(self) -> bytes:
         if self._descriptor is None:
             return self._contents
-        if _stamp(self._descriptor) != self._stamp:
+        if _stamp(os.fstat(self._descriptor)) != self._stamp:
             raise Error(f"{os.fsdecode(self._name)} has been overwritten since it was compiled")
         with mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) as mapping:
             return mapping[:]
 
+    def _find_file(self) -> bytes | None:
+        """A path that still leads to the same bytes. It saves a copy, and tells where linked external data may lie."""
+        for path in self._paths:
+            with contextlib.suppress(OSError):
+                if _stamp(os.stat(path)) == self._stamp:
+                    return path
+        return None
+
     def open(self, options: _native.Options) -> _native.Source:
         if self.is_library:
             raise Error(f"{os.fsdecode(self._name)} is a compiled library, which holds no IR")
-        path, self._path = self._path, None
-        if path:
+        if path := self._find_file():
             return _native.Source.open(path, options)
         return _native.Source.parse(self.read(), self._name, self._folder, options)
 
     def compile(self, options: _native.Options) -> _native.Executable:
         if not self.is_library:
             return self.open(options).compile(options)
-        path, self._path = self._path, None
-        if path:
+        if path := self._find_file():
             return _native.compile(path, options)
         with tempfile.NamedTemporaryFile(suffix=".so") as file:
             file.write(self.read())
@@ -116,6 +127,5 @@ class Origin:
             return _native.compile(os.fsencode(file.name), options)
 
 
-def _stamp(descriptor: int) -> tuple[int, int]:
-    status = os.fstat(descriptor)
-    return status.st_size, status.st_mtime_ns
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

@@ -47,6 +47,8 @@ def quantize(
     """
     if isinstance(calibration_batches, Mapping | str | os.PathLike):
         raise Error("calibration_batches must be a list of batches, each a dict or a list of arrays")
+    if percentile == 0:  # The C API would take it for the default.
+        raise Error("the percentile must be above 50 and at most 100")
     options = _native.QuantizeOptions(
         choose("mode", mode, ("static", "dynamic")),
         choose("method", method, ("minmax", "percentile", "entropy")),

@@ -3,6 +3,7 @@
 import doctest
 import gc
 import multiprocessing
+import os
 import pickle
 import sys
 import threading
@@ -112,6 +113,22 @@ def test_a_bad_input_leaves_the_model_usable(model, inputs, cause):
     np.testing.assert_array_equal(model.run(tokens())[0], before)
 
 
+@pytest.mark.parametrize(
+    "dtype, value", [(np.uint8, 300), (np.uint8, np.int64(300)), (np.uint64, -1), (bool, 2), (np.float16, 1e9)]
+)
+def test_a_list_takes_the_input_s_type_only_if_it_fits(dtype, value):
+    g = Graph()
+    model = qfuse.compile(g.model(g.Identity(g.input("x", dtype, ["n"]))), 1)
+    with pytest.raises(qfuse.Error, match=f"input 'x' holds {value}, which does not fit"):
+        model.run([[1, value]])
+    np.testing.assert_array_equal(model.run([[1, 0]])[0], np.array([1, 0], dtype), strict=True)
+
+
+def test_a_view_too_large_to_copy_is_an_error(negate):
+    with pytest.raises(qfuse.Error, match="input 'x': cannot allocate"):
+        negate.run([np.broadcast_to(np.float32(1), (2**29, 2**29))])
+
+
 def test_an_allocation_that_fails_leaves_the_model_usable():
     g = Graph()
     model = qfuse.compile(g.model(g.Expand(np.float32([[1]]), g.input("shape", np.int64, [2]))), 1)
@@ -130,6 +147,8 @@ def test_an_allocation_that_fails_leaves_the_model_usable():
         (b"func.func @f() {", {}, "<bytes>:1:"),
         (b"module {}", {}, "no public function"),
         (42, {}, "not int"),
+        ("module {\n}", {}, "give MLIR text as bytes"),
+        (transformer(), {"override": "idz"}, "'idz', which is not an input"),
         (transformer(), {"threads": -1}, "threads must be"),
         (transformer(), {"kernels": "mine"}, "kernels must be one of 'auto', 'onednn'"),
         (transformer(), {"require": {"attention": 2}}, "attention"),
@@ -182,6 +201,47 @@ def test_a_pickle_stands_alone(tmp_path, form):
     again = pickle.loads(pickle.dumps(pickle.loads(pickled)))
     np.testing.assert_array_equal(again.run([x])[0], weights)
     assert again.report["threads"] == 1
+
+
+def test_a_model_that_links_into_a_store_can_be_pickled(tmp_path, monkeypatch):
+    (proto, weights), store = wide_matmul(), tmp_path / "store"
+    store.mkdir()
+    onnx.save(proto, store / "model.onnx", save_as_external_data=True, location="data")
+    (tmp_path / "snapshot").mkdir()
+    monkeypatch.chdir(tmp_path / "snapshot")
+    for name in "model.onnx", "data":
+        os.symlink(store / name, name)
+    model = qfuse.compile("model.onnx", 1)
+    monkeypatch.chdir(ROOT)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).run([np.eye(600, dtype=np.float32)])[0], weights)
+
+
+def test_a_model_is_not_mistaken_for_the_file_that_replaced_it(tmp_path, negate):
+    path = save(negate.ir("imported"), tmp_path)
+    model = qfuse.compile(path, 1)
+    save(transformer(), tmp_path).replace(path)
+    assert "qfuse.neg" in model.ir("imported")
+
+
+def test_override_keeps_an_input_that_has_an_initializer():
+    g = Graph()
+    default = g.input(g.constant(np.float32([1, 2])), np.float32, [2])
+    proto = g.model(g.Neg(default))
+    assert qfuse.compile(proto, 1).run()[0].tolist() == [-1, -2]
+    assert qfuse.compile(proto, 1, override=[default]).run({default: [3, 4]})[0].tolist() == [-3, -4]
+
+
+def test_saves_through_a_link_and_into_a_pipe(negate, tmp_path):
+    (tmp_path / "link").symlink_to("é 1.mlir")
+    negate.save(tmp_path / "link")
+    os.mkfifo(tmp_path / "pipe")
+    with open(tmp_path / "pipe", "r+b", buffering=0) as pipe:
+        negate.save(tmp_path / "pipe")
+        assert (tmp_path / "pipe").is_fifo() and pipe.read(4096) == (tmp_path / "é 1.mlir").read_bytes()
+    for path in tmp_path, tmp_path / "absent" / "model.mlir", "", "a\0b":
+        with pytest.raises(qfuse.Error, match="cannot write"):
+            negate.save(path)
+    assert sorted(os.listdir(tmp_path)) == ["link", "pipe", "é 1.mlir"]
 
 
 def test_a_library_that_was_replaced_loads_anew(tmp_path):
@@ -253,6 +313,7 @@ def test_quantizes_again_from_saved_ranges(tmp_path):
         ([], {}, "calibration"),
         (tokens(), {}, "must be a list of batches"),
         ([tokens(), {"ids": np.array([1])}], {}, "batch 1"),
+        ([tokens()], {"method": "percentile", "percentile": 0}, "percentile must be above 50"),
         ([tokens()], {"exclude": ["nowhere"]}, "nowhere"),
     ],
 )
