@@ -7,7 +7,7 @@ import harness
 import numpy as np
 import pytest
 
-sys.path.insert(0, str(harness.BUILD / "python"))
+sys.path[:0] = str(harness.BUILD / "python"), str(harness.ROOT)
 
 
 @pytest.fixture

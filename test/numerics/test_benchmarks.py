@@ -1,16 +1,12 @@
 """The benchmark's checks and arithmetic, on a row that is too small to say anything about speed."""
 
-import sys
 from dataclasses import replace
 from functools import partial
 
 import pytest
-from harness import ROOT
 
-sys.path.insert(0, str(ROOT))
-
-from benchmarks import graphs, measure, report, rows, targets  # noqa: E402
-from models import catalog  # noqa: E402
+from benchmarks import graphs, measure, report, rows, targets
+from models import catalog
 
 
 def test_an_engine_is_timed_only_if_its_answer_is_right(tmp_path, monkeypatch):

@@ -1,12 +1,8 @@
 """A sample of ONNX's node tests. `python -m models node-tests` runs them all."""
 
-import sys
-
 import pytest
-from harness import ROOT
 
-sys.path.insert(0, str(ROOT))
-from models import node_tests  # noqa: E402
+from models import node_tests
 
 # Mostly those whose axes, shapes or parameters are run-time inputs, which exported models seldom have.
 SAMPLE = """
