@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import peer
 from .catalog import Model, obtain
 from .inputs import Feed, Signature, make_feed, read_signature
-from .tools import Staged, ToolError, import_package
+from .tools import ToolError, float_products, import_package, lower
 
 # Of the largest output.
 TOLERANCE = 1e-4
@@ -97,8 +97,7 @@ def _fusion_faults(model: Model, report: dict[str, Any]) -> list[str]:
         if (got := count(fused, name)) != want:
             reasons = {miss["reason"] for miss in report["missed"] if miss["fusion"] == name}
             faults.append("; ".join([f"{got} {name} fusions, not {want}", *sorted(reasons)[:3]]))
-    products = [kernel for kernel in report["kernels"] if kernel["op"].endswith(("conv", "matmul"))]
-    if model.quantization and (floats := [k["location"] for k in products if k["arithmetic"] != "int8"]):
+    if model.quantization and (floats := float_products(report)):
         faults.append(f"{len(floats)} products are not in int8, first {floats[0]}")
     return faults
 
@@ -120,7 +119,7 @@ def check(model: Model, options: Options) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         try:
             compiled = (
-                qfuse.compile(path, threads=options.threads) if qfuse else Staged(path, Path(folder), options.threads)
+                qfuse.compile(path, threads=options.threads) if qfuse else lower(path, Path(folder), options.threads)
             )
             outcome.error = measure(model, compiled, path, feeds, options)
         except failure as error:

@@ -7,12 +7,11 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from .. import peer
+from .. import peer, tools
 from ..catalog import MODELS, obtain
 from ..inputs import Feed, read_signature
 from ..quantize import quantize
 from . import samples
-from .pipeline import Quantized, float_products
 
 NAMES = ("minilm", "distilbert-sst-2", "resnet-50")
 _CALIBRATED = 32
@@ -66,8 +65,10 @@ def check(name: str, cache: Path, folder: Path, count: int, threads: int, flags:
         return error, likeness
 
     def show_ours(mode: str, calibration: list[Feed]) -> tuple[float, float, int]:
-        got, report = Quantized(path, folder / f"{name}-{mode}", calibration, threads, *flags).run(feed)
-        return *show(f"qfuse {mode}", got, float_products(report)), float_products(report)
+        quantized = tools.quantize(path, folder / f"{name}-{mode}", calibration, threads, *flags)
+        got = quantized.run(feed)[0]
+        floats = len(tools.float_products(quantized.report))
+        return *show(f"qfuse {mode}", got, floats), floats
 
     quantize(_with_axis_scales(path, folder), folder / "peer.onnx", "qdq", batches)
     their_error, _ = show("ONNX Runtime static", _run_peer(folder / "peer.onnx", feed, threads, exact_int8=True))

@@ -7,8 +7,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from .. import peer
-from .pipeline import Quantized
+from .. import peer, tools
 
 _TEXT = """<ir_version: 10, opset_import: ["" : 18]>
 attention (float[batch, length, {width}] x) => (float[batch, length, {width}] y)
@@ -54,11 +53,11 @@ def check(folder: Path, threads: int) -> bool:
         calibration, *feeds = (
             {"x": random.standard_normal((batch, length, width), np.float32)} for batch in (4, 1, 32)
         )
-        quantized = Quantized(folder / "attention.onnx", folder / f"attention{index}", [calibration], threads)
+        quantized = tools.quantize(folder / "attention.onnx", folder / f"attention{index}", [calibration], threads)
         shares = []
         for feed in feeds:
-            (got, report), want = quantized.run(feed), reference.run(None, feed)[0]
+            got, want = quantized.run(feed)[0], reference.run(None, feed)[0]
             shares.append((np.abs(got - want) / (0.1 * np.abs(want) + 0.1 * np.abs(want).max())).max())
-            passed &= shares[-1] <= 1 and any(k["op"] == "quantized_attention" for k in report["kernels"])
+            passed &= shares[-1] <= 1 and any(k["op"] == "quantized_attention" for k in quantized.report["kernels"])
         print("|", " | ".join([*map(str, case), *(f"{share:.2f}" for share in shares)]), "|", flush=True)
     return passed

@@ -1,7 +1,6 @@
 """The torch-mlir suite's command: python -m models.torch_mlir --help."""
 
 import argparse
-import json
 import re
 import sys
 import tempfile
@@ -15,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..catalog import DEFAULT_CACHE
-from ..tools import ToolError, _run, import_package
+from ..inputs import Feed
+from ..tools import ModelFile, ToolError, call, import_package
 
 TOSA_TO_LINALG = "func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor)"
 GENERALIZE = "linalg-generalize-named-ops"
@@ -65,12 +65,8 @@ def obtain(name: str, cache: Path) -> Path:
     return folder
 
 
-def run(model: Path, folder: Path, scratch: Path, *flags: object) -> dict[str, Any]:
-    """Runs a model on the inputs in `folder`, and gives its report. The output is `scratch`/0.npy."""
-    inputs = [f"--input={index}={path}" for index, path in enumerate(sorted(folder.glob("input*.npy")))]
-    _run("qfuse-run", model, *inputs, "--output-dir", scratch, "--report", scratch / "report.json", *flags)
-    report: dict[str, Any] = json.loads((scratch / "report.json").read_text())
-    return report
+def read_inputs(folder: Path) -> Feed:
+    return {str(index): np.load(path) for index, path in enumerate(sorted(folder.glob("input*.npy")))}
 
 
 def find_faults(model: Path, report: dict[str, Any], expectation: Expectation, scratch: Path) -> Iterator[str]:
@@ -80,7 +76,7 @@ def find_faults(model: Path, report: dict[str, Any], expectation: Expectation, s
     int8 = sum(kernel["arithmetic"] == "int8" and "pool" not in kernel["op"] for kernel in report["kernels"])
     if int8 < expectation.int8_kernels:
         yield f"{int8} int8 kernels, not {expectation.int8_kernels}"
-    _run("qfuse-opt", model, "--qfuse-raise", "--qfuse-fuse", "-o", scratch / "fused.mlir")
+    call("qfuse-opt", model, "--qfuse-raise", "--qfuse-fuse", "-o", scratch / "fused.mlir")
     left = set(re.findall(r"= qfuse\.(\w+)", (scratch / "fused.mlir").read_text()))
     yield from (f"qfuse.{op} is left" for op in expectation.gone if op in left)
 
@@ -93,13 +89,13 @@ def check(name: str, folder: Path, scratch: Path, threads: int) -> bool:
             continue
         try:
             if passes:
-                _run(
-                    "qfuse-opt", model, f"--pass-pipeline=builtin.module({','.join(passes)})", "-o", scratch / "m.mlir"
-                )
+                pipeline = f"--pass-pipeline=builtin.module({','.join(passes)})"
+                call("qfuse-opt", model, pipeline, "-o", scratch / "m.mlir")
                 model = scratch / "m.mlir"
-            report = run(model, folder, scratch, "--threads", threads)
+            compiled = ModelFile(model, threads)
+            output, report = compiled.run(read_inputs(folder))[0], compiled.report
             faults = list(find_faults(model, report, expectation, scratch))
-            error = np.abs(np.load(scratch / "0.npy") - expected).max() / np.abs(expected).max()
+            error = np.abs(output - expected).max() / np.abs(expected).max()
         except ToolError as failure:
             report, faults, error = {"fused": {}}, [str(failure)], np.nan
         if not error <= expectation.tolerance:
@@ -116,7 +112,7 @@ def compare_times(name: str, folder: Path, threads: int, rounds: int) -> bool:
     if paths[0].suffix != ".onnx":
         return True
     models = [import_package().compile(path, threads=threads) for path in paths]
-    inputs = [np.load(path) for path in sorted(folder.glob("input*.npy"))]
+    inputs = read_inputs(folder)
     times = np.array(
         [
             [min(timeit.repeat(partial(model.run, inputs), number=1, repeat=5)) for model in models]
