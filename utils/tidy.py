@@ -31,9 +31,19 @@ def generate_example_headers(build: Path, folder: Path) -> None:
             subprocess.run([*map(str, tablegen), *f"{flags}-{kind}".split(), "-o", str(output)], check=True)
 
 
+def build_plugin(folder: Path) -> Path:
+    plugin = folder / "TidyScope.so"
+    flags = ["-std=c++17", "-shared", "-fPIC", f"-isystem{LLVM}/include"]
+    subprocess.run([LLVM / "bin/clang++", *flags, ROOT / "utils/TidyScope.cpp", "-o", plugin], check=True)
+    return plugin
+
+
 def write_database(build: Path, sources: list[Path], folder: Path) -> None:
     """One command for each source. A kernel has one for each instruction set, and an example has none."""
-    commands = {Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())}
+    entries = json.loads((build / "compile_commands.json").read_text())
+    # A source's last command wins. That must not be a sanitized copy's, whose precompiled header may not be built.
+    entries.sort(key=lambda entry: "-fsanitize" not in entry["command"])
+    commands = {Path(entry["file"]): entry for entry in entries}
     opt = commands[ROOT / "tools/qfuse-opt/qfuse-opt.cpp"]
     for source in set(sources) - set(commands):
         if source.suffix == ".c":
@@ -47,9 +57,10 @@ def write_database(build: Path, sources: list[Path], folder: Path) -> None:
 
 def main(build: Path, sources: list[Path]) -> int:
     with tempfile.TemporaryDirectory() as folder:
+        command = ["clang-tidy-22", "--quiet", f"--load={build_plugin(Path(folder))}", "-p", folder]
 
         def tidy(source: Path) -> bool:
-            done = subprocess.run(["clang-tidy-22", "--quiet", "-p", folder, source], capture_output=True, text=True)
+            done = subprocess.run([*command, source], capture_output=True, text=True)
             if done.returncode:
                 print(done.stdout, done.stderr, flush=True)
             return done.returncode == 0

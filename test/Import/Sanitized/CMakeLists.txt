@@ -20,6 +20,9 @@ add_dependencies(SanitizedImporter qfuse-headers)
 target_compile_options(SanitizedImporter PRIVATE ${sanitizers}
   -fsanitize=fuzzer-no-link ${QFUSE_COMPILER_OPT} -gline-tables-only
   -fno-exceptions)
+target_precompile_headers(SanitizedImporter PRIVATE
+  ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+set_source_files_properties(Options.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_include_directories(SanitizedImporter SYSTEM PUBLIC
   $<TARGET_PROPERTY:QFuseImportONNX,INCLUDE_DIRECTORIES>)
 # Its objects come first in a link, so none is taken from the plain library.
