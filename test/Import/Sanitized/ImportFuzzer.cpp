@@ -34,7 +34,7 @@ public:
         *graph.mutable_input(below(graph.input_size()));
     onnx::TypeProto::Tensor &type =
         *input.mutable_type()->mutable_tensor_type();
-    switch (below(8)) {
+    switch (below(10)) {
     case 0:
       return mutateInputs(node);
     case 1:
@@ -48,6 +48,10 @@ public:
     case 4:
     case 5:
       return mutateShape(*type.mutable_shape());
+    case 6:
+      return mutateInitializer();
+    case 7:
+      return node.mutable_attribute()->Clear();
     default:
       return mutateAttribute(node);
     }
@@ -106,6 +110,18 @@ private:
       attribute.add_ints(integer());
   }
 
+  void mutateInitializer() {
+    if (!graph.initializer_size())
+      return;
+    auto &tensor = *graph.mutable_initializer(below(graph.initializer_size()));
+    if (tensor.int64_data_size() && below(4))
+      tensor.set_int64_data(below(tensor.int64_data_size()), integer());
+    else if (tensor.float_data_size() && below(4))
+      tensor.set_float_data(below(tensor.float_data_size()), number());
+    else
+      tensor.add_dims(below(2) ? 1 : integer());
+  }
+
   /// Gives a small input an initializer, so that the importer computes with it.
   void makeConstant(const onnx::ValueInfoProto &input) {
     onnx::TensorProto tensor;
@@ -138,6 +154,59 @@ private:
 
 } // namespace
 
+/// Appends `tail`, with one of its inputs taken from an output of `graph`. Most
+/// seeds have one node, and this lets a converter meet what another has folded.
+static void chain(onnx::GraphProto &graph, onnx::GraphProto &tail,
+                  unsigned seed) {
+  std::string joint = tail.input(seed % tail.input_size()).name();
+  std::string source = graph.output(seed / 16 % graph.output_size()).name();
+  auto rename = [&](std::string *name) {
+    if (!name->empty())
+      *name = *name == joint ? source : *name + std::to_string(seed % 97);
+  };
+  for (onnx::NodeProto &node : *tail.mutable_node()) {
+    for (auto *names : {node.mutable_input(), node.mutable_output()})
+      for (std::string &name : *names)
+        rename(&name);
+    graph.add_node()->Swap(&node);
+  }
+  auto append = [&](auto *from, auto *to) {
+    for (auto &value : *from) {
+      if (value.name() == joint)
+        continue;
+      rename(value.mutable_name());
+      to->Add()->Swap(&value);
+    }
+  };
+  append(tail.mutable_input(), graph.mutable_input());
+  append(tail.mutable_initializer(), graph.mutable_initializer());
+  graph.clear_output();
+  append(tail.mutable_output(), graph.mutable_output());
+  for (onnx::ValueInfoProto &output : *graph.mutable_output())
+    output.clear_type();
+}
+
+/// The model's size, or 0 if it does not fit.
+static size_t store(const onnx::ModelProto &model, uint8_t *data,
+                    size_t maxSize) {
+  size_t size = model.ByteSizeLong();
+  return size <= maxSize && model.SerializeToArray(data, maxSize) ? size : 0;
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t *first,
+                                            size_t firstSize,
+                                            const uint8_t *second,
+                                            size_t secondSize, uint8_t *data,
+                                            size_t maxSize, unsigned seed) {
+  onnx::ModelProto model, tail;
+  if (!model.ParseFromArray(first, firstSize) ||
+      !tail.ParseFromArray(second, secondSize) ||
+      !model.graph().output_size() || !tail.graph().input_size())
+    return 0;
+  chain(*model.mutable_graph(), *tail.mutable_graph(), seed);
+  return store(model, data, maxSize);
+}
+
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
                                           size_t maxSize, unsigned seed) {
   onnx::ModelProto model;
@@ -145,9 +214,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
     Mutator mutator(*model.mutable_graph(), seed);
     for (unsigned count = seed % 4; count > 0; --count)
       mutator.mutate();
-    if (model.ByteSizeLong() <= maxSize &&
-        model.SerializeToArray(data, maxSize))
-      return model.ByteSizeLong();
+    if (model.opset_import_size() && seed % 7 == 0)
+      model.mutable_opset_import(0)->set_version(seed / 28 % 28);
+    if (size_t stored = store(model, data, maxSize))
+      return stored;
   }
   return LLVMFuzzerMutate(data, size, maxSize);
 }
