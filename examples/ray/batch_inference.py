@@ -1,4 +1,7 @@
-"""Batch inference with Ray Data. It joins the cluster at $RAY_ADDRESS, or else starts one on the loopback interface."""
+"""Batch inference with Ray Data. It joins the cluster at $RAY_ADDRESS, or else starts one on the loopback interface.
+
+Ray has no setting that keeps a new cluster from asking the clouds' metadata services; docs/python.md says what does.
+"""
 
 import os
 from pathlib import Path
