@@ -120,6 +120,38 @@ TEST(mapTransposesTensorsBeyondTheCaches) {
   qfuse_output_free(&bytes);
 }
 
+TEST(mapQuantizesLargeImagesInEitherLayout) {
+  // Parts of a large tile take turns, each with its own scale.
+  Runtime runtime(2);
+  for (int64_t channels : {3, 13, 70})
+    for (bool last : {false, true})
+      for (bool perChannel : {false, true}) {
+        int64_t pixels = 1000003 / channels, count = channels * pixels;
+        auto scaleOf = [=](int64_t c) { return perChannel ? 1 + c % 5 : 2; };
+        int64_t extents[] = {channels, pixels};
+        int64_t planar[] = {pixels, 1}, mixed[] = {1, channels};
+        std::vector<float> values(count);
+        std::vector<uint8_t> codes(count);
+        qfuse_tensor from = {values.data(), QFUSE_F32, 0, 2, extents, planar};
+        qfuse_tensor to = {codes.data(), QFUSE_U8, 0, 2, extents, planar};
+        (last ? from : to).strides = mixed;
+        auto at = [=](const qfuse_tensor &tensor, int64_t i) {
+          return i / pixels * tensor.strides[0] +
+                 i % pixels * tensor.strides[1];
+        };
+        for (int64_t i = 0; i < count; ++i)
+          values[at(from, i)] = i % 251 * scaleOf(i / pixels);
+        Tensor scale({perChannel ? channels : 1});
+        scale.fill([&](Index c) { return scaleOf(c[0]); });
+        runtime.run(qfuse_quantize, "quantize axis=0", &from, scale, nullptr,
+                    &to);
+        int64_t wrong = 0;
+        for (int64_t i = 0; i < count; ++i)
+          wrong += codes[at(to, i)] != i % 251;
+        EXPECT(wrong == 0);
+      }
+}
+
 TEST(mapQuantizesNearTiesAsDivisionDoes) {
   Runtime runtime;
   // Each row has one value that is a few floats from a tie, so that no other

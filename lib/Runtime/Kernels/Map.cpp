@@ -161,10 +161,14 @@ void Mapper::chooseTileSize() {
     // Both sides should see runs of whole cache lines. Reads gain most from
     // long runs, since the hardware fetches ahead in them.
     bool readsRows = function.routine && column.in == 1 && prefetches;
-    longest = readsRows ? 4096 : 256;
-    elements = std::min(row.extent, column.extent) < shortRow
-                   ? 16384
-                   : longest * (readsRows ? 64 : 128);
+    if (std::min(row.extent, column.extent) < shortRow) {
+      // The short axis stays whole.
+      longest = 256;
+      elements = cpu().level2 / (prefetches ? 8 : 32);
+    } else {
+      longest = readsRows ? 4096 : 256;
+      elements = longest * (readsRows && outSize > 1 ? 64 : 128);
+    }
     longest = std::max(longest, elements / row.extent / 64 * 64);
   }
   tileColumns = std::min(column.extent, longest);
@@ -230,17 +234,29 @@ void Mapper::apply(const Plane &from, const Plane &to, const Tile &tile,
                             r * row.parameter + c * column.parameter;
     function.routine(block);
   };
-  if (!row.parameter && !column.parameter && from.rowStride == tile.columns &&
+  // The hardware fetches ahead in long runs, and does best in several at once.
+  // A function that narrows is bound by its reads, and takes turns by itself.
+  constexpr int64_t turnRows = 4;
+  bool narrows = column.in == 1 && inSize > outSize;
+  bool adjacent = from.rowStride == tile.columns;
+  if (!row.parameter && !column.parameter && adjacent &&
       to.rowStride == tile.columns) {
-    block.columns *= std::exchange(block.rows, 1);
-    return runFrom(0, 0);
+    // The tile is one run, and may be cut into any rows.
+    int64_t count = tile.rows * tile.columns;
+    int64_t part = prefetches && narrows ? count / turnRows / 64 * 64 : 0;
+    block.rows = turnRows;
+    block.columns = block.inStride = block.outStride = part;
+    if (part)
+      runFrom(0, 0);
+    block.rows = 1;
+    block.columns = count - turnRows * part;
+    return runFrom(0, turnRows * part);
   }
-  if (!prefetches || tile.rows < shortRow)
+  bool inTurns = column.in == 1 && tileColumns >= 512;
+  if (!prefetches || tile.rows < shortRow || (narrows && (inTurns || adjacent)))
     return runFrom(0, 0);
 
-  // The hardware fetches ahead in long rows, and does best in several at once.
-  bool inTurns = column.in == 1 && tileColumns >= 512;
-  int64_t height = inTurns ? 4 : divideUp(256, tile.columns);
+  int64_t height = inTurns ? turnRows : divideUp(256, tile.columns);
   int64_t width = inTurns ? 128 : tile.columns;
   Prefetcher source(next.source, inTurns ? 0 : next.rows, next.columns, inSize);
   Prefetcher target(next.target, block.streams || streamsLines ? 0 : next.rows,
@@ -276,15 +292,15 @@ void Mapper::mapTile(const Tile &tile, const Tile &next, char *buffer) const {
 }
 
 void Mapper::streamTransposed(char *buffer, const Tile &tile) const {
-  constexpr int64_t side = 64;
-  alignas(64) char square[side * side * sizeof(float)];
-  for (int64_t c = 0; c < tile.columns; c += side) {
-    for (int64_t r = 0; r < tile.rows; r += side) {
-      int64_t rows = std::min(side, tile.rows - r);
-      int64_t columns = std::min(side, tile.columns - c);
-      move({buffer + (r * pitch + c) * outSize, pitch, 1}, {square, 1, side},
+  constexpr int64_t height = 128, width = 16;
+  alignas(64) char lines[width * height * sizeof(float)];
+  for (int64_t c = 0; c < tile.columns; c += width) {
+    for (int64_t r = 0; r < tile.rows; r += height) {
+      int64_t rows = std::min(height, tile.rows - r);
+      int64_t columns = std::min(width, tile.columns - c);
+      move({buffer + (r * pitch + c) * outSize, pitch, 1}, {lines, 1, height},
            rows, columns, outSize);
-      routines().streamRows(square, side * outSize,
+      routines().streamRows(lines, height * outSize,
                             tile.target.data + (r + c * column.out) * outSize,
                             column.out * outSize, columns, rows * outSize);
     }

@@ -106,52 +106,79 @@ QFUSE_INLINE Ints quantized(Floats x, Floats scale, Floats zero) {
 }
 
 #if QFUSE_LANES == 8 && defined(__AVX2__)
-/// Quantizes rows that have one scale each, 32 values at a time.
+/// Quantizes groups of 32 values that have one scale.
 ///
 /// Dividing would take longer than the memory does. So each value is multiplied
 /// by a reciprocal that is a little too small and by one a little too large.
 /// The rounded quotient lies between the two products, and where both round to
 /// one integer, so does it. The rare group that is left is divided after all.
 template <int Lowest>
-void quantizeByGroups(const MapBlock block) {
-  constexpr float margin = 0x1p-22f, nan = __builtin_nanf("");
-  for (int64_t r = 0; r < block.rows; ++r) {
-    auto *in = static_cast<const float *>(block.in) + r * block.inStride;
-    auto *out = static_cast<uint8_t *>(block.out) + r * block.outStride;
-    float scale = block.parameters[0][r * block.parameterStride];
-    float zero = block.parameters[1][r * block.parameterStride];
+struct GroupQuantizer {
+  static constexpr int size = 32;
+
+  void setGrid(float newScale, float newZero) {
+    constexpr float margin = 0x1p-22f, nan = __builtin_nanf("");
+    scale = newScale;
+    zero = newZero;
     float reciprocal = scale > 1e-30f && scale < 1e30f ? 1 / scale : nan;
-    Floats under = splat(reciprocal * (1 - margin)),
-           over = splat(reciprocal * (1 + margin));
-    Bits origin = (Bits)splat(roundingBias - zero);
-    for (int64_t column = 0; column < block.columns; column += 32) {
-      int64_t c = lesser(column, block.columns - 32);
-      // The lines that will be needed a kilobyte from here.
-      for (int line = 16; line < 18; ++line)
-        __builtin_prefetch((const char *)(in + c) + 64 * line, 0, 2);
-      __m256i rounded[4], doubt = {};
+    under = splat(reciprocal * (1 - margin));
+    over = splat(reciprocal * (1 + margin));
+    origin = (Bits)splat(roundingBias - zero);
+  }
+
+  __attribute__((always_inline)) void run(const float *in, uint8_t *out) const {
+    __m256i rounded[4], doubt = {};
+    QFUSE_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      Floats x = load(in + v * lanes), low = fma(x, under, splat(roundingBias));
+      doubt |= (__m256i)(fma(x, over, splat(roundingBias)) - low);
+      rounded[v] = (__m256i)((Bits)low - origin);
+    }
+    if (__builtin_expect(!_mm256_testz_si256(doubt, doubt), false)) {
       QFUSE_UNROLL
-      for (int v = 0; v < 4; ++v) {
-        Floats x = load(in + c + v * lanes),
-               low = fma(x, under, splat(roundingBias));
-        doubt |= (__m256i)(fma(x, over, splat(roundingBias)) - low);
-        rounded[v] = (__m256i)((Bits)low - origin);
-      }
-      if (__builtin_expect(!_mm256_testz_si256(doubt, doubt), false)) {
-        QFUSE_UNROLL
-        for (int v = 0; v < 4; ++v)
-          rounded[v] =
-              (__m256i)((Bits)quantized<Lowest>(load(in + c + v * lanes),
-                                                splat(scale), splat(zero)) -
-                        (Bits)splat(roundingBias));
-      }
-      // Packing saturates.
-      __m256i a = _mm256_packs_epi32(rounded[0], rounded[1]);
-      __m256i b = _mm256_packs_epi32(rounded[2], rounded[3]);
-      storeAs(out + c,
-              _mm256_permutevar8x32_epi32(
-                  Lowest ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b),
-                  _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+      for (int v = 0; v < 4; ++v)
+        rounded[v] =
+            (__m256i)((Bits)quantized<Lowest>(load(in + v * lanes),
+                                              splat(scale), splat(zero)) -
+                      (Bits)splat(roundingBias));
+    }
+    // Packing saturates.
+    __m256i a = _mm256_packs_epi32(rounded[0], rounded[1]);
+    __m256i b = _mm256_packs_epi32(rounded[2], rounded[3]);
+    storeAs(out,
+            _mm256_permutevar8x32_epi32(
+                Lowest ? _mm256_packs_epi16(a, b) : _mm256_packus_epi16(a, b),
+                _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+
+  Floats under, over;
+  Bits origin;
+  float scale, zero;
+};
+
+/// Quantizes rows that have one scale each. Four parts of a large block take
+/// turns, since memory delivers several long streams faster than one.
+template <int Lowest>
+void quantizeByGroups(const MapBlock block) {
+  constexpr int mostParts = 4, size = GroupQuantizer<Lowest>::size;
+  GroupQuantizer<Lowest> quantizers[mostParts];
+  int64_t part = block.rows * block.columns < 8192
+                     ? block.rows
+                     : (block.rows + mostParts - 1) / mostParts;
+  for (int64_t first = 0; first < part; ++first) {
+    int parts = 0;
+    for (int64_t r = first; r < block.rows; r += part, ++parts)
+      if (int64_t at = r * block.parameterStride; at || !first)
+        quantizers[parts].setGrid(block.parameters[0][at],
+                                  block.parameters[1][at]);
+    auto *in = static_cast<const float *>(block.in) + first * block.inStride;
+    auto *out = static_cast<uint8_t *>(block.out) + first * block.outStride;
+    for (int64_t column = 0; column < block.columns; column += size) {
+      int64_t c = lesser(column, block.columns - size);
+      QFUSE_NO_UNROLL
+      for (int i = 0; i < parts; ++i)
+        quantizers[i].run(in + i * part * block.inStride + c,
+                          out + i * part * block.outStride + c);
     }
   }
 }
