@@ -166,8 +166,8 @@ void Mapper::chooseTileSize() {
       longest = 256;
       elements = cpu().level2 / (prefetches ? 8 : 32);
     } else {
-      longest = readsRows ? 4096 : 256;
-      elements = longest * (readsRows && outSize > 1 ? 64 : 128);
+      longest = readsRows ? 4096 : prefetches && inSize < outSize ? 128 : 256;
+      elements = readsRows ? longest * (outSize > 1 ? 64 : 128) : 32768;
     }
     longest = std::max(longest, elements / row.extent / 64 * 64);
   }
