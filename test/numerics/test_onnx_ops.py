@@ -157,6 +157,12 @@ def test_norms(check, rng):
     check(model, [normal(rng, 2, 6, 3, 4)])
 
 
+def test_global_lp_pool(run, rng):
+    g, x = Graph(), normal(rng, 2, 3, 4, 5)
+    [got] = run(g.model(g.GlobalLpPool(g.input("x", F32, ["b", 3, "h", 5]), p=3)), [x]).outputs
+    np.testing.assert_allclose(got, np.cbrt((np.abs(x) ** 3).sum((2, 3), keepdims=True)), rtol=1e-5)
+
+
 def test_softmax_flattens_before_opset_13(check, rng):
     g = Graph(11)
     x = g.input("x", F32, ["b", 3, "n"])
@@ -231,10 +237,23 @@ def test_microsoft_quantized_ops(check, rng):
         g.QLinearSigmoid(x, *given, 0.004, np.uint8(0), **microsoft),
         g.QLinearLeakyRelu(x, *given, *wanted, alpha=0.2, **microsoft),
         g.QLinearSoftmax(x, *given, 1 / 256, np.uint8(0), axis=-1, opset=13, **microsoft),
+        g.QLinearWhere(rng.random(6) < 0.5, x, *given, x, *wanted, *given, **microsoft),
         g.QGemm(*gemm, *wanted, transB=1, alpha=0.5, **microsoft),
         g.QGemm(*gemm, transB=1, **microsoft),
     )
     check(model, [rng.integers(0, 256, (2, 4, 6, 6)).astype(np.uint8)], steps=1)
+
+
+def test_microsoft_products_with_float_results(check, rng):
+    g = Graph()
+    x, codes = g.input("x", F32, ["b", 8]), g.input("codes", np.uint8, ["b", 8])
+    weights, scales = rng.integers(-60, 60, (8, 3)).astype(np.int8), np.array([0.01, 0.02, 0.03], F32)
+    zeros, bias, microsoft = np.zeros(3, np.int8), normal(rng, 3), {"domain": "com.microsoft"}
+    model = g.model(
+        g.DynamicQuantizeMatMul(x, weights, scales, zeros, bias, **microsoft),
+        g.MatMulIntegerToFloat(codes, weights, 0.05, scales, np.uint8(120), zeros, bias, **microsoft),
+    )
+    check(model, [normal(rng, 2, 8), rng.integers(0, 256, (2, 8)).astype(np.uint8)])
 
 
 FUNCTIONS = """

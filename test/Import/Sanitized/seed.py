@@ -2,17 +2,45 @@
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
-import onnx.parser
+import onnx
+import pytest
+from harness import ROOT
 from test_onnx_files import BAD
-from test_onnx_ops import FUNCTIONS
 
 from models import node_tests
+
+
+def slice_for(model, output):
+    """What computes one output. Its constants are in typed fields, which the mutator can change."""
+    graph, needed, nodes = model.graph, {output.name}, []
+    for node in reversed(graph.node):
+        if needed & set(node.output):
+            needed |= set(node.input)
+            nodes.insert(0, node)
+    constants = [
+        onnx.helper.make_tensor(tensor.name, tensor.data_type, tensor.dims, onnx.numpy_helper.to_array(tensor))
+        for tensor in graph.initializer
+        if tensor.name in needed
+    ]
+    part = onnx.helper.make_graph(nodes, "part", graph.input, [output], constants)
+    return onnx.helper.make_model(part, opset_imports=model.opset_import, functions=model.functions)
+
+
+def models_of_the_op_tests():
+    """They have dynamic extents and ops that the node tests lack, and exist only once the tests have run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if pytest.main(["-q", f"--basetemp={scratch}", str(ROOT / "test/numerics/test_onnx_ops.py")]):
+            sys.exit("error: the importer's tests fail")
+        for model in map(onnx.load, sorted(Path(scratch).rglob("model.onnx"))):
+            yield model
+            yield from (slice_for(model, output) for output in model.graph.output)
+
 
 folder = Path(sys.argv[1])
 for name in node_tests.names():
     shutil.copyfile(node_tests.FOLDER / name / "model.onnx", folder / name)
-models = [onnx.parser.parse_model(FUNCTIONS), *(model for model, _ in BAD.values())]
-for index, model in enumerate(models):
+for index, model in enumerate([*(model for model, _ in BAD.values()), *models_of_the_op_tests()]):
     (folder / f"own_{index}").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
