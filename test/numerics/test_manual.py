@@ -1,4 +1,4 @@
-"""Runs the commands of the pages on embedding, against an installed qfuse and outside the tree.
+"""Runs the commands of the manual's pages, against an installed qfuse and outside the tree.
 
 Each `sh` block of a page runs in a copy of examples/. Its output must hold the `text` block that follows it.
 """
@@ -18,6 +18,7 @@ PAGES = [
     "user-patterns.md",
     "raising.md",
     "running.md",
+    "bad-input.md",
     "ahead-of-time.md",
     "c-api.md",
 ]
