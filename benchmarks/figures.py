@@ -1,5 +1,6 @@
 """What follows from a row's measurements. A figure is None if what it needs was not measured."""
 
+import statistics
 from typing import Any
 
 Result = dict[str, Any]
@@ -14,10 +15,29 @@ def divide(dividend: float | None, divisor: float | None) -> float | None:
     return dividend / divisor if dividend is not None and divisor else None
 
 
+def _ratios(row: Result | None, engine: str, other: str) -> list[float]:
+    if not row or get(row, engine) is None or get(row, other) is None:
+        return []
+    pairs = zip(row["engines"][engine]["rounds_ms"], row["engines"][other]["rounds_ms"], strict=True)
+    return sorted(theirs / ours for ours, theirs in pairs)
+
+
+def gain(row: Result | None, engine: str, other: str) -> float | None:
+    """How many times faster `engine` is than `other`. It is taken round by round, since the machine's speed drifts."""
+    ratios = _ratios(row, engine, other)
+    return statistics.median(ratios) if ratios else None
+
+
+def highest_gain(row: Result | None, engine: str, other: str) -> float | None:
+    """The top of the gain's 95% confidence interval, from the order of the rounds' ratios."""
+    ratios = _ratios(row, engine, other)
+    return ratios[min(round(len(ratios) / 2 + 0.98 * len(ratios) ** 0.5), len(ratios) - 1)] if ratios else None
+
+
 def speedup(row: Result | None, engine: str = "qfuse") -> float | None:
-    """How many times faster the engine is than the fastest peer."""
-    times = [get(row, name) for name, measured in row["engines"].items() if measured["peer"]] if row else []
-    return divide(min(filter(None, times), default=None), get(row, engine))
+    """The engine's gain over the fastest peer."""
+    peers = [name for name, measured in row["engines"].items() if measured["peer"]] if row else []
+    return min(filter(None, (gain(row, engine, peer) for peer in peers)), default=None)
 
 
 def share_of_peak(row: Result | None, engine: str = "qfuse") -> float | None:

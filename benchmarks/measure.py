@@ -91,7 +91,7 @@ def prepare(row: Row, settings: Settings) -> None:
     files.name_extents(row, feed)
     Checker(row, feed)
     for engine in choose_engines(row, settings):
-        files.obtain(row, engine.file)
+        files.obtain(rows.get_source(row, engine), engine.file)
 
 
 def _summarize(turns: list[list[float]]) -> Result:
@@ -116,14 +116,16 @@ def measure(row: Row, settings: Settings) -> Result:
 
         def start(engine: Engine) -> None:
             result = results[engine.name] = {"peer": engine.peer}
+            source = rows.get_source(row, engine)
             try:
                 worker = stack.enter_context(closing(Worker()))
-                result["first_result_ms"], outputs = _load(worker, row, engine, feed, settings.threads)
+                result["first_result_ms"], outputs = _load(worker, source, engine, feed, settings.threads)
             except (WorkerError, ImportError, subprocess.CalledProcessError) as failure:
                 result["failure"] = str(failure)
                 return
             if engine.kind != "copy":
-                result["error"], limit = checker.measure(outputs), checker.get_limit(engine)
+                judge = Checker(source, feed) if engine.row else checker
+                result["error"], limit = judge.measure(outputs), judge.get_limit(engine)
                 if not result["error"] <= limit:
                     result["failure"] = f"wrong answer: the error is {result['error']:.2g}, over {limit:.2g}"
                     return
@@ -137,15 +139,17 @@ def measure(row: Row, settings: Settings) -> Result:
                     start(replace(rows.QFUSE, name=f"qfuse-no-{fusion}", options={"disable": fusion}))
 
         turns: dict[str, list[list[float]]] = {name: [] for name in workers}
+        peaks: list[float] = []
         for number in range(settings.rounds):
             for name in reversed(workers) if number % 2 else workers:
                 time.sleep(PAUSE_SECONDS)
                 turns[name].append(workers[name].call("time_turn", settings.turn_ms))
+                if name == "qfuse":
+                    peaks.append(workers[name].call("measure_peak", settings.threads))
         for name, worker in workers.items():
             results[name] |= _summarize(turns[name]) | worker.call("describe")
             if row.new_lengths:
                 results[name]["new_lengths"] = _time_new_lengths(worker, row)
-        peak = workers["qfuse"].call("measure_peak", settings.threads) if "qfuse" in workers else None
 
     return {
         "section": row.section,
@@ -153,6 +157,6 @@ def measure(row: Row, settings: Settings) -> Result:
         "rounds": settings.rounds,
         "operations": row.operations or results.get("qfuse", {}).get("operations", 0),
         "traffic": row.traffic,
-        "peak_gops": peak,
+        "peak_gops": statistics.median(peaks) if peaks else None,
         "engines": results,
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from . import targets
-from .figures import Result, get, share_of_peak, speedup
+from .figures import Result, gain, get, share_of_peak, speedup
 
 
 def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -54,12 +54,18 @@ def _describe_section(section: str, rows: dict[str, Result]) -> str:
         return _table(("row", "new length", "first call ms", "warm ms"), lines)
     if section == "fusions":
         lines = [
-            (name, engine.removeprefix("qfuse-no-"), _show_time(row, "qfuse"), _show_time(row, engine))
+            (
+                name,
+                engine.removeprefix("qfuse-no-"),
+                _show_time(row, "qfuse"),
+                _show_time(row, engine),
+                _show(gain(row, "qfuse", engine), ".2f", "×"),
+            )
             for name, row in rows.items()
             for engine in row["engines"]
             if engine != "qfuse"
         ]
-        return _table(("row", "fusion", "with it, ms", "without it, ms"), lines)
+        return _table(("row", "fusion", "with it, ms", "without it, ms", "gain"), lines)
     engines = list(dict.fromkeys(engine for row in rows.values() for engine in row["engines"]))
     return _table(
         ("median ms", *engines, "qfuse over peer", "qfuse of peak"),

@@ -24,6 +24,8 @@ class Engine:
     peer: bool = False
     saturates: bool = False
     threads: int | None = None
+    # Another row with the same inputs, whose model it runs in this row's rounds.
+    row: str = ""
 
 
 QFUSE = Engine("qfuse", "qfuse")
@@ -32,6 +34,7 @@ ONEDNN = Engine("qfuse-onednn", "qfuse", {"kernels": "onednn"})
 AHEAD = Engine("qfuse-ahead", "qfuse", file="library")
 ONE_THREAD = Engine("qfuse-1-thread", "qfuse", threads=1)
 FLOAT = Engine("qfuse-f32", "qfuse", file="float")
+FULL = Engine("qfuse-full", "qfuse", row="attention-2048")
 SATURATING = Engine("qfuse-saturating", "qfuse", {"int8": "saturating"}, saturates=True)
 ORT = Engine("ort", "ort", peer=True)
 ORT_OFFLINE = Engine("ort-offline", "ort", file="optimized", peer=True)
@@ -101,7 +104,7 @@ def _kernels() -> Iterator[Row]:
         yield Row(
             name,
             "attention",
-            (QFUSE, UNFUSED, ONEDNN, ORT, OPENVINO),
+            (QFUSE, UNFUSED, ONEDNN, *[FULL] * causal, ORT, OPENVINO),
             name,
             partial(graphs.attention, length, causal),
             operations=4 * graphs.HEADS * graphs.HEAD_SIZE * pairs,
@@ -128,6 +131,11 @@ def _all() -> Iterator[Row]:
 
 
 ROWS = list(_all())
+
+
+def get_source(row: Row, engine: Engine) -> Row:
+    """The row whose model the engine runs."""
+    return next((other for other in ROWS if other.name == engine.row), row)
 
 
 def matches(name: str, patterns: list[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from . import rows as catalog
-from .figures import Result, divide, get, share_of_peak, speedup
+from .figures import Result, divide, gain, get, highest_gain, share_of_peak, speedup
 
 
 class Target(NamedTuple):
@@ -38,7 +38,7 @@ def _networks(rows: dict[str, Result]) -> Iterator[Target]:
         row = rows.get(name)
         yield Target(f"{name}: speed over ONNX Runtime's exact mode", speedup(row), 1.2)
         if not name.startswith("minilm"):
-            yield Target(f"{name}: speed over qfuse's f32", divide(get(row, "qfuse-f32"), get(row, "qfuse")), 1.2)
+            yield Target(f"{name}: speed over qfuse's f32", gain(row, "qfuse", "qfuse-f32"), 1.2)
         errors = divide(get(row, "qfuse", "error"), get(row, "ort-exact", "error"))
         yield Target(f"{name}: error over that of ONNX Runtime's exact mode", errors, 1.2, at_least=False)
 
@@ -46,26 +46,27 @@ def _networks(rows: dict[str, Result]) -> Iterator[Target]:
 def _kernels(rows: dict[str, Result]) -> Iterator[Target]:
     for name in "attention-384", "attention-2048":
         yield Target(f"{name}: share of peak", share_of_peak(rows.get(name)), 0.7)
-    causal = divide(get(rows.get("attention-2048"), "qfuse"), get(rows.get("attention-2048-causal"), "qfuse"))
+    causal = gain(rows.get("attention-2048-causal"), "qfuse", "qfuse-full")
     yield Target("attention-2048: causal over full", causal, 1.6)
     for name in _section("memory"):
         yield Target(f"{name}: share of a plain copy's rate", speedup(rows.get(name)), 0.8)
-    gains = {
-        f"{engine} on {name}": gain
+    pairs = [
+        (name, engine)
         for name, row in rows.items()
         for engine in row["engines"]
         if engine.startswith("qfuse-no-") or engine == "qfuse-unfused"
-        if (gain := divide(get(row, engine), get(row, "qfuse")))
-    }
-    if gains:
-        least = min(gains, key=gains.__getitem__)
-        yield Target(f"fusions: the least gain (against {least})", gains[least], 1.0)
+    ]
+    # A fusion of one small layer gains nothing measurable, and reads below 1 every other time.
+    for what, figure in ("gain", gain), ("top of a gain's 95% interval", highest_gain):
+        if found := [(ratio, name, e) for name, e in pairs if (ratio := figure(rows[name], "qfuse", e))]:
+            least, name, engine = min(found)
+            yield Target(f"fusions: the least {what} ({engine} on {name})", least, 1.0)
 
 
 def _serving(rows: dict[str, Result]) -> Iterator[Target]:
     bert, long = rows.get("bert-base-1x128"), rows.get("bert-base-1x384")
     if bert and bert["threads"] == 2:
-        yield Target("bert-base: two threads over one", divide(get(bert, "qfuse-1-thread"), get(bert, "qfuse")), 1.8)
+        yield Target("bert-base: two threads over one", gain(bert, "qfuse", "qfuse-1-thread"), 1.8)
     for engine, how, bound in ("qfuse", "with the JIT", 3.0), ("qfuse-ahead", "compiled ahead", 1.0):
         ratio = divide(get(bert, engine, "first_result_ms"), get(bert, "ort", "first_result_ms"))
         yield Target(f"bert-base: time to first result {how}, over ONNX Runtime's", ratio, bound, at_least=False)

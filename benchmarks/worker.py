@@ -80,7 +80,7 @@ class _Server:
         return {"peak_mib": int(kibibytes) / 1024, **self._loaded.describe()}
 
     def measure_peak(self, threads: int) -> float:
-        return float(max(importlib.import_module("qfuse._native").measure_peak(threads) for _ in range(3)))
+        return float(importlib.import_module("qfuse._native").measure_peak(threads))
 
     def find_tool(self, name: str) -> Path:
         return Path(importlib.import_module("qfuse._tools").locate(name))

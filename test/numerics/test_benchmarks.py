@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import pytest
 
-from benchmarks import graphs, measure, report, rows, targets
+from benchmarks import figures, graphs, measure, report, rows, targets
 from models import catalog
 
 
@@ -22,7 +23,8 @@ def test_an_engine_is_timed_only_if_its_answer_is_right(tmp_path, monkeypatch):
 
 
 def timed(qfuse, **peers):
-    engines = {name: {"peer": name != "qfuse", "median_ms": ms} for name, ms in {"qfuse": qfuse, **peers}.items()}
+    rounds = {name: ms if isinstance(ms, list) else [ms] for name, ms in {"qfuse": qfuse, **peers}.items()}
+    engines = {name: {"peer": name != "qfuse", "median_ms": median(ms), "rounds_ms": ms} for name, ms in rounds.items()}
     return {"engines": engines, "threads": 2, "operations": 0, "traffic": 0}
 
 
@@ -34,3 +36,17 @@ def test_targets_compare_with_the_faster_peer():
     assert "resnet-50" in worst.work and worst.measured == 0.5 and not worst.met
     del measured["resnet-50"]
     assert targets.judge(measured) == []
+
+
+def test_a_slow_spell_does_not_decide_a_ratio():
+    # The machine is half as fast from the middle of the second round on.
+    assert figures.speedup(timed([10, 10, 20], ort=[12, 24, 24])) == pytest.approx(1.2)
+
+
+def test_a_fusion_that_loses_every_round_misses_both_targets():
+    def judge(without):
+        return [target.met for target in targets.judge({"row": timed([10] * 15, **{"qfuse-no-gelu": without})})]
+
+    assert judge([9.9] * 15) == [False, False]
+    assert judge([9.9] * 8 + [10.1] * 7) == [False, True]
+    assert judge([10.1] * 15) == [True, True]
