@@ -264,7 +264,8 @@ void runCases() {
   conv(112, 96, 96, 3, 2, 96);
   conv(56, 144, 144, 3, 1, 144);
   conv(14, 576, 576, 3, 1, 576);
-  conv(56, 128, 128, 3, 1, 32);
+  for (int64_t width : {2, 4, 8, 16})
+    conv(28, 32 * width, 32 * width, 3, 1, 32);
   attention(128, 32, false);
   attention(512, 32, false);
   attention(384, 64, false);

@@ -99,11 +99,11 @@ void qfuse::rt::convolveByGemm(Call &call, const Conv &conv,
   if (conv.window.isPointwise() && input.collapses(0, 4, gemm.leftStride))
     return gemm.run(call, locate);
 
-  float *zeros = call.allocate<float>(gemm.depth);
-  std::fill_n(zeros, gemm.depth, 0.0f);
-  auto gather = [&](const float *left, int64_t pixel, int64_t pixels,
-                    const float **pieces) {
-    gatherTaps(window, input.strides, left, zeros, pixel, pixels, pieces);
+  float *zeros = call.allocate<float>(conv.groups * gemm.depth);
+  std::fill_n(zeros, conv.groups * gemm.depth, 0.0f);
+  auto gather = [&](int64_t pixel, int64_t pixels, const float **pieces) {
+    gatherTaps(window, input.strides, input.as<float>(), zeros, pixel, pixels,
+               pieces);
   };
   Gemm::Gather gatherRef = gather;
   gemm.run(call, locate, &gatherRef);

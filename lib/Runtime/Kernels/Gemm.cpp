@@ -66,16 +66,11 @@ private:
   struct Task {
     int64_t batch, block, firstRow, rows, firstPanel, columns;
   };
-  /// The pieces of the rows that a thread last worked on.
-  struct Gathered {
-    int64_t batch = -1, block = -1;
-  };
 
   void chooseSlabs();
   void chooseTasks();
   Task taskAt(int64_t index) const;
-  void gatherRows(const Task &task, const float *left,
-                  const float **pieces) const;
+  void gatherRows(const Task &task, const float **pieces) const;
   void multiply(const Task &task, const Gemm::Operands &operands,
                 const float *const *pieces, const float *next) const;
 
@@ -83,6 +78,7 @@ private:
   const Gemm &gemm;
   Gemm::Locate locate;
   const Gemm::Gather *gather;
+  const float *firstLeft = gather ? locate(0).left : nullptr;
   int64_t width = routines().panelWidth;
   /// Groups start at multiples of this many columns. A lone strip reads several
   /// panels at once.
@@ -148,10 +144,18 @@ void Schedule::chooseTasks() {
 
 Schedule::Task Schedule::taskAt(int64_t index) const {
   Task task;
-  task.batch = index / (blocks * groups);
-  index %= blocks * groups;
-  task.block = byRows ? index / groups : index % blocks;
-  int64_t group = byRows ? index % groups : index / blocks;
+  int64_t group;
+  if (gather && gemm.batches > 1) {
+    // The products share their lists of pieces, and lines of the input.
+    group = index % groups;
+    task.batch = index / groups % gemm.batches;
+    task.block = index / groups / gemm.batches;
+  } else {
+    task.batch = index / (blocks * groups);
+    index %= blocks * groups;
+    task.block = byRows ? index / groups : index % blocks;
+    group = byRows ? index % groups : index / blocks;
+  }
   // Blocks hold whole strips, and both kinds of part are spread evenly.
   int64_t strips = divideUp(gemm.rows, stripRows);
   auto rowAt = [&](int64_t block) {
@@ -165,12 +169,11 @@ Schedule::Task Schedule::taskAt(int64_t index) const {
   return task;
 }
 
-void Schedule::gatherRows(const Task &task, const float *left,
-                          const float **pieces) const {
+void Schedule::gatherRows(const Task &task, const float **pieces) const {
   int64_t strips = divideUp(task.rows, stripRows);
   for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
     int64_t end = partStart(task.rows, strips, strip + 1);
-    (*gather)(left, task.firstRow + row, end - row,
+    (*gather)(task.firstRow + row, end - row,
               pieces + strip * gemm.taps * stripRows);
     row = end;
   }
@@ -200,7 +203,7 @@ void Schedule::multiply(const Task &task, const Gemm::Operands &operands,
       slab.depth = std::min(slabDepth, gemm.depth - k);
       if (pieces) {
         slab.pieces = pieces + tap * stripRows;
-        slab.pieceOffset = k;
+        slab.pieceOffset = operands.left - firstLeft + k;
       } else {
         slab.left = operands.left + task.firstRow * gemm.leftStride + k;
       }
@@ -223,19 +226,16 @@ void Schedule::run() {
   int64_t strips = divideUp(divideUp(gemm.rows, stripRows), blocks);
   PerThread<const float *> pieces(
       call, gather ? checkedProduct({strips, gemm.taps, stripRows}) : 0);
-  PerThread<Gathered> gathered(call, 1);
+  PerThread<int64_t> heldBlock(call, 1);
   for (int thread = 0; thread < threads; ++thread)
-    *gathered[thread] = {};
+    *heldBlock[thread] = -1;
 
   int64_t tasks = gemm.batches * blocks * groups;
   parallelFor(threads, tasks, [&](int64_t index, int thread) {
     Task task = taskAt(index), next = taskAt(index + 1);
     Gemm::Operands operands = locate(task.batch);
-    Gathered &held = *gathered[thread];
-    if (gather && (held.batch != task.batch || held.block != task.block)) {
-      gatherRows(task, operands.left, pieces[thread]);
-      held = {task.batch, task.block};
-    }
+    if (gather && std::exchange(*heldBlock[thread], task.block) != task.block)
+      gatherRows(task, pieces[thread]);
     const float *ahead = nullptr;
     if (index + 1 < tasks)
       ahead = (next.batch == task.batch ? operands : locate(next.batch)).right +

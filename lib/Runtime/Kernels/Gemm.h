@@ -31,9 +31,10 @@ struct Gemm {
     float *out;
   };
   using Locate = FunctionRef<Operands(int64_t batch)>;
-  /// Lists the pieces of some rows, as Block::pieces does.
-  using Gather = FunctionRef<void(const float *left, int64_t firstRow,
-                                  int64_t rows, const float **pieces)>;
+  /// Lists the pieces of some rows of the first product, as Block::pieces does.
+  /// Those of the others lie as much further on as their `left` does.
+  using Gather =
+      FunctionRef<void(int64_t firstRow, int64_t rows, const float **pieces)>;
 
   int64_t batches = 1, rows = 0, columns = 0, taps = 1, depth = 0;
   int64_t leftStride = 0, addendStride = 0, outStride = 0;

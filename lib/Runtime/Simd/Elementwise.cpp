@@ -7,22 +7,25 @@ namespace qfuse::rt::QFUSE_ISA {
 
 void activateRows(const float *in, float *out, int64_t rows, int64_t columns,
                   int64_t stride, const Activation &activation) {
-  if (activation.kind == ActivationKind::Gelu) {
-    using Group = Several<4>;
-    int64_t done = columns - columns % (4 * lanes);
-    for (int64_t r = 0; r < rows; ++r)
-      for (int64_t at = r * stride; at < r * stride + done; at += 4 * lanes)
-        gelu(Group::load(in + at)).store(out + at);
-    in += done;
-    out += done;
-    columns -= done;
+  if (stride == columns) {
+    columns *= rows;
+    rows = 1;
   }
   withActivation(activation, [=](auto function) {
-    for (int64_t r = 0; r < rows; ++r)
-      forEachVector(columns, [=](int64_t c, int64_t count) QFUSE_INLINE_LAMBDA {
-        store(out + r * stride + c, function(load(in + r * stride + c, count)),
-              count);
-      });
+    constexpr int count = 4;
+    int64_t done = columns - columns % (count * lanes);
+    for (int64_t r = 0; r < rows; ++r) {
+      const float *from = in + r * stride;
+      float *to = out + r * stride;
+      QFUSE_NO_UNROLL
+      for (int64_t c = 0; c < done; c += count * lanes)
+        function(Several<count>::load(from + c)).store(to + c);
+      QFUSE_NO_UNROLL
+      for (int64_t c = done; c < columns; c += lanes) {
+        int64_t some = lesser(lanes, columns - c);
+        store(to + c, function(Several<1>{{load(from + c, some)}}).v[0], some);
+      }
+    }
   });
 }
 

@@ -74,9 +74,18 @@ QFUSE_INLINE Floats expNegative(Floats x) {
   return expNegative(Several<1>{{x}}).v[0];
 }
 
-QFUSE_INLINE Floats sigmoid(Floats x) {
-  Floats e = expNegative(-abs(x));
-  return (x < 0 ? e : splat(1)) / (1 + e);
+template <int Count>
+QFUSE_INLINE Several<Count> sigmoid(Several<Count> x) {
+  auto e = expNegative(x.from([&](int i) { return -abs(x.v[i]); }));
+  return x.from(
+      [&](int i) { return (x.v[i] < 0 ? e.v[i] : splat(1)) / (1 + e.v[i]); });
+}
+
+/// x * sigmoid(gate).
+template <int Count>
+QFUSE_INLINE Several<Count> gated(Several<Count> x, Several<Count> gate) {
+  auto factor = sigmoid(gate);
+  return x.from([&](int i) { return x.v[i] * factor.v[i]; });
 }
 
 QFUSE_INLINE Floats tanh(Floats x) {
@@ -106,43 +115,50 @@ QFUSE_INLINE Several<Count> gelu(Several<Count> x) {
       [&](int i) { return x.v[i] * (x.v[i] < 0 ? tail.v[i] : 1 - tail.v[i]); });
 }
 
-QFUSE_INLINE Floats gelu(Floats x) { return gelu(Several<1>{{x}}).v[0]; }
-
-QFUSE_INLINE Floats geluTanh(Floats x) {
+template <int Count>
+QFUSE_INLINE Several<Count> geluTanh(Several<Count> x) {
   constexpr float linear = 2 * 0.7978845608f, cubic = linear * 0.044715f;
-  return x * sigmoid(x * fma(x * x, splat(cubic), splat(linear)));
+  return gated(x, x.from([&](int i) {
+    return x.v[i] * fma(x.v[i] * x.v[i], splat(cubic), splat(linear));
+  }));
 }
 
-/// Calls `body` with the activation as a function on vectors.
+/// Calls `body` with the activation as a function on Several vectors.
 template <typename Body>
 QFUSE_INLINE void withActivation(const Activation &activation, Body body) {
   Floats alpha = splat(activation.alpha), beta = splat(activation.beta);
   auto hardSigmoid = [=](Floats x) {
     return clamp(fma(alpha, x, beta), splat(0), splat(1));
   };
+  auto oneByOne = [&](auto function) QFUSE_INLINE_LAMBDA {
+    body([=](auto x) QFUSE_INLINE_LAMBDA {
+      return x.from([&](int i)
+                        QFUSE_INLINE_LAMBDA { return function(x.v[i]); });
+    });
+  };
   switch (activation.kind) {
   case ActivationKind::None:
-    return body([](Floats x) { return x; });
+    return oneByOne([](Floats x) { return x; });
   case ActivationKind::Relu:
-    return body([](Floats x) { return max(splat(0), x); });
+    return oneByOne([](Floats x) { return max(splat(0), x); });
   case ActivationKind::Clamp:
-    return body([=](Floats x) { return clamp(x, alpha, beta); });
+    return oneByOne([=](Floats x) { return clamp(x, alpha, beta); });
   case ActivationKind::LeakyRelu:
-    return body([=](Floats x) { return x < 0 ? alpha * x : x; });
+    return oneByOne([=](Floats x) { return x < 0 ? alpha * x : x; });
   case ActivationKind::Gelu:
-    return body([](Floats x) QFUSE_INLINE_LAMBDA { return gelu(x); });
+    return body([](auto x) QFUSE_INLINE_LAMBDA { return gelu(x); });
   case ActivationKind::GeluTanh:
-    return body([](Floats x) QFUSE_INLINE_LAMBDA { return geluTanh(x); });
+    return body([](auto x) QFUSE_INLINE_LAMBDA { return geluTanh(x); });
   case ActivationKind::Sigmoid:
-    return body([](Floats x) QFUSE_INLINE_LAMBDA { return sigmoid(x); });
+    return body([](auto x) QFUSE_INLINE_LAMBDA { return sigmoid(x); });
   case ActivationKind::Tanh:
-    return body([](Floats x) QFUSE_INLINE_LAMBDA { return tanh(x); });
+    return oneByOne([](Floats x) QFUSE_INLINE_LAMBDA { return tanh(x); });
   case ActivationKind::Silu:
-    return body([](Floats x) QFUSE_INLINE_LAMBDA { return x * sigmoid(x); });
+    return body([](auto x) QFUSE_INLINE_LAMBDA { return gated(x, x); });
   case ActivationKind::HardSigmoid:
-    return body(hardSigmoid);
+    return oneByOne(hardSigmoid);
   case ActivationKind::HardSwish:
-    return body([=](Floats x) { return x * hardSigmoid(x); });
+    return oneByOne([=](Floats x) { return x * hardSigmoid(x); });
   }
 }
 
