@@ -3,6 +3,7 @@
 #include "Emitter.h"
 #include "Scalars.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
@@ -74,19 +75,31 @@ Value lower(Emitter &b, GatherOp op) {
   };
 
   // All indices are checked first, which keeps branches out of the copy.
-  if (!areKnownInside(indices, getTensorType(table).getDimSize(axis))) {
-    Value all = b.fill({}, b.getI1Type(), number(b, b.getI1Type(), 1));
-    all = b.generic(b.whole(indices), {all, {}}, [&](ValueRange x) -> Value {
-      Value inside = arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
-                                           fromStart(x[0]), extent);
-      return arith::AndIOp::create(b, inside, x[1]);
-    });
-    int64_t known = getTensorType(table).getDimSize(axis);
-    b.require(tensor::ExtractOp::create(b, all, ValueRange()),
-              "an index is out of range for axis " + Twine(axis) +
-                  (ShapedType::isStatic(known)
-                       ? ", of extent " + std::to_string(known)
-                       : std::string()));
+  int64_t known = getTensorType(table).getDimSize(axis);
+  if (!areKnownInside(indices, known)) {
+    auto isInside = [&](Value position) -> Value {
+      return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, position,
+                                   extent);
+    };
+    // One that is outside, so that the message can show it; else 0.
+    Type wide = b.getI64Type();
+    Value worst = b.fill({}, wide, number(b, wide, 0));
+    worst =
+        b.generic(b.whole(indices), {worst, {}}, [&](ValueRange x) -> Value {
+          Value given = convert(b, x[0], getElementTypeOrSelf(indices), wide);
+          Value outside = arith::SelectOp::create(b, isInside(fromStart(x[0])),
+                                                  number(b, wide, 0), given);
+          return arith::MaxUIOp::create(b, outside, x[1]);
+        });
+    Value shown = arith::IndexCastOp::create(
+        b, index, tensor::ExtractOp::create(b, worst, ValueRange()));
+    Value valid = isInside(shown);
+    // An axis without elements can still be read no times.
+    for (int64_t i = 0; i < indexRank && known < 1; ++i)
+      valid = b.createOrFold<arith::OrIOp>(
+          valid, compare(b, Predicate::Eq, b.asValue(b.getExtent(indices, i)),
+                         b.asValue(0), index));
+    b.require(valid, "an index is out of range for axis " + Twine(axis));
   }
 
   Access picks{indices, b.getLoops(indexRank, axis)};

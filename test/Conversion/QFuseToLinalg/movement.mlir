@@ -40,7 +40,7 @@ func.func @transpose_and_broadcast(%x: tensor<2x3x1xf32>) -> tensor<3x5x2xf32> {
 
 // CHECK-LABEL: @gather
 // CHECK: iterator_types = ["reduction"]
-// CHECK: cf.assert %{{.*}}, "gather at embed: an index is out of range for axis 0, of extent 9"
+// CHECK: cf.assert %{{.*}}, "gather at embed: an index is out of range for axis 0"
 // CHECK: tensor.extract %arg0
 func.func @gather(%table: tensor<9x4xf32>, %ids: tensor<?xi64>) -> tensor<?x4xf32> {
   %0 = qfuse.gather %table, %ids axis 0 : (tensor<9x4xf32>, tensor<?xi64>) -> tensor<?x4xf32> loc("embed")

@@ -76,7 +76,12 @@ static Value convertRange(Emitter &b, Node &n) {
 
   Index count;
   if (isa<IntegerType>(type)) {
-    Index by = b.element(n[2]), span = b.element(n[1]) - b.element(n[0]);
+    Index from = b.element(n[0]), to = b.element(n[1]);
+    Index by = b.element(n[2]), span = to - from;
+    b.require(1 - equal(by, 0), "the step is 0");
+    if (first != 0.0)
+      b.require(equal(less(to, from), less(span, 0)),
+                "the distance from the start to the limit overflows");
     Index sign = choose(less(by, 0), -1, 1);
     count = divideUp(maximum(span * sign, 0), by * sign);
   } else if (first && last && step) {
@@ -84,6 +89,8 @@ static Value convertRange(Emitter &b, Node &n) {
                                 : (*last - *first) / *step;
     count = steps > 0 ? int64_t(std::ceil(std::min(steps, 1e18))) : 0;
   } else {
+    if (!step)
+      b.require(b.element(b.compare(Predicate::Ne, delta, 0)), "the step is 0");
     Value steps = b.map<math::CeilOp>(b.div(b.sub(limit, start), delta));
     count = maximum(b.element(b.cast(steps, b.getI64Type())), 0);
   }
@@ -218,10 +225,10 @@ static Value convertExpand(Emitter &b, Node &n) {
     b.require(atMost(0, extent), "an extent is negative");
     // The broadcast checks the input against the result, but not the shape.
     Index joint = broadcastExtent(given, extent);
-    if (given.isConstant() && !given.is(1))
-      b.require(choose(equal(extent, 1), 1, equal(extent, given)),
+    if (!given.is(1) && !extent.is(1) && !joint.isSame(extent))
+      b.require(maximum(equal(extent, 1), equal(extent, joint)),
                 "the input does not broadcast with the shape");
-    extent = given.isConstant() ? joint : broadcastExtent(extent, given);
+    extent = joint;
   }
   return b.broadcast(n[0], *to);
 }

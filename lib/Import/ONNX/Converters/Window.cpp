@@ -61,9 +61,8 @@ void requireFit(Emitter &b, const Window &window, Value input) {
   for (int64_t axis = 0; axis < window.getRank(); ++axis) {
     Index room =
         b.extent(input, axis + 2) + window.low[axis] + window.high[axis];
-    if (room.isConstant())
-      b.require(atMost(window.getSpan(axis), room),
-                "the window is larger than the padded input");
+    b.require(atMost(window.getSpan(axis), room),
+              "the window is larger than the padded input");
   }
 }
 
