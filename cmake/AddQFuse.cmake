@@ -45,10 +45,15 @@ function(qfuse_pdll patterns)
   _qfuse_add_generated(${patterns} ${output})
 endfunction()
 
-function(_qfuse_add_generated source)
+function(_qfuse_generator_name result source)
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}
     ${CMAKE_CURRENT_SOURCE_DIR}/${source})
   string(MAKE_C_IDENTIFIER ${name} name)
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
+function(_qfuse_add_generated source)
+  _qfuse_generator_name(name ${source})
   add_custom_target(${name} DEPENDS ${ARGN})
   add_dependencies(qfuse-headers ${name})
 endfunction()

@@ -3,6 +3,7 @@
 #include "Wrap.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "qfuse/ExecutionEngine/Budget.h"
 #include "qfuse/ExecutionEngine/Engine.h"
 
 using namespace mlir;
@@ -146,28 +147,35 @@ private:
 
 } // namespace
 
+static Error writeModule(ModuleOp module, int32_t format, raw_ostream &os) {
+  switch (format) {
+  case QFUSE_FORMAT_TEXT:
+    module->print(os, OpPrintingFlags().enableDebugInfo());
+    return Error::success();
+  case QFUSE_FORMAT_ABRIDGED_TEXT:
+    module->print(
+        os,
+        OpPrintingFlags().elideLargeElementsAttrs().elideLargeResourceString());
+    return Error::success();
+  case QFUSE_FORMAT_BYTECODE:
+    return captureErrors(module.getContext(),
+                         [&] { return writeBytecodeToFile(module, os); });
+  default:
+    return createStringError("unknown format " + Twine(format));
+  }
+}
+
 qfuse_status qfuse_source_write(qfuse_source *source, int32_t format,
                                 qfuse_writer write, void *user) {
   return withSource(source, [&]() -> Error {
     if (Error error = requirePointers({reinterpret_cast<const void *>(write)}))
       return error;
     ModuleOp module = source->source.getModule();
-    WriterStream os(write, user);
-    switch (format) {
-    case QFUSE_FORMAT_TEXT:
-      module->print(os, OpPrintingFlags().enableDebugInfo());
-      return Error::success();
-    case QFUSE_FORMAT_ABRIDGED_TEXT:
-      module->print(os, OpPrintingFlags()
-                            .elideLargeElementsAttrs()
-                            .elideLargeResourceString());
-      return Error::success();
-    case QFUSE_FORMAT_BYTECODE:
-      return captureErrors(module.getContext(),
-                           [&] { return writeBytecodeToFile(module, os); });
-    default:
-      return createStringError("unknown format " + Twine(format));
-    }
+    return withMemoryFor(format == QFUSE_FORMAT_TEXT ? Work::Print : Work::Copy,
+                         module, [&] {
+                           WriterStream os(write, user);
+                           return writeModule(module, format, os);
+                         });
   });
 }
 

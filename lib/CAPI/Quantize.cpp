@@ -2,8 +2,9 @@
 
 #include "Wrap.h"
 
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/Quantization/Quantize.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -40,13 +41,15 @@ readOptions(const qfuse_quantize_options &record, void *user) {
 
 static Expected<CalibrationBatch> readBatch(const qfuse_batch &given,
                                             int64_t index) {
-  CalibrationBatch batch{"batch " + std::to_string(index), {}};
+  CalibrationBatch batch{std::to_string(index), {}};
   for (int64_t i = 0; i < given.count; ++i) {
     if (Error error = requirePointers({given.names, given.tensors}))
       return error;
     Expected<Tensor> tensor = Tensor::copyFrom(given.tensors[i]);
     if (!tensor)
-      return withContext(batch.name, tensor.takeError());
+      return withContext("calibration batch " + batch.name, tensor.takeError());
+    if (Error error = checkMemory(0))
+      return error;
     batch.inputs.emplace_back(StringRef(given.names[i]), *tensor);
   }
   return batch;

@@ -2,13 +2,20 @@
 
 #include "Wrap.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using llvm::Error;
 
 qfuse_status mlir::qfuse::toStatus(Error error) {
   if (!error)
     return QFUSE_OK;
-  return qfuse_set_last_error(QFUSE_INVALID_ARGUMENT,
-                              toString(std::move(error)).c_str());
+  std::string message = toStringWithoutConsuming(error);
+  qfuse_status status = QFUSE_INVALID_ARGUMENT;
+  handleAllErrors(std::move(error), [&](const llvm::ErrorInfoBase &cause) {
+    if (cause.convertToErrorCode() == std::errc::not_enough_memory)
+      status = QFUSE_OUT_OF_MEMORY;
+  });
+  return qfuse_set_last_error(status, message.c_str());
 }
 
 Error mlir::qfuse::requirePointers(

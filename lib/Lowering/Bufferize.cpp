@@ -13,7 +13,6 @@
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_BUFFERIZEPASS
-#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Lowering/Passes.h.inc"
 } // namespace mlir::qfuse
 
@@ -86,10 +85,30 @@ static void copyInsteadOfCasting(memref::CastOp cast) {
       copyToNewBuffer(builder, cast.getLoc(), cast.getSource()));
 }
 
+/// Upstream would say only that some op was not bufferized.
+static LogicalResult refuseUnknownOps(ModuleOp module) {
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    auto isTensor = llvm::IsaPred<TensorType>;
+    if (isa<bufferization::BufferizableOpInterface>(op) ||
+        isOpTriviallyDead(op) ||
+        isa<bufferization::ToBufferOp, bufferization::ToTensorOp>(op) ||
+        (llvm::none_of(op->getOperandTypes(), isTensor) &&
+         llvm::none_of(op->getResultTypes(), isTensor)))
+      return WalkResult::advance();
+    return emitError(op->getLoc(), "cannot lower '")
+           << op->getName() << "'"
+           << (op->isRegistered() ? " with these types"
+                                  : ", which is not a known op");
+  });
+  return failure(result.wasInterrupted());
+}
+
 namespace {
 struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    if (failed(refuseUnknownOps(module)))
+      return signalPassFailure();
     separateDestinations(module);
     makeGlobals(module);
 

@@ -1,5 +1,6 @@
 qfuse_add_library(QFuseLowering
   Bufferize.cpp
+  Conversions.cpp
   ExpandMath.cpp
   FinalizeLLVM.cpp
   FuseLoops.cpp

@@ -7,9 +7,9 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
 #include "qfuse-c/Runtime.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
 #include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
 #include "qfuse/Lowering/Passes.h"
+#include "qfuse/Support/Diagnostics.h"
 #include "llvm/ADT/SCCIterator.h"
 
 namespace mlir::qfuse {

@@ -8,6 +8,7 @@
 #include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Pipelines/Entry.h"
 #include "qfuse/Pipelines/Passes.h"
+#include "qfuse/Support/Memory.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_EXTRACTWEIGHTSPASS
@@ -25,16 +26,6 @@ static constexpr int64_t kInlineBytes = 128;
 
 /// A repeated value is written out, which a few bytes of input can demand.
 static constexpr int64_t kMaxSplatBytes = int64_t{1} << 31;
-
-/// The bytes that the elements take in memory, or -1 if that overflows.
-static int64_t countBytes(ShapedType type) {
-  Type element = type.getElementType();
-  int64_t bytes = element.isIndex() ? 8 : getElementBytes(element);
-  for (int64_t extent : type.getShape())
-    if (extent < 0 || llvm::MulOverflow(bytes, extent, bytes))
-      return -1;
-  return bytes;
-}
 
 /// The bytes of `value`, if it stores all its elements as memory holds them.
 static std::optional<ArrayRef<char>> getBytes(ElementsAttr value) {
@@ -67,18 +58,17 @@ FailureOr<SmallVector<Weight>> qfuse::getWeights(ModuleOp module) {
 }
 
 /// Writes out a repeated value or packed booleans.
-static ElementsAttr unpack(DenseIntOrFPElementsAttr value, int64_t size) {
-  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(size, /*align=*/64);
-  MutableArrayRef<char> bytes = blob.getMutableData();
-  if (value.getElementType().isInteger(1)) {
-    llvm::copy(value.getValues<bool>(), bytes.begin());
-  } else {
-    ArrayRef<char> one = value.getRawData();
-    for (size_t start = 0; start < bytes.size(); start += one.size())
-      llvm::copy(one, bytes.begin() + start);
-  }
-  return DenseResourceElementsAttr::get(value.getType(), "unpacked",
-                                        std::move(blob));
+static ElementsAttr unpack(DenseIntOrFPElementsAttr value) {
+  return makeResource(
+      value.getType(), "unpacked", [&](MutableArrayRef<char> bytes) {
+        if (value.getElementType().isInteger(1)) {
+          llvm::copy(value.getValues<bool>(), bytes.begin());
+          return;
+        }
+        ArrayRef<char> one = value.getRawData();
+        for (size_t start = 0; start < bytes.size(); start += one.size())
+          llvm::copy(one, bytes.begin() + start);
+      });
 }
 
 namespace {
@@ -100,6 +90,7 @@ private:
 
   ModuleOp module;
   RuntimeBuilder b;
+  ShortageWatch memory;
   SmallVector<Slot> slots;
   /// Constants of different shapes may share their data.
   DenseMap<std::pair<const char *, size_t>, int64_t> slotOfData;
@@ -114,13 +105,15 @@ Extractor::assignSlot(memref::GlobalOp global) {
   if (!value || !global.isPrivate() || !getRuntimeType(value.getElementType()))
     return std::optional<int64_t>();
   auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value);
-  int64_t size = countBytes(value.getShapedType());
+  int64_t size = countBytes(value.getShapedType()).value_or(-1);
   if (dense && !getBytes(value)) {
     if (size < 0 || size > kMaxSplatBytes)
       return emitError(global.getLoc(), "a constant of type ")
              << value.getType() << " is too large";
     if (size > kInlineBytes)
-      value = unpack(dense, size);
+      value = unpack(dense);
+    if (memory.ranOut())
+      return failure();
   }
   if (dense && size <= kInlineBytes)
     return std::optional<int64_t>();

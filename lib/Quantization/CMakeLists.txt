@@ -1,2 +1,1 @@
 qfuse_add_library(QFuseQuantization ToBF16.cpp LINK QFuseTransforms)
-qfuse_add_subdirectories()

@@ -8,6 +8,7 @@
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Folding.h"
+#include "qfuse/Support/Memory.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_TOBF16PASS
@@ -131,6 +132,7 @@ namespace {
 
 struct ToBF16 : qfuse::impl::ToBF16PassBase<ToBF16> {
   void runOnOperation() override {
+    ShortageWatch memory;
     Narrower narrower;
     getOperation()->walk([&](Operation *op) {
       if (isConverted(op))
@@ -138,6 +140,8 @@ struct ToBF16 : qfuse::impl::ToBF16PassBase<ToBF16> {
     });
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
+    if (memory.ranOut())
+      signalPassFailure();
   }
 };
 

@@ -9,6 +9,14 @@
 // RUN: not qfuse-opt %t.missing 2>&1 | FileCheck %s --check-prefix=MISSING
 // MISSING: error: cannot open input file '{{.*}}.missing'
 
+// It refuses what the other tools do.
+// RUN: echo "version https://git-lfs.github.com/spec/v1" | not qfuse-opt 2>&1 | FileCheck %s --check-prefix=POINTER
+// POINTER: error: <stdin>: the file is a Git LFS pointer
+// RUN: python3 -c "print('module {' * 100000)" | not qfuse-opt 2>&1 | FileCheck %s --check-prefix=DEEP
+// DEEP: error: <stdin>:1: brackets nest deeper
+// RUN: printf '\010\012' | not qfuse-opt 2>&1 | FileCheck %s --check-prefix=ONNX
+// ONNX: error: <stdin>: this is ONNX; import it with qfuse-translate
+
 // RUN: qfuse-opt --show-dialects | FileCheck %s --check-prefix=DIALECTS
 // DIALECTS: linalg{{.*}}qfuse,qfuse_rt
 

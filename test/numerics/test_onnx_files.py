@@ -89,6 +89,7 @@ BAD = {
     "other length": (external(location="data.bin", length=8), "holds 8 bytes"),
     "data above": (external(location="a/../../outside.bin"), "outside the model's folder"),
     "data linked": (external(location="link.bin"), "links to a file outside the model's folder"),
+    "data pointer": (external(location="pointer.bin"), "'pointer.bin' is a Git LFS pointer"),
     "data in a pipe": (external(location="pipe"), "not a regular file"),
     "nesting": (nested_ifs(26), "nested more than 24 deep"),
     "recursion": (
@@ -125,6 +126,7 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, case):
     for path in (folder / "data.bin", tmp_path / "outside.bin"):
         path.write_bytes(WEIGHTS.tobytes())
     (folder / "link.bin").symlink_to(tmp_path / "outside.bin")
+    (folder / "pointer.bin").write_bytes(BAD["lfs"][0])
     os.mkfifo(folder / "pipe")
     (folder / "bad.onnx").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
     done = tool("qfuse-translate", "--import-onnx", folder / "bad.onnx", "-o", tmp_path / "result.mlir")

@@ -15,6 +15,11 @@ func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   return %0 : tensor<2xf32>
 }
 """
+NESTED_ALIASES = "#a0 = []\n" + "".join(f"#a{i + 1} = [#a{i}]\n" for i in range(100_000))
+UNKNOWN_OP = '"my.op"(%x) : (tensor<2xf32>) ->'
+SHORT_RESOURCE = DOUBLE.replace("arith.addf %x, %x", "arith.constant dense_resource<w>") + (
+    '{-# dialect_resources: { builtin: { w: "0x040000000000803F" } } #-}'
+)
 
 
 @pytest.mark.parametrize(
@@ -64,6 +69,13 @@ def test_reads_a_model_from_the_standard_input(tmp_path, model):
         ("model.mlirbc", b"ML\xefR\x0dMLIR", "model.mlirbc"),
         ("model.bin", b"PK\3\4\0\0", "not an ONNX model, MLIR or bytecode"),
         ("model.mlir", b"#a = " + b"[" * 100_000, "nest deeper than the limit of 256"),
+        ("model.mlir", b"#a = affine_map<(d) -> (" + b"-" * 100_000 + b"d)>", "more operators than the limit of 1024"),
+        ("model.mlir", b"#a = affine_map<(d) -> (d" + b" mod 2" * 100_000 + b")>", "more operators than the limit"),
+        ("model.mlir", NESTED_ALIASES.encode(), "aliases nest deeper than the limit of 2048"),
+        ("model.mlir", DOUBLE.replace("2x", "1x" * 65).encode(), "rank 65 is above the limit of 64"),
+        ("model.mlir", DOUBLE.replace("2x", "4294967296x" * 2).encode(), "overflows"),
+        ("model.mlir", DOUBLE.replace("arith.addf %x, %x :", UNKNOWN_OP).encode(), "'my.op', which is not a known op"),
+        ("model.mlir", SHORT_RESOURCE.encode(), "does not match its shape"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -91,8 +103,10 @@ def test_refuses_a_bad_flag(refuse, flags, cause):
     assert cause in refuse(DOUBLE, (), *flags)
 
 
-def test_a_failure_inside_the_model_names_the_node(refuse):
-    assert "embedding" in refuse(transformer(), {"ids": np.array([[1, 50]])})
+@pytest.mark.parametrize("token", [50, -51])
+def test_a_failure_inside_the_model_names_the_node(refuse, token):
+    message = refuse(transformer(), {"ids": np.array([[1, token, -50]])})
+    assert "embedding" in message and f"({token} is not in [0, 50))" in message
 
 
 def test_nothing_is_written_unless_everything_is(tmp_path):
@@ -180,6 +194,6 @@ def test_verify_catches_a_planted_fault(refuse, tmp_path, monkeypatch):
     tool("qfuse-run", *reproducer, cwd=tmp_path, check=True)
 
 
-@pytest.mark.parametrize("name", ["qfuse-run", "qfuse-compile"])
+@pytest.mark.parametrize("name", ["qfuse-run", "qfuse-compile", "qfuse-quantize", "qfuse-translate"])
 def test_help_is_short(name):
     assert 10 < len(tool(name, "--help", check=True).stdout.splitlines()) < 45

@@ -109,3 +109,11 @@ def test_random_chains(check, seed):
             value, shape = random_step(g, rng, value, shape)
         outputs.append(value)
     check(g.model(*outputs), [rng.standard_normal(start, F32)], tolerance=1e-4)
+
+
+@pytest.mark.parametrize("length", [2, "n"])
+def test_a_concatenation_of_more_pieces_than_one_buffer_takes(check, rng, length):
+    g = Graph()
+    pieces = g.input("x", np.float32, [3, length]), g.input("y", np.float32, [3, 1])
+    model = g.model(g.Concat(*[pieces[i] for i in rng.integers(0, 2, 193)], axis=1))
+    check(model, [rng.standard_normal((3, size), np.float32) for size in (2, 1)])

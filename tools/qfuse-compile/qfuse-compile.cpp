@@ -1,6 +1,7 @@
 //===- qfuse-compile.cpp - Compile a model to a shared library ------------===//
 
 #include "qfuse/ExecutionEngine/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace mlir::qfuse;
 using namespace llvm;
@@ -21,6 +22,8 @@ int main(int argc, char **argv) {
       "Compiles MODEL (.onnx, .mlir or MLIR bytecode) to a shared library and "
       "a C header\nthat need libQFuseRuntime.so and no LLVM.\n";
   return runTool(argc, argv, overview, [&]() -> Error {
+    if (sys::fs::equivalent(model, output))
+      return createStringError("the library would replace its model, " + model);
     Expected<Source> source = Source::load(model);
     if (!source)
       return source.takeError();

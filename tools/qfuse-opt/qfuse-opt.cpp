@@ -7,26 +7,31 @@
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qfuse/InitAll.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/MLIRInput.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace mlir;
 
-/// Drops a byte-order mark, and aligns the data as weights in bytecode need.
-/// Upstream does neither for a pipe or a small file.
-static std::unique_ptr<llvm::MemoryBuffer>
-prepare(std::unique_ptr<llvm::MemoryBuffer> input) {
-  const llvm::Align alignment(64);
-  StringRef data = input->getBuffer();
-  data.consume_front("\xEF\xBB\xBF");
-  if (llvm::isAddrAligned(alignment, data.data()) &&
-      data.size() == input->getBufferSize())
-    return input;
-  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
-      data.size(), input->getBufferIdentifier(), alignment);
-  llvm::copy(data, copy->getBufferStart());
-  return copy;
+static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+read(StringRef path) {
+  std::string problem;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &problem);
+  if (!file)
+    return llvm::createStringError(Twine(problem));
+  StringRef bytes = file->getBuffer();
+  std::string name = file->getBufferIdentifier().str();
+  // As for mlir-opt, an empty file is an empty module.
+  if (bytes.empty())
+    return file;
+  if (llvm::Error error = qfuse::checkContents(bytes, name))
+    return error;
+  if (qfuse::isONNX(bytes, name))
+    return llvm::createStringError(
+        name + ": this is ONNX; import it with qfuse-translate first");
+  return qfuse::prepareMLIR(bytes, name, std::move(file));
 }
 
 int main(int argc, char **argv) {
@@ -45,16 +50,17 @@ int main(int argc, char **argv) {
         MlirOptMain(argc, argv, inputName, outputName, registry));
 
   llvm::InitLLVM init(argc, argv);
-  std::string problem;
-  auto input = openInputFile(inputName, &problem);
-  auto output = input ? openOutputFile(outputName, &problem) : nullptr;
-  if (!output) {
-    llvm::errs() << "error: " << problem << "\n";
-    return EXIT_FAILURE;
-  }
-  if (failed(MlirOptMain(output->os(), prepare(std::move(input)), registry,
-                         config)))
-    return EXIT_FAILURE;
-  output->keep();
-  return EXIT_SUCCESS;
+  qfuse::setUpTool();
+  auto input = read(inputName);
+  if (!input)
+    return qfuse::finishTool(input.takeError());
+  qfuse::OutputFiles files;
+  LogicalResult outcome = failure();
+  llvm::Error error = files.write(outputName, [&](raw_ostream &os) {
+    outcome = MlirOptMain(os, std::move(*input), registry, config);
+    return llvm::Error::success();
+  });
+  if (error)
+    return qfuse::finishTool(std::move(error));
+  return failed(outcome) ? EXIT_FAILURE : qfuse::finishTool(files.commit());
 }

@@ -2,8 +2,8 @@
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "qfuse/ExecutionEngine/CommandLine.h"
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/Quantization/Quantize.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir::qfuse;

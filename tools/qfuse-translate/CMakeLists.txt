@@ -1,1 +1,1 @@
-qfuse_add_tool(qfuse-translate qfuse-translate.cpp LINK QFuseHost QFuseImportONNX)
+qfuse_add_tool(qfuse-translate qfuse-translate.cpp LINK QFuseImportONNX)

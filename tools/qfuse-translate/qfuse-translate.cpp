@@ -2,12 +2,11 @@
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/Diagnostics.h"
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/Import/ONNX.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace mlir;
 namespace cl = llvm::cl;
@@ -44,8 +43,7 @@ static cl::list<std::string>
                cl::cat(category));
 
 static int fail(const Twine &message) {
-  llvm::WithColor::error() << message << "\n";
-  return 1;
+  return qfuse::finishTool(llvm::createStringError(message));
 }
 
 static OwningOpRef<ModuleOp> import(MLIRContext &context) {
@@ -56,9 +54,9 @@ static OwningOpRef<ModuleOp> import(MLIRContext &context) {
   options.mapWeights = false;
   if (inputPath != "-")
     return qfuse::importONNXFile(inputPath, &context, options);
-  auto bytes = llvm::MemoryBuffer::getSTDIN();
+  auto bytes = qfuse::readFile(inputPath);
   if (!bytes) {
-    fail("cannot read standard input: " + bytes.getError().message());
+    fail(toString(bytes.takeError()));
     return nullptr;
   }
   return qfuse::importONNXBytes((*bytes)->getBuffer(), "<stdin>", &context,
@@ -78,9 +76,10 @@ static llvm::Error write(ModuleOp module, raw_ostream &stream) {
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv, "Imports ONNX models as MLIR\n");
+  qfuse::setUpTool();
+  if (llvm::Error error = qfuse::parseCommandLine(
+          argc, argv, "Imports ONNX models as MLIR\n", category))
+    return qfuse::finishTool(std::move(error));
   if (importONNX == listOps)
     return fail("give either --import-onnx or --list-onnx-ops");
 
@@ -96,5 +95,5 @@ int main(int argc, char **argv) {
       outputPath, [&](raw_ostream &stream) { return write(*module, stream); });
   if (!error)
     error = files.commit();
-  return error ? fail(toString(std::move(error))) : 0;
+  return qfuse::finishTool(std::move(error));
 }

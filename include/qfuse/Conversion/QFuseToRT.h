@@ -3,6 +3,7 @@
 #ifndef QFUSE_CONVERSION_QFUSETORT_H
 #define QFUSE_CONVERSION_QFUSETORT_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 
 #include <functional>
@@ -71,6 +72,10 @@ private:
 
 void populateFloatKernels(KernelTable &table);
 void populateQuantizedKernels(KernelTable &table);
+
+/// Makes calls of the ops in `table`, and views of those that move data.
+/// Without a table it calls no kernel.
+LogicalResult convertToRT(ModuleOp module, const KernelTable *table);
 
 } // namespace mlir::qfuse
 

@@ -6,4 +6,5 @@ qfuse_add_library(QFuseLinalgToQFuse
   Reductions.cpp
   TMTensor.cpp
   Tensor.cpp
+  Windows.cpp
   LINK QFuseRaising)

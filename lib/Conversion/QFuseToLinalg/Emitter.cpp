@@ -9,19 +9,12 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "qfuse/Dialect/QFuse/Analysis/Extents.h"
+#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
 using namespace mlir::qfuse::to_linalg;
 using arith::CmpIPredicate;
-
-static std::string describe(Location loc) {
-  if (auto name = loc->findInstanceOf<NameLoc>())
-    return name.getName().str();
-  if (auto line = loc->findInstanceOf<FileLineColLoc>())
-    return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
-  return "an unknown place";
-}
 
 Emitter::Emitter(Operation *op, ExtentAnalysis &analysis)
     : ImplicitLocOpBuilder(op->getLoc(), op), op(op), analysis(analysis) {
@@ -90,7 +83,7 @@ void Emitter::require(Value condition, const Twine &failure) {
     return;
   cf::AssertOp::create(*this, condition,
                        (op->getName().stripDialect() + " at " +
-                        describe(getLoc()) + ": " + failure)
+                        describeLocation(getLoc()) + ": " + failure)
                            .str());
 }
 

@@ -9,7 +9,8 @@ using namespace mlir;
 using namespace mlir::qfuse;
 
 /// Keeps the plan linear where concatenations nest deeply or repeat themselves.
-static constexpr size_t kMaxPieces = 256;
+/// Bufferization takes cubic time in the pieces that are written to one buffer.
+static constexpr size_t kMaxPieces = 128;
 
 View ConcatGroup::getPart(ViewBuilder &b, size_t begin, size_t end) {
   Quantity size = b.getConstant(0);
@@ -58,6 +59,22 @@ static SmallVector<Value> flatten(tensor::ConcatOp concat) {
     }
   }
   return pieces;
+}
+
+void qfuse::splitWideConcatenations(Operation *root) {
+  root->walk([](tensor::ConcatOp concat) {
+    OpBuilder builder(concat);
+    while (concat->getNumOperands() > kMaxPieces) {
+      SmallVector<Value> parts;
+      for (ValueRange rest = concat.getInputs(); !rest.empty();) {
+        ValueRange run = rest.take_front(kMaxPieces / 4);
+        parts.push_back(tensor::ConcatOp::create(builder, concat.getLoc(),
+                                                 concat.getDim(), run));
+        rest = rest.drop_front(run.size());
+      }
+      concat->setOperands(parts);
+    }
+  });
 }
 
 ConcatPlan::ConcatPlan(Block &block) {

@@ -51,6 +51,9 @@ private:
   DenseMap<Value, ConcatRange> places;
 };
 
+/// Makes a tree of each concatenation that has too many pieces for one buffer.
+void splitWideConcatenations(Operation *root);
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_CONVERSION_QFUSETORT_CONCATENATIONS_H

@@ -21,15 +21,10 @@
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
 #include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "qfuse/Lowering/Passes.h"
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/TypeSwitch.h"
-
-namespace mlir::qfuse {
-#define GEN_PASS_DEF_QFUSETORTPASS
-#include "qfuse/Lowering/Passes.h.inc"
-} // namespace mlir::qfuse
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -369,20 +364,14 @@ void Converter::run() {
     op->erase();
 }
 
-namespace {
-struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
-  using Base::Base;
-
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    KernelTable table;
-    if (kernels) {
-      populateFloatKernels(table);
-      populateQuantizedKernels(table);
-      legalizeForKernels(module, table);
-    }
-    Converter(module, kernels ? &table : nullptr).run();
-    makeUnsignedGlobals(module);
-  }
-};
-} // namespace
+LogicalResult qfuse::convertToRT(ModuleOp module, const KernelTable *table) {
+  ShortageWatch memory;
+  if (table)
+    legalizeForKernels(module, *table);
+  if (memory.ranOut())
+    return failure();
+  splitWideConcatenations(module);
+  Converter(module, table).run();
+  makeUnsignedGlobals(module);
+  return success();
+}

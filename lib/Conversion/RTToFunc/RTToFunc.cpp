@@ -1,5 +1,7 @@
 //===- RTToFunc.cpp - Bufferized qfuse_rt ops to calls --------------------===//
 
+#include "qfuse/Conversion/RTToFunc.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -8,12 +10,6 @@
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
 #include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "qfuse/Lowering/Passes.h"
-
-namespace mlir::qfuse {
-#define GEN_PASS_DEF_RTTOFUNCPASS
-#include "qfuse/Lowering/Passes.h.inc"
-} // namespace mlir::qfuse
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -126,31 +122,21 @@ LogicalResult CallBuilder::convert(rt::InvokeOp op) {
   return success();
 }
 
-namespace {
-struct RTToFuncPass : qfuse::impl::RTToFuncPassBase<RTToFuncPass> {
-  using Base::Base;
-
-  void getDependentDialects(DialectRegistry &registry) const override {
-    RuntimeBuilder::getDependentDialects(registry);
-  }
-
-  void runOnOperation() override {
-    ModuleOp module = getOperation();
-    SmallVector<rt::InvokeOp> ops;
-    DenseSet<Type> signatures;
-    module.walk([&](rt::InvokeOp op) {
-      ops.push_back(op);
-      signatures.insert(TupleType::get(&getContext(), op->getOperandTypes()));
-    });
-    CallBuilder calls(module, assertStatus,
-                      signatures.size() > kMaxExactSignatures);
-    for (rt::InvokeOp op : ops)
-      if (failed(calls.convert(op)))
-        return signalPassFailure();
-    module.walk([](rt::PlanOp plan) {
-      if (plan->use_empty())
-        plan.erase();
-    });
-  }
-};
-} // namespace
+LogicalResult qfuse::convertRTToFunc(ModuleOp module, bool assertStatus) {
+  SmallVector<rt::InvokeOp> ops;
+  DenseSet<Type> signatures;
+  module.walk([&](rt::InvokeOp op) {
+    ops.push_back(op);
+    signatures.insert(TupleType::get(op.getContext(), op->getOperandTypes()));
+  });
+  CallBuilder calls(module, assertStatus,
+                    signatures.size() > kMaxExactSignatures);
+  for (rt::InvokeOp op : ops)
+    if (failed(calls.convert(op)))
+      return failure();
+  module.walk([](rt::PlanOp plan) {
+    if (plan->use_empty())
+      plan.erase();
+  });
+  return success();
+}

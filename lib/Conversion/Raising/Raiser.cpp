@@ -2,6 +2,7 @@
 
 #include "Raiser.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
@@ -9,7 +10,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/Threading.h"
+#include "qfuse/Support/Diagnostics.h"
 
 #include <cmath>
 
@@ -250,18 +251,6 @@ static bool isRaisable(Type type) {
          isSupportedElement(getStorage(tensor.getElementType()));
 }
 
-static bool isValid(Block &block, MLIRContext *context) {
-  // Other threads share the handlers, and their diagnostics must get through.
-  uint64_t thread = llvm::get_threadid();
-  ScopedDiagnosticHandler silence(context, [thread](Diagnostic &) {
-    return success(llvm::get_threadid() == thread);
-  });
-  return llvm::all_of(block, [](Operation &op) {
-    return succeeded(op.getName().verifyInvariants(&op)) &&
-           succeeded(op.getName().verifyRegionInvariants(&op));
-  });
-}
-
 /// Gives `value` the type of the result that it replaces.
 static Value restoreType(Raiser &b, Value value, RankedTensorType type) {
   Type storage = getStorage(type.getElementType());
@@ -294,7 +283,7 @@ LogicalResult replaceWith(PatternRewriter &rewriter, Operation *op,
   for (auto [value, result] : llvm::zip_equal(values, op->getResults()))
     if (value && !(value = restoreType(b, value, getTensorType(result))))
       return failure();
-  if (!isValid(scratch, op->getContext()))
+  if (llvm::any_of(scratch, [](Operation &built) { return findFault(&built); }))
     return failure();
 
   rewriter.setInsertionPoint(op);

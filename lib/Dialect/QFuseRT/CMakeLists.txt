@@ -6,4 +6,4 @@ qfuse_add_library(QFuseRTDialect
 qfuse_add_library(QFuseRTUtils
   Utils/Checks.cpp
   Utils/RuntimeBuilder.cpp
-  LINK QFuseTransforms)
+  LINK QFuseDialect)

@@ -5,6 +5,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "qfuse/ExecutionEngine/Budget.h"
 #include "llvm-c/Core.h"
 #include "llvm-c/Error.h"
 #include "llvm-c/Transforms/PassBuilder.h"
@@ -96,8 +97,8 @@ static Error optimize(llvm::Module &code, const Machine &machine) {
   return llvm::unwrap(error);
 }
 
-Expected<std::unique_ptr<llvm::MemoryBuffer>>
-mlir::qfuse::emitObject(const Program &program) {
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+generate(const Program &program) {
   std::string triple = llvm::sys::getProcessTriple();
   Expected<Machine> machine = createMachine(triple, program.target);
   if (!machine)
@@ -123,4 +124,14 @@ mlir::qfuse::emitObject(const Program &program) {
                                           LLVMObjectFile, &message, &object))
     return takeMessage(message);
   return std::unique_ptr<llvm::MemoryBuffer>(llvm::unwrap(object));
+}
+
+Expected<std::unique_ptr<llvm::MemoryBuffer>>
+mlir::qfuse::emitObject(const Program &program) {
+  std::unique_ptr<llvm::MemoryBuffer> object;
+  if (Error error = withMemoryFor(Work::EmitCode, program.module, [&] {
+        return generate(program).moveInto(object);
+      }))
+    return error;
+  return object;
 }

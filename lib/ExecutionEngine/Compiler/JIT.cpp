@@ -3,7 +3,8 @@
 #include "Program.h"
 #include "WeightStore.h"
 
-#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/ExecutionEngine/Budget.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/BinaryFormat/Magic.h"
 
 #ifdef __GLIBC__
@@ -54,7 +55,12 @@ static Expected<Model> compileInPlace(ModuleOp module, WeightStore::Mode mode,
 
 Expected<Model> mlir::qfuse::compile(ModuleOp module,
                                      const CompileOptions &options) {
-  OwningOpRef<ModuleOp> copy = module.clone();
+  OwningOpRef<ModuleOp> copy;
+  if (Error error = withMemoryFor(Work::Copy, module, [&] {
+        copy = module.clone();
+        return Error::success();
+      }))
+    return error;
   return compileInPlace(*copy, WeightStore::Mode::Copy, options);
 }
 

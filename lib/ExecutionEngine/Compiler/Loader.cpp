@@ -2,6 +2,7 @@
 
 #include "Program.h"
 
+#include "qfuse/Support/Memory.h"
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/ExecutionEngine/SectionMemoryManager.h"
 #include "llvm/Object/ObjectFile.h"
@@ -59,6 +60,8 @@ public:
 Expected<std::shared_ptr<const qfuse_program>>
 mlir::qfuse::loadObject(std::unique_ptr<llvm::MemoryBuffer> object,
                         const std::function<void *(StringRef)> &resolveSymbol) {
+  if (llvm::Error error = checkMemory(2 * object->getBufferSize()))
+    return error;
   auto file = llvm::object::ObjectFile::createObjectFile(*object);
   if (!file)
     return file.takeError();

@@ -66,6 +66,13 @@ loadObject(std::unique_ptr<llvm::MemoryBuffer> object,
 /// The file of the runtime library that this process uses.
 std::string getRuntimePath();
 
+/// Lays the weights out one after another, and gives the size of them all.
+uint64_t placeWeights(Program &program);
+
+/// Streams the weights into an object file for the machine that `code` is for.
+void writeWeights(raw_ostream &os, const Program &program, uint64_t size,
+                  StringRef code);
+
 /// Prints the C header of a library whose names start with `prefix`.
 void printHeader(raw_ostream &os, const Program &program, StringRef prefix);
 

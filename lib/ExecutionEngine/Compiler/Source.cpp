@@ -3,11 +3,13 @@
 #include "qfuse/ExecutionEngine/Source.h"
 
 #include "mlir/Parser/Parser.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
-#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/ExecutionEngine/Tensor.h"
 #include "qfuse/Import/ONNX.h"
 #include "qfuse/InitAll.h"
-#include "llvm/Support/ConvertUTF.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/MLIRInput.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -17,110 +19,54 @@ using llvm::Error;
 using llvm::Expected;
 using llvm::MemoryBuffer;
 
-/// The start of a message about `location`: empty if that is unknown.
-static std::string describePlace(Location location) {
-  if (isa<UnknownLoc>(location))
-    return "";
-  auto file = dyn_cast<FileLineColLoc>(location);
-  if (file && file.getLine() == 0)
-    return file.getFilename().str() + ": ";
-  return describeLocation(location) + ": ";
-}
+static_assert(Source::kMaxNesting == kMaxBracketNesting);
 
-Error mlir::qfuse::captureErrors(MLIRContext *context,
-                                 function_ref<LogicalResult()> action) {
-  std::string messages;
-  auto append = [&](StringRef lead, Diagnostic &diagnostic) {
-    messages += (messages.empty() ? "" : lead.str()) +
-                describePlace(diagnostic.getLocation()) + diagnostic.str();
-  };
-  ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
-      return failure();
-    append("\n", diagnostic);
-    for (Diagnostic &note : diagnostic.getNotes())
-      append("\n  note: ", note);
+/// Far above what a model needs at any stage.
+static constexpr int64_t kMaxRank = Tensor::kMaxRank, kMaxOps = 10'000'000;
+
+static LogicalResult checkType(Type type, Location loc) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (!shaped || !shaped.hasRank())
     return success();
+  if (shaped.getRank() > kMaxRank)
+    return emitError(loc) << "rank " << shaped.getRank()
+                          << " is above the limit of " << kMaxRank;
+  int64_t bytes = 8;
+  for (int64_t extent : shaped.getShape())
+    if (extent > 0 && llvm::MulOverflow(bytes, extent, bytes))
+      return emitError(loc) << "the size of " << type << " overflows";
+  return success();
+}
+
+static LogicalResult checkOp(Operation *op) {
+  SmallVector<Value> values(op->getResults());
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      llvm::append_range(values, block.getArguments());
+  for (Value value : values)
+    if (failed(checkType(value.getType(), value.getLoc())))
+      return failure();
+  // One with no data at all was left out on purpose, and can still be fused.
+  auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value");
+  if (resource && !resource.getData().empty() &&
+      resource.getElementType().isIntOrFloat() &&
+      static_cast<int64_t>(resource.getData().size()) !=
+          countBytes(resource.getType()))
+    return emitError(op->getLoc())
+           << "the data of a constant of type " << resource.getType()
+           << " does not match its shape";
+  return success();
+}
+
+static LogicalResult checkLimits(ModuleOp module) {
+  int64_t ops = 0;
+  WalkResult result = module.walk([&](Operation *op) -> WalkResult {
+    if (++ops > kMaxOps)
+      return emitError(module.getLoc())
+             << "the module has more than " << kMaxOps << " ops";
+    return checkOp(op);
   });
-  if (succeeded(action()))
-    return Error::success();
-  return createStringError(Twine(messages));
-}
-
-static bool isBytecode(StringRef bytes) { return bytes.starts_with("ML\xefR"); }
-
-/// A serialized ModelProto has no mark, but every writer starts it with the
-/// tag of `ir_version`.
-static bool isONNX(StringRef bytes, StringRef name) {
-  return !isBytecode(bytes) &&
-         (bytes.starts_with("\x08") || name.ends_with_insensitive(".onnx"));
-}
-
-/// MLIR's parser recurses on brackets, so deep ones would overflow the stack.
-static Error checkNesting(StringRef text, StringRef name) {
-  int depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    switch (text[i]) {
-    case '"':
-      while (++i < text.size() && text[i] != '"' && text[i] != '\n')
-        i += text[i] == '\\';
-      break;
-    case '/':
-      if (text.substr(i).starts_with("//"))
-        i = std::min(text.find_first_of("\r\n", i), text.size());
-      break;
-    case '(':
-    case '[':
-    case '{':
-    case '<':
-      if (++depth > Source::kMaxNesting)
-        return createStringError(name + ":" +
-                                 Twine(text.take_front(i).count('\n') + 1) +
-                                 ": brackets nest deeper than the limit of " +
-                                 Twine(Source::kMaxNesting));
-      break;
-    case '>':
-    case ')':
-    case ']':
-    case '}':
-      if (depth > 0 && (text[i] != '>' || text[i - 1] != '-'))
-        --depth;
-      break;
-    }
-  }
-  return Error::success();
-}
-
-/// Gives UTF-8 with no byte-order mark and a final NUL, as the parser needs.
-static Expected<std::unique_ptr<MemoryBuffer>> prepareText(StringRef text,
-                                                           StringRef name) {
-  std::string converted;
-  ArrayRef<char> raw(text.data(), text.size());
-  if (llvm::hasUTF16ByteOrderMark(raw) &&
-      llvm::convertUTF16ToUTF8String(raw, converted))
-    text = converted;
-  text.consume_front("\xef\xbb\xbf");
-  if (text.take_front(4096).contains('\0'))
-    return createStringError(name + ": not an ONNX model, MLIR or bytecode");
-  if (Error error = checkNesting(text, name))
-    return error;
-  return MemoryBuffer::getMemBufferCopy(text, name);
-}
-
-/// Bytecode's resources point into its buffer, which must be as aligned as
-/// they are. `file`, if given, holds `bytes`.
-static Expected<std::unique_ptr<MemoryBuffer>>
-prepareBytecode(StringRef bytes, StringRef name,
-                std::unique_ptr<MemoryBuffer> file) {
-  llvm::Align page(4096);
-  if (file && llvm::isAddrAligned(page, bytes.data()))
-    return file;
-  auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(bytes.size(),
-                                                                name, page);
-  if (!copy)
-    return createStringError(name + ": out of memory");
-  llvm::copy(bytes, copy->getBufferStart());
-  return copy;
+  return failure(result.wasInterrupted());
 }
 
 /// Keeps the module that `read` gives, or else its errors, which name the file.
@@ -133,24 +79,24 @@ static Error readInto(OwningOpRef<ModuleOp> &module, MLIRContext *context,
   });
   if (!error)
     return error;
-  std::string message = toString(std::move(error));
-  if (!StringRef(message).contains(name))
-    message = name.str() + ": " + message;
-  return createStringError(Twine(message));
+  if (StringRef(toStringWithoutConsuming(error)).contains(name))
+    return error;
+  return withContext(name, std::move(error));
 }
 
 static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
                        StringRef bytes, StringRef name,
                        std::unique_ptr<MemoryBuffer> file = nullptr) {
   Expected<std::unique_ptr<MemoryBuffer>> buffer =
-      isBytecode(bytes) ? prepareBytecode(bytes, name, std::move(file))
-                        : prepareText(bytes, name);
+      prepareMLIR(bytes, name, std::move(file));
   if (!buffer)
     return buffer.takeError();
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(*buffer), SMLoc());
   return readInto(module, context, name, [&] {
-    return parseSourceFile<ModuleOp>(sources, ParserConfig(context));
+    auto parsed = parseSourceFile<ModuleOp>(sources, ParserConfig(context));
+    return parsed && succeeded(checkLimits(*parsed)) ? std::move(parsed)
+                                                     : nullptr;
   });
 }
 
@@ -178,11 +124,16 @@ Expected<Source> Source::load(StringRef path,
   StringRef bytes = (*file)->getBuffer();
   if (!isRegularFile(path))
     return parse(bytes, (*file)->getBufferIdentifier(), {}, overridden);
+  if (Error error = checkMemory(0))
+    return withContext(path, std::move(error));
   Source source;
   MLIRContext *context = source.context.get();
   ONNXImportOptions options;
   options.overriddenDefaults = overridden;
-  auto import = [&] { return importONNXFile(path, context, options); };
+  auto import = [&] {
+    file->reset(); // The importer maps it again.
+    return importONNXFile(path, context, options);
+  };
   if (Error error = isONNX(bytes, path)
                         ? readInto(source.module, context, path, import)
                         : parseMLIR(source.module, context, bytes, path,
@@ -196,6 +147,8 @@ Expected<Source> Source::parse(StringRef bytes, StringRef name,
                                ArrayRef<std::string> overridden) {
   if (Error error = checkContents(bytes, name))
     return error;
+  if (Error error = checkMemory(0))
+    return withContext(name, std::move(error));
   Source source;
   MLIRContext *context = source.context.get();
   ONNXImportOptions options;

@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Verifier.h"
 #include "qfuse/Dialect/QFuse/Transforms/Report.h"
+#include "qfuse/ExecutionEngine/Budget.h"
 #include "qfuse/Quantization/Passes.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -12,16 +13,18 @@ using namespace mlir::qfuse;
 using llvm::Error;
 
 static Error
-runStage(ModuleOp module,
+runStage(Work work, ModuleOp module,
          function_ref<void(OpPassManager &, const PipelineOptions &)> build,
          const PipelineOptions &options) {
-  return captureErrors(module.getContext(), [&] {
+  auto run = [&] {
     PassManager passes(module.getContext(), ModuleOp::getOperationName());
     // Once a stage costs far less than once a pass.
     passes.enableVerifier(false);
     build(passes, options);
     return success(succeeded(passes.run(module)) && succeeded(verify(module)));
-  });
+  };
+  return withMemoryFor(work, module,
+                       [&] { return captureErrors(module.getContext(), run); });
 }
 
 Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
@@ -32,7 +35,7 @@ Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
       if (options.precision == QFUSE_PRECISION_BF16)
         passes.addPass(createToBF16Pass());
     };
-    if (Error error = runStage(module, build, pipeline))
+    if (Error error = runStage(Work::Fuse, module, build, pipeline))
       return error;
   } else if (!pipeline.disable.empty() || !pipeline.patterns.empty() ||
              !pipeline.graph.empty()) {
@@ -51,11 +54,12 @@ Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
 Error mlir::qfuse::lower(ModuleOp module, Stage stage,
                          const CompileOptions &options) {
   if (getStage(module) < Stage::Runtime && stage >= Stage::Runtime)
-    if (Error error =
-            runStage(module, buildToRuntimePipeline, options.pipeline))
+    if (Error error = runStage(Work::LowerToRuntime, module,
+                               buildToRuntimePipeline, options.pipeline))
       return error;
   if (getStage(module) < stage)
-    return runStage(module, buildToLLVMPipeline, options.pipeline);
+    return runStage(Work::LowerToLLVM, module, buildToLLVMPipeline,
+                    options.pipeline);
   return Error::success();
 }
 

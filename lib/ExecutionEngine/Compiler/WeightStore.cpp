@@ -3,6 +3,7 @@
 #include "WeightStore.h"
 
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/AddressRanges.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
@@ -59,6 +60,8 @@ WeightStore::add(ArrayRef<Weight> weights, Mode mode) {
       taken.push_back(std::move(*resource.getRawHandle().getBlob()));
       disposable &= sharers[data] == 1;
     } else {
+      if (llvm::Error error = checkMemory(size))
+        return error;
       llvm::Expected<Tensor> copy = Tensor::allocate(QFUSE_U8, size);
       if (!copy)
         return copy.takeError();

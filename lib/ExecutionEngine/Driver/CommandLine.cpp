@@ -2,7 +2,7 @@
 
 #include "qfuse/ExecutionEngine/CommandLine.h"
 
-#include <cstdlib>
+#include "qfuse/Support/Tool.h"
 
 using namespace mlir::qfuse;
 using namespace llvm;
@@ -23,34 +23,16 @@ cl::OptionCategory &mlir::qfuse::getToolCategory() {
   return category;
 }
 
-[[noreturn]] static void exitWithError(void *, const char *cause, bool) {
-  outs().flush();
-  errs() << "error: " << cause << '\n';
-  std::_Exit(1);
-}
-
 int mlir::qfuse::runTool(int argc, char **argv, StringRef overview,
                          function_ref<Error()> body) {
-  install_fatal_error_handler(exitWithError);
-  install_bad_alloc_error_handler([](void *, const char *, bool) {
-    exitWithError(nullptr, "out of memory", false);
-  });
-  install_out_of_memory_new_handler();
-  cl::HideUnrelatedOptions(getToolCategory());
+  setUpTool();
   cl::SetVersionPrinter([](raw_ostream &os) {
     os << "qfuse " QFUSE_VERSION ", runtime ABI " << qfuse_abi_version()
        << '\n';
   });
-  if (!cl::ParseCommandLineOptions(argc, argv, overview, &errs())) {
-    errs() << "error: the command line is not valid\n";
-    return 1;
-  }
-  Error error = body();
-  if (!error)
-    return 0;
-  outs().flush();
-  errs() << "error: " << toString(std::move(error)) << '\n';
-  return 1;
+  if (Error error = parseCommandLine(argc, argv, overview, getToolCategory()))
+    return finishTool(std::move(error));
+  return finishTool(body());
 }
 
 CompileFlags::CompileFlags()

@@ -2,8 +2,8 @@
 
 #include "Inputs.h"
 
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/ExecutionEngine/Npy.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"

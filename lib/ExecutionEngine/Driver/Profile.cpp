@@ -2,6 +2,8 @@
 
 #include "Profile.h"
 
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <map>
@@ -55,7 +57,8 @@ static void printRows(raw_ostream &os, ArrayRef<Row> rows, double totalMs,
         kLine, formatv("{0:F3}", row.ms), formatv("{0:P1}", row.ms / totalMs),
         formatv("{0:F0}", row.calls), rate(row.getRate(row.operations)),
         rate(row.getRate(row.bytes)), row.kernel->op,
-        byLocation ? row.kernel->location : row.kernel->implementation);
+        escapeControls(byLocation ? row.kernel->location
+                                  : row.kernel->implementation));
     if (row.kernel->flags & QFUSE_KERNEL_REFERENCE)
       os << " [REFERENCE KERNEL]";
     if (row.kernel->flags & QFUSE_KERNEL_REORDERED)
@@ -78,15 +81,11 @@ void ProfileSummary::print(raw_ostream &os) const {
             runMs, /*byLocation=*/true);
 }
 
-static json::Value toText(StringRef text) {
-  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
-}
-
 static json::Value describe(const Row &row) {
   const qfuse_kernel_record &kernel = *row.kernel;
   return json::Object{
       {"op", kernel.op},
-      {"location", toText(kernel.location)},
+      {"location", toUTF8(kernel.location)},
       {"implementation", kernel.implementation},
       {"reference", (kernel.flags & QFUSE_KERNEL_REFERENCE) != 0},
       {"reordered", (kernel.flags & QFUSE_KERNEL_REORDERED) != 0},

@@ -5,8 +5,8 @@
 #include "Inputs.h"
 #include "Profile.h"
 #include "Verifier.h"
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/ExecutionEngine/Npy.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 

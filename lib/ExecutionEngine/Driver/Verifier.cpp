@@ -7,9 +7,10 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/ExecutionEngine/Npy.h"
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -228,14 +229,14 @@ Error Verifier::check(const Site &site, const Tensor &result) {
       return result.isFloat() ? formatv("{0:e1}", error).str()
                               : formatv("{0:F0} steps", error).str();
     };
-    os << formatv("verify: {0}: error {1}, limit {2}\n", subject,
-                  show(deviation.error), show(deviation.limit));
+    os << formatv("verify: {0}: error {1}, limit {2}\n",
+                  escapeControls(subject), show(deviation.error),
+                  show(deviation.limit));
     if (deviation.isAllowed()) {
-      results.push_back(
-          llvm::json::Object{{"op", name.str()},
-                             {"location", llvm::json::fixUTF8(location)},
-                             {"error", deviation.error},
-                             {"limit", deviation.limit}});
+      results.push_back(llvm::json::Object{{"op", name.str()},
+                                           {"location", toUTF8(location)},
+                                           {"error", deviation.error},
+                                           {"limit", deviation.limit}});
       return Error::success();
     }
     fault = formatv("is off by {0}, beyond the limit of {1}: element {2} is "

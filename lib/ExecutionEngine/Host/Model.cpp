@@ -10,7 +10,11 @@ using namespace mlir::qfuse;
 Error mlir::qfuse::toError(qfuse_status status) {
   if (status == QFUSE_OK)
     return Error::success();
-  return createStringError(Twine(qfuse_last_error()));
+  return createStringError(
+      status == QFUSE_OUT_OF_MEMORY
+          ? std::make_error_code(std::errc::not_enough_memory)
+          : inconvertibleErrorCode(),
+      Twine(qfuse_last_error()));
 }
 
 Expected<Model> Model::open(StringRef path, int threads) {

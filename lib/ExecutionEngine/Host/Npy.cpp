@@ -2,7 +2,7 @@
 
 #include "qfuse/ExecutionEngine/Npy.h"
 
-#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
 

@@ -1,7 +1,7 @@
 //===- Npz.cpp - Reading .npz archives ------------------------------------===//
 
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/ExecutionEngine/Npy.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/DataExtractor.h"
 

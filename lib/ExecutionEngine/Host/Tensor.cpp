@@ -42,8 +42,9 @@ Expected<Tensor> Tensor::allocate(qfuse_dtype type, ArrayRef<int64_t> shape) {
   constexpr size_t kAlignment = 64;
   std::shared_ptr<void> memory(std::calloc(*bytes + kAlignment, 1), std::free);
   if (!memory)
-    return createStringError("out of memory for a tensor of " + Twine(*bytes) +
-                             " bytes");
+    return createStringError(std::make_error_code(std::errc::not_enough_memory),
+                             "out of memory for a tensor of " + Twine(*bytes) +
+                                 " bytes");
   char *start = static_cast<char *>(memory.get());
   start += -reinterpret_cast<uintptr_t>(start) % kAlignment;
   return Tensor(type, shape, std::shared_ptr<void>(memory, start));

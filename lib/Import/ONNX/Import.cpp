@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -16,6 +17,10 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 using namespace mlir::qfuse::onnx_import;
+
+/// Each node checks the memory for its ops. This is for the tables of all
+/// nodes, which grow in large steps.
+static constexpr uint64_t kTableBytesPerNode = 1 << 10;
 
 /// Null after a failure.
 static RankedTensorType getInputType(ModelState &state,
@@ -140,23 +145,29 @@ static OwningOpRef<ModuleOp> refuse(MLIRContext *context, StringRef name,
 
 static OwningOpRef<ModuleOp> importModel(ModelFile &file, StringRef name,
                                          MLIRContext *context) {
+  ShortageWatch memory;
+  if (llvm::Error error = file.parse())
+    return refuse(context, name, toString(std::move(error)));
   context
       ->loadDialect<QFuseDialect, arith::ArithDialect, cf::ControlFlowDialect,
                     func::FuncDialect, linalg::LinalgDialect, math::MathDialect,
                     scf::SCFDialect, tensor::TensorDialect>();
   Location loc = NameLoc::get(StringAttr::get(context, "main"));
-  if (llvm::Error error = file.parse())
-    return refuse(context, name, toString(std::move(error)));
 
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   ModelState state(file, loc);
   state.b.setInsertionPointToEnd(module->getBody());
-  surveyModel(state);
-  if (!state.b.hasFailed())
-    importFunction(state);
+  int64_t nodes = surveyModel(state);
   if (state.b.hasFailed())
     return refuse(context, name, state.b.getFailure());
-  return module;
+  if (llvm::Error error = withMemory(nodes * kTableBytesPerNode, [&] {
+        importFunction(state);
+        return llvm::Error::success();
+      }))
+    return refuse(context, name, toString(std::move(error)));
+  if (state.b.hasFailed())
+    return refuse(context, name, state.b.getFailure());
+  return memory.ranOut() ? nullptr : std::move(module);
 }
 
 static std::string getFolder(StringRef path) {
@@ -169,6 +180,11 @@ OwningOpRef<ModuleOp> qfuse::importONNXFile(StringRef path,
                                             const ONNXImportOptions &options) {
   auto contents = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
                                               /*RequiresNullTerminator=*/false);
+  if (contents.getError() == std::errc::not_enough_memory) {
+    uint64_t size = 0;
+    (void)llvm::sys::fs::file_size(path, size);
+    return refuse(context, path, toString(outOfMemory(size)));
+  }
   if (!contents)
     return refuse(context, path,
                   "cannot be read: " + contents.getError().message());

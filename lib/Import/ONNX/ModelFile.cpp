@@ -6,6 +6,8 @@
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
@@ -111,7 +113,7 @@ llvm::Error ModelFile::parse() {
   StringRef bytes = contents->getBuffer();
   if (bytes.empty())
     return createStringError("the file is empty");
-  if (bytes.starts_with("version https://git-lfs"))
+  if (bytes.starts_with(kPointerFileStart))
     return createStringError("this is a Git LFS pointer, not a model; fetch "
                              "the model with `git lfs pull`");
   if (bytes.size() > INT32_MAX)
@@ -130,8 +132,17 @@ llvm::Error ModelFile::parse() {
     return mergeExcept(part, *model.mutable_graph(),
                        onnx::GraphProto::kInitializerFieldNumber, parseTensor);
   };
-  if (!mergeExcept(bytes, model, onnx::ModelProto::kGraphFieldNumber,
-                   parseGraph))
+  bool parsed = false;
+  if (!catchBadAlloc([&] {
+        parsed = mergeExcept(bytes, model, onnx::ModelProto::kGraphFieldNumber,
+                             parseGraph);
+      })) {
+    onnx::ModelProto().Swap(&model);
+    return outOfMemory(bytes.size());
+  }
+  if (llvm::Error error = checkMemory(0))
+    return error;
+  if (!parsed)
     return createStringError("the file is cut short or damaged, is nested too "
                              "deeply, or is not an ONNX model");
   if (!model.has_graph())
@@ -178,8 +189,15 @@ Expected<ModelFile::File> ModelFile::openExternal(StringRef location) {
 
   auto buffer = llvm::MemoryBuffer::getFile(real, /*IsText=*/false,
                                             /*RequiresNullTerminator=*/false);
+  if (buffer.getError() == std::errc::not_enough_memory) {
+    uint64_t size = 0;
+    (void)fs::file_size(real, size);
+    return outOfMemory(size);
+  }
   if (!buffer)
     return refuse("cannot be read: " + buffer.getError().message());
+  if ((*buffer)->getBuffer().starts_with(kPointerFileStart))
+    return refuse("is a Git LFS pointer; fetch it with `git lfs pull`");
   return externalFiles[location] = std::move(*buffer);
 }
 
@@ -199,6 +217,8 @@ Expected<ModelFile::Data> ModelFile::findExternal(const TensorProto &tensor,
   Expected<File> file = openExternal(location);
   if (!file)
     return file.takeError();
+  if (llvm::Error error = checkMemory(0))
+    return error;
   StringRef bytes = (*file)->getBuffer();
   if (offset > bytes.size() || size > bytes.size() - offset)
     return createStringError("its external data '" + location +
@@ -271,12 +291,15 @@ Expected<ElementsAttr> ModelFile::readTensor(MLIRContext *context,
   auto type = RankedTensorType::get(shape, *elementType);
   uint64_t size = type.getNumElements() * getElementBytes(*elementType);
 
+  if (llvm::Error error = checkMemory(0))
+    return error;
+
   Data data;
   if (tensor.data_location() == TensorProto::EXTERNAL) {
     if (llvm::Error error = findExternal(tensor, size).moveInto(data))
       return error;
-  } else if (rawData.contains(&tensor)) {
-    data = {rawData.lookup(&tensor), contents};
+  } else if (auto raw = rawData.find(&tensor); raw != rawData.end()) {
+    data = {raw->second, contents};
   } else if (tensor.has_raw_data()) {
     data.bytes = tensor.raw_data();
   } else {

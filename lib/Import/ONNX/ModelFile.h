@@ -8,6 +8,8 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <unordered_map>
+
 // The configuration that the onnx_proto library is built with.
 #define ONNX_ML 1
 #include <onnx/onnx_pb.h>
@@ -50,7 +52,7 @@ private:
   llvm::StringMap<File> externalFiles;
 
   /// The raw data of the graph's initializers, which protobuf never sees.
-  DenseMap<const onnx::TensorProto *, StringRef> rawData;
+  std::unordered_map<const onnx::TensorProto *, StringRef> rawData;
   int64_t numMapped = 0;
 };
 

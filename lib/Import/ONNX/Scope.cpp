@@ -2,8 +2,9 @@
 
 #include "Scope.h"
 
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/StringExtras.h"
-
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -194,6 +195,8 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
     node.inputs.push_back(input.empty() ? nullptr : lookup(input));
   while (!node.inputs.empty() && !node.inputs.back())
     node.inputs.pop_back();
+  if (llvm::Error error = checkMemory(0))
+    b.fail(toString(std::move(error)));
   if (node.results.empty())
     b.fail("it has no output");
   if (b.hasFailed())
@@ -252,11 +255,8 @@ static void verifyOp(Emitter &b, Operation *op) {
       if (!b.require(isWithinLimits(tensor.getShape()),
                      "the result has more than 2^40 elements"))
         return;
-  ScopedDiagnosticHandler handler(b.getContext(), [&](Diagnostic &diagnostic) {
-    b.fail(diagnostic.str());
-  });
-  if (succeeded(op->getName().verifyInvariants(op)))
-    (void)op->getName().verifyRegionInvariants(op);
+  if (std::optional<std::string> fault = findFault(op))
+    b.fail(*fault);
 }
 
 void Scope::convert(const Converter &converter, Node &node) {
@@ -265,7 +265,8 @@ void Scope::convert(const Converter &converter, Node &node) {
     b.require(converter.since <= opset && opset <= kMaxOpset,
               "it is supported in opsets " + Twine(converter.since) + " to " +
                   Twine(kMaxOpset) + ", but the model " +
-                  (opset ? "has opset " + Twine(opset) : "states none"));
+                  (opset ? "has opset " + Twine(opset)
+                         : "states none, and may be cut short"));
   checkInputs(b, converter, node.inputs);
   if (b.hasFailed())
     return;

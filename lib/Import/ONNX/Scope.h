@@ -33,8 +33,8 @@ struct ModelState {
 };
 
 /// Makes the emitter fail if the model is too large or too deeply nested, or
-/// has unsupported ops, which one message lists.
-void surveyModel(ModelState &state);
+/// has unsupported ops, which one message lists. Gives the number of nodes.
+int64_t surveyModel(ModelState &state);
 
 /// The op's name in the table of converters.
 std::string getOpName(const onnx::NodeProto &node);

@@ -58,7 +58,7 @@ Survey::Size Survey::measure(const Nodes &body, int64_t depth) {
   return sizes[&body] = size;
 }
 
-void surveyModel(ModelState &state) {
+int64_t surveyModel(ModelState &state) {
   Emitter &b = state.b;
   Survey survey(state);
   Survey::Size size = survey.measure(state.file.model.graph().node(), 0);
@@ -75,6 +75,7 @@ void surveyModel(ModelState &state) {
                          ? " and " + std::to_string(uses.count - 1) + " more)"
                          : ")"));
   b.require(parts.empty(), "unsupported ops: " + llvm::join(parts, ", "));
+  return size.nodes;
 }
 
 } // namespace mlir::qfuse::onnx_import

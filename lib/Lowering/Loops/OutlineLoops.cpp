@@ -8,8 +8,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
 #include "qfuse/Lowering/Passes.h"
+#include "qfuse/Support/Diagnostics.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_OUTLINELOOPSPASS

@@ -4,10 +4,9 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
   return()
 endif()
 
-set(sources Files.cpp Npy.cpp Npz.cpp Tensor.cpp)
+set(sources Npy.cpp Npz.cpp Tensor.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/lib/ExecutionEngine/Host/)
 get_target_property(libraries QFuseHost LINK_LIBRARIES)
-list(REMOVE_ITEM libraries MLIR)
 set(flags -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr
   -fno-sanitize-recover=all -O1 -gline-tables-only)
 

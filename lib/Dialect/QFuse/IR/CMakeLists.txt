@@ -10,4 +10,5 @@ qfuse_add_library(QFuseDialect
   QFuseDialect.cpp
   QuantizedOps.cpp
   ShapeOps.cpp
-  Verifiers.cpp)
+  Verifiers.cpp
+  LINK QFuseSupport)

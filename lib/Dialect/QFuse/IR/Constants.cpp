@@ -3,13 +3,15 @@
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 
 #include "mlir/IR/AsmState.h"
+#include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/APSInt.h"
-#include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <cstdlib>
 #include <cstring>
 
 using namespace mlir;
@@ -17,11 +19,20 @@ using namespace mlir::qfuse;
 
 /// Constants above this size go into resources, which the context does not
 /// hash and the printer sets aside.
-static constexpr int64_t kLargestDenseBytes = 1024;
+static constexpr size_t kLargestDenseBytes = 1024;
 static constexpr size_t kResourceAlignment = 64;
 
 int64_t qfuse::getElementBytes(Type elementType) {
   return llvm::divideCeil(elementType.getIntOrFloatBitWidth(), 8);
+}
+
+std::optional<int64_t> qfuse::countBytes(ShapedType type) {
+  Type element = type.getElementType();
+  int64_t bytes = element.isIndex() ? 8 : getElementBytes(element);
+  for (int64_t extent : type.getShape())
+    if (extent < 0 || llvm::MulOverflow(bytes, extent, bytes))
+      return std::nullopt;
+  return bytes;
 }
 
 static bool isReadable(ElementsAttr value) {
@@ -34,11 +45,9 @@ static bool isReadable(ElementsAttr value) {
   if (!resource)
     return isa<DenseElementsAttr>(value);
   // An elided resource has no blob, and a damaged file may give a short one.
-  std::optional<int64_t> bytes = getElementBytes(element);
-  for (int64_t extent : value.getShapedType().getShape())
-    bytes = bytes ? llvm::checkedMul(*bytes, extent) : bytes;
   AsmResourceBlob *blob = resource.getRawHandle().getBlob();
-  return blob && bytes == static_cast<int64_t>(blob->getData().size());
+  return blob && countBytes(value.getShapedType()) ==
+                     static_cast<int64_t>(blob->getData().size());
 }
 
 ElementsAttr qfuse::getConstant(Value value) {
@@ -53,6 +62,9 @@ ConstantData::ConstantData(ElementsAttr value) : type(value.getShapedType()) {
   auto dense = dyn_cast<DenseElementsAttr>(value);
   if (!dense) {
     bytes = cast<DenseResourceElementsAttr>(value).getData();
+    // What `makeConstant` had no memory for must not crash its caller.
+    splat = bytes.empty() && size() > 0;
+    unpacked.resize(splat ? getElementBytes(type.getElementType()) : 0);
     return;
   }
   splat = dense.isSplat();
@@ -112,24 +124,61 @@ std::optional<double> qfuse::getUniformValue(Value value) {
   return data.getDouble(0);
 }
 
+static llvm::Expected<AsmResourceBlob> allocateBlob(ShapedType type) {
+  uint64_t size = countBytes(type).value_or(INT64_MAX);
+  // The context gets two more copies of booleans.
+  uint64_t copies = type.getElementType().isInteger(1) ? 3 : 1;
+  if (size > kLargestDenseBytes)
+    if (llvm::Error error = checkMemory(llvm::SaturatingMultiply(size, copies)))
+      return error;
+  void *data = std::aligned_alloc(
+      kResourceAlignment,
+      llvm::alignTo(std::max<uint64_t>(size, 1), kResourceAlignment));
+  if (!data)
+    return outOfMemory(size);
+  return AsmResourceBlob(
+      ArrayRef(static_cast<char *>(data), size), kResourceAlignment,
+      [](void *data, size_t, size_t) { std::free(data); },
+      /*dataIsMutable=*/true);
+}
+
+static ElementsAttr makeWithoutData(ShapedType type, llvm::Error cause) {
+  MLIRContext *context = type.getContext();
+  emitError(UnknownLoc::get(context))
+      << toString(std::move(cause)) << ", for a constant of type " << type;
+  return DenseResourceElementsAttr::get(
+      type, DenseResourceElementsHandle::getManagerInterface(context).insert(
+                "out_of_memory"));
+}
+
 ElementsAttr
 qfuse::makeConstant(ShapedType type,
                     function_ref<void(MutableArrayRef<char>)> fill) {
-  int64_t size = type.getNumElements() * getElementBytes(type.getElementType());
-  AsmResourceBlob blob =
-      HeapAsmResourceBlob::allocate(size, kResourceAlignment);
-  fill(blob.getMutableData());
-  ArrayRef<char> bytes = blob.getData();
+  llvm::Expected<AsmResourceBlob> blob = allocateBlob(type);
+  if (!blob)
+    return makeWithoutData(type, blob.takeError());
+  fill(blob->getMutableData());
+  ArrayRef<char> bytes = blob->getData();
   if (type.getElementType().isInteger(1))
     return DenseElementsAttr::get(
         type, SmallVector<bool>(bytes.begin(), bytes.end()));
-  if (size <= kLargestDenseBytes)
+  if (bytes.size() <= kLargestDenseBytes)
     return DenseElementsAttr::getFromRawBuffer(type, bytes);
   // Names that differ spare the resource manager its search for a free one.
   auto tag = static_cast<uint32_t>(
       llvm::hash_value(bytes.take_front(kLargestDenseBytes)));
   return DenseResourceElementsAttr::get(
-      type, llvm::formatv("folded_{0:x-}", tag).str(), std::move(blob));
+      type, llvm::formatv("folded_{0:x-}", tag).str(), std::move(*blob));
+}
+
+ElementsAttr
+qfuse::makeResource(ShapedType type, StringRef name,
+                    function_ref<void(MutableArrayRef<char>)> fill) {
+  llvm::Expected<AsmResourceBlob> blob = allocateBlob(type);
+  if (!blob)
+    return makeWithoutData(type, blob.takeError());
+  fill(blob->getMutableData());
+  return DenseResourceElementsAttr::get(type, name, std::move(*blob));
 }
 
 /// The bits of `value` as an `element`; integers saturate.
@@ -157,13 +206,20 @@ ElementsAttr qfuse::makeConstant(ShapedType type, ArrayRef<double> values) {
                                     APFloat(real.getFloatSemantics(), bits));
     return DenseElementsAttr::get(type, bits);
   }
+  return makeConstantOfNumbers(type, [&](int64_t i) { return values[i]; });
+}
+
+ElementsAttr
+qfuse::makeConstantOfNumbers(ShapedType type,
+                             function_ref<double(int64_t)> number) {
+  Type element = type.getElementType();
   int64_t width = getElementBytes(element);
   bool single = element.isF32();
   return makeConstant(type, [&](MutableArrayRef<char> bytes) {
     for (size_t i = 0; i < bytes.size() / width; ++i) {
       uint64_t bits =
-          single ? llvm::bit_cast<uint32_t>(static_cast<float>(values[i]))
-                 : encode(values[i], element).getZExtValue();
+          single ? llvm::bit_cast<uint32_t>(static_cast<float>(number(i)))
+                 : encode(number(i), element).getZExtValue();
       std::memcpy(bytes.data() + i * width, &bits, width);
     }
   });

@@ -3,6 +3,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "qfuse/Dialect/QFuse/Analysis/Extents.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_PRINTEXTENTSPASS

@@ -7,7 +7,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
+#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -10,7 +10,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
+#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -54,3 +54,16 @@ func.func @kept() -> (tensor<2xf32>, tensor<2xf32>) {
 {-#
   dialect_resources: { builtin: { data: "0x0400000000000000020000000100000003000000" } }
 #-}
+
+// A few bytes of input stand for terabytes here, which are never written out.
+// CHECK-LABEL: @huge_splats
+// CHECK-DAG: dense<6> : tensor<1099511627776xi32>
+// CHECK-DAG: dense<3> : tensor<1099511627775xi32>
+// CHECK:     tensor.concat
+func.func @huge_splats() -> (tensor<1099511627776xi32>, tensor<2199023255551xi32>) {
+  %c = arith.constant dense<3> : tensor<1099511627776xi32>
+  %0 = qfuse.add %c, %c : (tensor<1099511627776xi32>, tensor<1099511627776xi32>) -> tensor<1099511627776xi32>
+  %1 = tensor.extract_slice %c[1] [1099511627775] [1] : tensor<1099511627776xi32> to tensor<1099511627775xi32>
+  %2 = tensor.concat dim(0) %0, %1 : (tensor<1099511627776xi32>, tensor<1099511627775xi32>) -> tensor<2199023255551xi32>
+  return %0, %2 : tensor<1099511627776xi32>, tensor<2199023255551xi32>
+}

@@ -16,6 +16,9 @@ namespace mlir::qfuse {
 /// The bytes that one element takes in memory; a boolean takes one.
 int64_t getElementBytes(Type elementType);
 
+/// The bytes that a static shape takes in memory; nothing if that overflows.
+std::optional<int64_t> countBytes(ShapedType type);
+
 /// The value of a tensor constant whose data can be read, or null.
 ElementsAttr getConstant(Value value);
 
@@ -57,11 +60,22 @@ std::optional<double> getUniformValue(Value value);
 
 /// Makes a constant whose bytes `fill` writes. A small one is `dense`, and a
 /// large one an aligned `dense_resource`.
+///
+/// Where memory runs out, this emits an error and gives a resource without
+/// data, which does not compile. A caller fails if its `ShortageWatch` says so.
 ElementsAttr makeConstant(ShapedType type,
+                          function_ref<void(MutableArrayRef<char>)> fill);
+
+/// The same, but always a resource, whose name starts with `name`.
+ElementsAttr makeResource(ShapedType type, StringRef name,
                           function_ref<void(MutableArrayRef<char>)> fill);
 
 /// Makes a constant from one number for each element, or one for all.
 ElementsAttr makeConstant(ShapedType type, ArrayRef<double> values);
+
+/// Makes a constant from `number`, which is called with each index in order.
+ElementsAttr makeConstantOfNumbers(ShapedType type,
+                                   function_ref<double(int64_t)> number);
 
 /// The same data under another shape, with no copy of a resource.
 ElementsAttr reshapeConstant(ElementsAttr value, ArrayRef<int64_t> shape);

@@ -7,8 +7,8 @@
 //    its reason goes to the report;
 //  - builders, which make attributes and small operands.
 //
-// A pattern whose name starts with `Miss` never rewrites. It is there to
-// explain a shape that looks like the fusion and is not.
+// A pattern whose name starts with the word `Miss` never rewrites. It is there
+// to explain a shape that looks like the fusion and is not.
 //
 //===----------------------------------------------------------------------===//
 
@@ -35,6 +35,8 @@ enum class Phase {
   Chains,
 };
 
+class Natives;
+
 struct Fusion {
   /// What `disable=`, `require=` and the report call it. Entries may share one.
   StringRef name;
@@ -42,6 +44,8 @@ struct Fusion {
   void (*populate)(RewritePatternSet &patterns);
   /// True if it leaves no op of its name, and calls `countApplication`.
   bool isCountedByUse = false;
+  /// Adds the C++ functions that its PDLL patterns call, if it has its own.
+  void (*addNatives)(Natives &natives) = nullptr;
 };
 
 /// All of qfuse's fusions.
@@ -85,6 +89,17 @@ public:
   /// Whoever rewrites in the scope makes this the listener.
   ExtentAnalysis extents;
   std::map<std::string, int64_t> applications;
+
+  /// Whether a guard has refused since this was last cleared.
+  bool refused = false;
+
+  /// The first op that cannot run with the extents that its operands turned out
+  /// to have. The pass reports it when it ends.
+  struct Contradiction {
+    Location location;
+    std::string fault;
+  };
+  std::optional<Contradiction> contradiction;
 
   /// Set while misses are explained: the fusion that is being tried, and the
   /// reasons that its guards gave.

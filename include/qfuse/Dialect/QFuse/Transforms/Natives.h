@@ -25,6 +25,7 @@ public:
     constexpr bool isGuard = std::is_same_v<Result, Verdict>;
     if (isGuard)
       guards.insert(name);
+    signatures[name] = {{describe<Args>()...}, {}};
     constraints[name] = [function](PatternRewriter &, PDLResultList &,
                                    ArrayRef<PDLValue> values) {
       std::tuple<Args...> args;
@@ -38,8 +39,12 @@ public:
   }
 
   /// Adds a builder of a Value, an Operation * or an Attribute, or of nothing.
+  /// It fails by giving null.
   template <typename Result, typename... Args>
   void builder(StringRef name, Result (*function)(PatternRewriter &, Args...)) {
+    signatures[name] = {{describe<Args>()...}, {}};
+    if constexpr (!std::is_void_v<Result>)
+      signatures[name].results = {describe<Result>()};
     builders[name] = [function](PatternRewriter &rewriter,
                                 PDLResultList &results,
                                 ArrayRef<PDLValue> values) {
@@ -47,10 +52,14 @@ public:
       if (!readAll(values, args))
         return failure();
       auto all = std::tuple_cat(std::tie(rewriter), args);
-      if constexpr (std::is_void_v<Result>)
+      if constexpr (std::is_void_v<Result>) {
         std::apply(function, all);
-      else
-        results.push_back(std::apply(function, all));
+      } else {
+        Result result = std::apply(function, all);
+        if (!result)
+          return failure();
+        results.push_back(result);
+      }
       return success();
     };
   }
@@ -63,7 +72,33 @@ public:
   /// The constraints that are guards.
   llvm::StringSet<> guards;
 
+  struct Parameter {
+    PDLValue::Kind kind;
+    /// Whether the function can take this particular value.
+    bool (*accepts)(PDLValue value);
+  };
+  struct Signature {
+    SmallVector<Parameter, 4> parameters, results;
+  };
+  llvm::StringMap<Signature> signatures;
+
 private:
+  template <typename T>
+  static Parameter describe() {
+    using Kind = PDLValue::Kind;
+    Kind kind = Kind::Attribute;
+    if (std::is_same_v<T, Value>)
+      kind = Kind::Value;
+    else if (std::is_same_v<T, ValueRange>)
+      kind = Kind::ValueRange;
+    else if (std::is_convertible_v<T, Operation *>)
+      kind = Kind::Operation;
+    return {kind, [](PDLValue value) {
+              T unused{};
+              return read(value, unused);
+            }};
+  }
+
   static bool read(PDLValue from, Value &to);
   static bool read(PDLValue from, ValueRange &to);
   static bool read(PDLValue from, Operation *&to);

@@ -4,6 +4,7 @@
 #define QFUSE_DIALECT_QFUSE_TRANSFORMS_REPORT_H
 
 #include "mlir/IR/BuiltinOps.h"
+#include "qfuse/Support/Diagnostics.h"
 #include "llvm/Support/JSON.h"
 
 #include <map>
@@ -37,9 +38,6 @@ struct FusionReport {
   /// the first that is not met.
   LogicalResult require(ArrayRef<std::string> requirements, Location loc) const;
 };
-
-/// A location as people know it: the node's name, or file, line and column.
-std::string describeLocation(Location loc);
 
 } // namespace mlir::qfuse
 

@@ -1,12 +1,14 @@
 //===- Fuse.cpp - The fusion pass -----------------------------------------===//
 
 #include "../Normalize/Normalize.h"
-#include "PatternSets.h"
+#include "UserPatterns.h"
 #include "mlir/Dialect/PDL/IR/PDL.h"
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/Verifier.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Memory.h"
 
 #include <set>
 
@@ -49,12 +51,13 @@ static void countFusedOps(ModuleOp module, FusionReport &report) {
 
 static LogicalResult writeFile(StringRef path, Location loc,
                                function_ref<void(raw_ostream &)> write) {
-  llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &os) {
+  OutputFiles files;
+  llvm::Error error = files.write(path, [&](raw_ostream &os) {
     write(os);
     return llvm::Error::success();
   });
-  if (error)
-    return emitError(loc) << "cannot write " << toString(std::move(error));
+  if (error || (error = files.commit()))
+    return emitError(loc) << toString(std::move(error));
   return success();
 }
 
@@ -71,10 +74,16 @@ public:
 
 private:
   struct Stage {
-    FrozenRewritePatternSet rewriting, explaining;
+    Phase phase;
+    FrozenRewritePatternSet patterns;
+    DenseSet<OperationName> missRoots;
+  };
+  struct UserStage {
+    FrozenRewritePatternSet rewriting, explaining, normalization;
   };
 
-  static Stage freeze(PatternSets &sets);
+  void explain(ModuleOp module, const Stage &stage,
+               std::vector<LocatedMiss> &misses);
   LogicalResult checkNames(MLIRContext *context);
   LogicalResult run(ModuleOp module);
   LogicalResult publish(ModuleOp module, const FusionReport &outcome,
@@ -84,16 +93,11 @@ private:
   /// The fusions that leave no op of their name, the user's among them.
   std::vector<std::string> countedByUse;
   FrozenRewritePatternSet cleanUp;
-  std::optional<Stage> userStage;
+  std::optional<UserStage> userStage;
   SmallVector<Stage> stages;
 };
 
 } // namespace
-
-Fuse::Stage Fuse::freeze(PatternSets &sets) {
-  populateLocalPatterns(sets.rewriting);
-  return {std::move(sets.rewriting), std::move(sets.explaining)};
-}
 
 LogicalResult Fuse::checkNames(MLIRContext *context) {
   std::set<std::string> known(countedByUse.begin(), countedByUse.end());
@@ -123,25 +127,32 @@ LogicalResult Fuse::initialize(MLIRContext *context) {
   }
 
   if (!patterns.empty()) {
-    PatternSets sets(context);
+    PatternSet rewriting(context, Form::Rewriting),
+        explaining(context, Form::Explaining);
     for (const std::string &path : patterns)
-      if (failed(addUserPatterns(sets, path, disabled, countedByUse)))
+      if (failed(addUserPatterns(rewriting, explaining, path, disabled,
+                                 countedByUse)))
         return failure();
+    RewritePatternSet local(context);
+    populateLocalPatterns(local);
     if (!llvm::is_contained(disable, "all"))
-      userStage = freeze(sets);
+      userStage = {std::move(rewriting.patterns),
+                   std::move(explaining.patterns), std::move(local)};
   }
   if (failed(checkNames(context)))
     return failure();
 
   for (Phase phase : kPhases) {
-    PatternSets sets(context);
-    addPhase(sets, phase, disabled);
+    PatternSet set(context, Form::Rewriting);
+    set.addPhase(phase, disabled);
     // The quantized products move views up, against the layout patterns.
     if (phase != Phase::QuantizedProducts)
-      populateLayoutPatterns(sets.rewriting);
+      populateLayoutPatterns(set.patterns);
     if (phase > Phase::QuantizedEpilogues)
-      populateFoldingPatterns(sets.rewriting, /*includeQuantized=*/true);
-    stages.push_back(freeze(sets));
+      populateFoldingPatterns(set.patterns, /*includeQuantized=*/true);
+    populateLocalPatterns(set.patterns);
+    stages.push_back(
+        {phase, std::move(set.patterns), std::move(set.missRoots)});
   }
 
   // A frontend may bring fused ops, and one fusion may make another's op.
@@ -156,26 +167,43 @@ LogicalResult Fuse::initialize(MLIRContext *context) {
   return success();
 }
 
+/// Building the explaining patterns costs as much as the stage does, and most
+/// models need none. So this waits until there is something to explain.
+void Fuse::explain(ModuleOp module, const Stage &stage,
+                   std::vector<LocatedMiss> &misses) {
+  auto findRoot = [&](Operation *op) {
+    return WalkResult(failure(stage.missRoots.contains(op->getName())));
+  };
+  if (!FusionScope::getCurrent()->refused &&
+      (stage.missRoots.empty() || !module.walk(findRoot).wasInterrupted()))
+    return;
+  PatternSet set(&getContext(), Form::Explaining);
+  set.addPhase(stage.phase, disabled);
+  findMisses(module, std::move(set.patterns), misses);
+}
+
 LogicalResult Fuse::run(ModuleOp module) {
   FusionScope scope;
+  ShortageWatch memory;
   std::vector<LocatedMiss> misses;
-  auto runStage = [&](const Stage &stage) {
-    if (failed(rewriteToFixedPoint(module, stage.rewriting)))
-      return failure();
-    findMisses(module, stage.explaining, misses);
-    return success();
-  };
 
   // IR on which qfuse's own patterns have not settled is still right.
   (void)rewriteToFixedPoint(module, cleanUp);
-  if (userStage && failed(runStage(*userStage)))
-    return emitError(module.getLoc())
-           << "the given patterns rewrite without end";
-  if (userStage && failed(verify(module)))
-    return emitError(module.getLoc()) << "the given patterns made invalid IR";
-  for (const Stage &stage : stages)
-    (void)runStage(stage);
+  if (userStage) {
+    if (failed(applyUserPatterns(module, userStage->rewriting,
+                                 userStage->normalization)))
+      return failure();
+    findMisses(module, userStage->explaining, misses);
+  }
+  for (const Stage &stage : stages) {
+    if (memory.ranOut() || failed(reportContradiction()))
+      return failure();
+    if (succeeded(rewriteToFixedPoint(module, stage.patterns)))
+      explain(module, stage, misses);
+  }
   (void)rewriteToFixedPoint(module, cleanUp);
+  if (memory.ranOut() || failed(reportContradiction()))
+    return failure();
 
   FusionReport outcome;
   outcome.fused = std::move(scope.applications);

@@ -16,7 +16,7 @@ static constexpr size_t kMostNames = 12;
 static std::string quote(ArrayRef<std::string> lines) {
   std::string label = "\"";
   for (const std::string &line : lines) {
-    for (char c : llvm::json::isUTF8(line) ? line : llvm::json::fixUTF8(line)) {
+    for (char c : toUTF8(line)) {
       if (c == '"' || c == '\\')
         label += '\\';
       if (c == '&')

@@ -11,9 +11,9 @@ const Natives &Natives::get() {
   static const Natives natives = [] {
     Natives table;
     addSharedNatives(table);
-    addAttentionNatives(table);
-    addProjectionNatives(table);
-    addQuantizedNatives(table);
+    for (const Fusion &fusion : getFusions())
+      if (fusion.addNatives)
+        fusion.addNatives(table);
     return table;
   }();
   return natives;
@@ -46,13 +46,17 @@ bool Natives::read(PDLValue from, Attribute &to) { return readAs(from, to); }
 
 bool Natives::read(PDLValue from, int64_t &to) {
   IntegerAttr attribute;
-  if (!read(from, attribute))
+  if (!read(from, attribute) || !attribute.getValue().isSignedIntN(64))
     return false;
   to = attribute.getValue().getSExtValue();
   return true;
 }
 
 bool Natives::read(PDLValue from, double &to) {
+  if (int64_t integer = 0; read(from, integer)) {
+    to = static_cast<double>(integer);
+    return true;
+  }
   FloatAttr attribute;
   if (!read(from, attribute))
     return false;

@@ -11,6 +11,8 @@
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
+#include "qfuse/Support/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -18,7 +20,10 @@ using namespace mlir::qfuse;
 static constexpr StringLiteral kAttemptCall = "qfuse.attempt";
 static constexpr StringLiteral kGuardPrefix = "qfuse.explain.";
 
-static bool onlyExplains(StringRef name) { return name.starts_with("Miss"); }
+static bool onlyExplains(StringRef name) {
+  return name.consume_front("Miss") && !name.empty() &&
+         !llvm::isLower(name.front());
+}
 
 /// Makes `pattern` only record what its guards say; false if it has none.
 static bool makeExplaining(pdl::PatternOp pattern, StringRef fusion) {
@@ -91,48 +96,54 @@ static void addPDL(RewritePatternSet &patterns, OwningOpRef<ModuleOp> module,
     patterns.add(PDLPatternModule(std::move(module)));
 }
 
-void PatternSets::add(StringRef fusion,
-                      function_ref<void(RewritePatternSet &)> populate) {
-  RewritePatternSet made(rewriting.getContext());
-  populate(made);
+void PatternSet::add(StringRef fusion, RewritePatternSet made) {
+  MLIRContext *context = patterns.getContext();
   if (ModuleOp module = made.getPDLPatterns().getModule()) {
-    addPDL(rewriting, module.clone(), [](pdl::PatternOp pattern) {
-      return !onlyExplains(pattern.getSymName().value_or(""));
+    OwningOpRef<ModuleOp> taken = ModuleOp::create(module.getLoc());
+    taken->getBodyRegion().takeBody(module.getBodyRegion());
+    addPDL(patterns, std::move(taken), [&](pdl::PatternOp pattern) {
+      if (form == Form::Explaining)
+        return makeExplaining(pattern, fusion);
+      if (!onlyExplains(pattern.getSymName().value_or("")))
+        return true;
+      for (auto op : pattern.getBodyRegion().getOps<pdl::OperationOp>())
+        if (std::optional<StringRef> name = op.getOpName())
+          missRoots.insert(OperationName(*name, context));
+      return false;
     });
-    addPDL(explaining, module.clone(), [&](pdl::PatternOp pattern) {
-      return makeExplaining(pattern, fusion);
-    });
-    Natives::get().bind(rewriting);
-    bindExplainingNatives(explaining);
+    if (form == Form::Explaining)
+      bindExplainingNatives(patterns);
+    else
+      Natives::get().bind(patterns);
   }
-  if (made.getNativePatterns().empty())
-    return;
-  for (std::unique_ptr<RewritePattern> &pattern : made.getNativePatterns())
-    if (!onlyExplains(pattern->getDebugName()))
-      rewriting.getNativePatterns().push_back(std::move(pattern));
-
-  RewritePatternSet twins(rewriting.getContext());
-  populate(twins);
-  for (std::unique_ptr<RewritePattern> &pattern : twins.getNativePatterns()) {
-    pattern->addDebugLabels(fusion);
-    explaining.getNativePatterns().push_back(std::move(pattern));
+  for (std::unique_ptr<RewritePattern> &pattern : made.getNativePatterns()) {
+    if (form == Form::Rewriting && onlyExplains(pattern->getDebugName())) {
+      missRoots.insert(*pattern->getRootKind());
+      continue;
+    }
+    if (form == Form::Explaining)
+      pattern->addDebugLabels(fusion);
+    patterns.getNativePatterns().push_back(std::move(pattern));
   }
 }
 
-void qfuse::addPhase(PatternSets &sets, Phase phase,
-                     ArrayRef<std::string> disabled) {
-  for (const Fusion &fusion : getFusions())
-    if (fusion.phase == phase && !llvm::is_contained(disabled, fusion.name))
-      sets.add(fusion.name, fusion.populate);
+void PatternSet::addPhase(Phase phase, ArrayRef<std::string> disabled) {
+  for (const Fusion &fusion : getFusions()) {
+    if (fusion.phase != phase || llvm::is_contained(disabled, fusion.name))
+      continue;
+    RewritePatternSet made(patterns.getContext());
+    fusion.populate(made);
+    add(fusion.name, std::move(made));
+  }
 }
 
 void qfuse::populateFusionPatterns(RewritePatternSet &patterns, Phase phase,
                                    ArrayRef<std::string> disabled) {
-  PatternSets sets(patterns.getContext());
-  addPhase(sets, phase, disabled);
-  for (auto &pattern : sets.rewriting.getNativePatterns())
+  PatternSet set(patterns.getContext(), Form::Rewriting);
+  set.addPhase(phase, disabled);
+  for (auto &pattern : set.patterns.getNativePatterns())
     patterns.getNativePatterns().push_back(std::move(pattern));
-  patterns.add(std::move(sets.rewriting.getPDLPatterns()));
+  patterns.add(std::move(set.patterns.getPDLPatterns()));
 }
 
 void qfuse::findMisses(Operation *root,

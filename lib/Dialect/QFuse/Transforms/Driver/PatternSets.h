@@ -9,26 +9,26 @@
 
 namespace mlir::qfuse {
 
-/// The patterns of some fusions, in two forms. One rewrites. The other has the
-/// same structure and guards, changes nothing, and records why guards refuse.
-struct PatternSets {
-  explicit PatternSets(MLIRContext *context)
-      : rewriting(context), explaining(context) {}
+/// A fusion's patterns come in two forms. One rewrites. The other has the same
+/// structure and guards, changes nothing, and records why guards refuse.
+enum class Form { Rewriting, Explaining };
 
-  /// Adds the patterns that `populate` makes, as those of `fusion`.
-  void add(StringRef fusion, function_ref<void(RewritePatternSet &)> populate);
+/// Patterns of one form.
+struct PatternSet {
+  PatternSet(MLIRContext *context, Form form) : form(form), patterns(context) {}
 
-  RewritePatternSet rewriting, explaining;
+  /// Adds the patterns of `made`, as those of `fusion`.
+  void add(StringRef fusion, RewritePatternSet made);
+
+  /// Adds the enabled fusions of one phase.
+  void addPhase(Phase phase, ArrayRef<std::string> disabled);
+
+  Form form;
+  RewritePatternSet patterns;
+  /// The ops that the `Miss` patterns start from. Those explain without any
+  /// guard of the rewriting form having refused.
+  DenseSet<OperationName> missRoots;
 };
-
-/// Adds the enabled fusions of one phase.
-void addPhase(PatternSets &sets, Phase phase, ArrayRef<std::string> disabled);
-
-/// Adds the patterns of a .pdll or PDL file. Each is a fusion under its own
-/// name, which goes into `names`.
-LogicalResult addUserPatterns(PatternSets &sets, StringRef path,
-                              ArrayRef<std::string> disabled,
-                              std::vector<std::string> &names);
 
 /// A near miss and its place in the IR.
 struct LocatedMiss {

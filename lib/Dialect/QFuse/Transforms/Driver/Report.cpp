@@ -3,6 +3,7 @@
 #include "qfuse/Dialect/QFuse/Transforms/Report.h"
 
 #include "mlir/IR/Builders.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -14,15 +15,6 @@ static constexpr StringLiteral kMissedAttr = "qfuse.missed";
 
 /// How many misses of one fusion the summary spells out.
 static constexpr size_t kMissesShown = 3;
-
-std::string qfuse::describeLocation(Location loc) {
-  if (auto name = loc->findInstanceOf<NameLoc>())
-    return name.getName().str();
-  if (auto file = loc->findInstanceOf<FileLineColLoc>())
-    return llvm::formatv("{0}:{1}:{2}", file.getFilename().getValue(),
-                         file.getLine(), file.getColumn());
-  return "an unknown place";
-}
 
 FusionReport FusionReport::read(ModuleOp module) {
   FusionReport report;
@@ -63,20 +55,15 @@ void FusionReport::write(ModuleOp module) const {
     module->setAttr(kMissedAttr, builder.getArrayAttr(misses));
 }
 
-/// Names from a model need not be UTF-8, and JSON must be.
-static std::string asUTF8(const std::string &text) {
-  return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-}
-
 llvm::json::Object FusionReport::toJSON() const {
   llvm::json::Object counts;
   for (const auto &[name, count] : fused)
-    counts[asUTF8(name)] = count;
+    counts[toUTF8(name)] = count;
   llvm::json::Array misses;
   for (const Miss &miss : missed)
-    misses.push_back(llvm::json::Object{{"fusion", asUTF8(miss.fusion)},
-                                        {"location", asUTF8(miss.location)},
-                                        {"reason", asUTF8(miss.reason)}});
+    misses.push_back(llvm::json::Object{{"fusion", toUTF8(miss.fusion)},
+                                        {"location", toUTF8(miss.location)},
+                                        {"reason", toUTF8(miss.reason)}});
   return llvm::json::Object{{"fused", std::move(counts)},
                             {"missed", std::move(misses)}};
 }
@@ -92,8 +79,8 @@ void FusionReport::printSummary(raw_ostream &os) const {
     byFusion[miss.fusion].push_back(&miss);
   for (const auto &[fusion, misses] : byFusion) {
     for (const Miss *miss : ArrayRef(misses).take_front(kMissesShown))
-      os << "missed " << fusion << " at " << miss->location << ": "
-         << miss->reason << '\n';
+      os << "missed " << fusion << " at "
+         << escapeControls(miss->location + ": " + miss->reason) << '\n';
     if (misses.size() > kMissesShown)
       os << "missed " << fusion << " at " << misses.size() - kMissesShown
          << " more places; the report lists them\n";

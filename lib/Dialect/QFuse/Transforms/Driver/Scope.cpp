@@ -1,7 +1,7 @@
 //===- Scope.cpp - What the patterns of one run share ---------------------===//
 
 #include "qfuse/Dialect/QFuse/Transforms/Fusion.h"
-#include "qfuse/Dialect/QFuse/Transforms/Report.h"
+#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -14,9 +14,12 @@ FusionScope::~FusionScope() { current = outer; }
 FusionScope *FusionScope::getCurrent() { return current; }
 
 bool qfuse::passes(const Verdict &verdict) {
-  if (!verdict.isAccepted() && current && current->attempt)
+  if (verdict.isAccepted() || !current)
+    return verdict.isAccepted();
+  current->refused = true;
+  if (current->attempt)
     current->attempt->reasons.push_back(verdict.getReason());
-  return verdict.isAccepted();
+  return false;
 }
 
 void qfuse::countApplication(StringRef fusion) {

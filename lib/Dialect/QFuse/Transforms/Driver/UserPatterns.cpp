@@ -1,7 +1,8 @@
 //===- UserPatterns.cpp - PDLL and PDL patterns from a file ---------------===//
 
-#include "PatternSets.h"
+#include "UserPatterns.h"
 
+#include "../Fusions/Fusions.h"
 #include "Driver/Paths.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Parser/Parser.h"
@@ -76,35 +77,81 @@ static OwningOpRef<ModuleOp> compilePDLL(StringRef path, Location loc) {
   return parseSourceFile<ModuleOp>(output, loc.getContext());
 }
 
-/// PDL crashes on a call to a function that is not there, or that returns less
-/// than the call expects.
-static LogicalResult verifyCalls(pdl::PatternOp pattern, Location loc) {
-  const Natives &natives = Natives::get();
-  WalkResult result =
-      pattern.walk([&](Operation *op) -> WalkResult {
-        StringRef name;
-        bool known = true;
-        if (auto call = dyn_cast<pdl::ApplyNativeConstraintOp>(op))
-          known = natives.constraints.contains(name = call.getName()) &&
-                  call.getNumResults() == 0;
-        else if (auto call = dyn_cast<pdl::ApplyNativeRewriteOp>(op))
-          known = natives.builders.contains(name = call.getName());
-        else if (auto rewrite = dyn_cast<pdl::RewriteOp>(op))
-          known = (name = rewrite.getName().value_or("")).empty();
-        if (known)
-          return WalkResult::advance();
-        return emitError(loc)
-               << "'" << name
-               << "' is not a function of qfuse's Guards.pdll, and a "
-                  "pattern that is loaded at run time cannot bring C++";
-      });
+static PDLValue::Kind getKind(Type type) {
+  using Kind = PDLValue::Kind;
+  if (auto range = dyn_cast<pdl::RangeType>(type))
+    return isa<pdl::ValueType>(range.getElementType()) ? Kind::ValueRange
+                                                       : Kind::TypeRange;
+  if (isa<pdl::AttributeType>(type))
+    return Kind::Attribute;
+  if (isa<pdl::OperationType>(type))
+    return Kind::Operation;
+  return isa<pdl::ValueType>(type) ? Kind::Value : Kind::Type;
+}
+
+/// PDL crashes on a call to a function that is not there, or that returns
+/// something else than the call expects.
+static LogicalResult verifyCall(Operation *call, StringRef name, bool known,
+                                const Natives &natives) {
+  if (!known)
+    return emitError(call->getLoc())
+           << "'" << name
+           << "' is not a function of qfuse's Guards.pdll, and a "
+              "pattern that is loaded at run time cannot bring C++";
+  const Natives::Signature &signature = natives.signatures.at(name);
+  auto fits = [](Type type, const Natives::Parameter &parameter) {
+    return getKind(type) == parameter.kind;
+  };
+  TypeRange given = call->getOperandTypes(), taken = call->getResultTypes();
+  if (!std::equal(given.begin(), given.end(), signature.parameters.begin(),
+                  signature.parameters.end(), fits) ||
+      !std::equal(taken.begin(), taken.end(), signature.results.begin(),
+                  signature.results.end(), fits))
+    return emitError(call->getLoc())
+           << "'" << name
+           << "' has other parameters or results in qfuse's Guards.pdll";
+  for (auto [index, argument, parameter] :
+       llvm::enumerate(call->getOperands(), signature.parameters)) {
+    auto constant = argument.getDefiningOp<pdl::AttributeOp>();
+    if (constant && constant.getValue() &&
+        !parameter.accepts(*constant.getValue()))
+      return emitError(call->getLoc())
+             << "'" << name << "' cannot take " << *constant.getValue()
+             << " as argument " << index;
+  }
+  return success();
+}
+
+static LogicalResult verifyCalls(pdl::PatternOp pattern) {
+  // The fusions' own functions rely on the patterns that call them.
+  Natives shared;
+  addSharedNatives(shared);
+  WalkResult result = pattern.walk([&](Operation *op) -> WalkResult {
+    if (auto call = dyn_cast<pdl::ApplyNativeConstraintOp>(op))
+      return verifyCall(op, call.getName(),
+                        shared.constraints.contains(call.getName()), shared);
+    if (auto call = dyn_cast<pdl::ApplyNativeRewriteOp>(op))
+      return verifyCall(op, call.getName(),
+                        shared.builders.contains(call.getName()), shared);
+    if (auto rewrite = dyn_cast<pdl::RewriteOp>(op);
+        rewrite && rewrite.getName())
+      return verifyCall(op, *rewrite.getName(), /*known=*/false, shared);
+    return WalkResult::advance();
+  });
   return failure(result.wasInterrupted());
 }
 
-LogicalResult qfuse::addUserPatterns(PatternSets &sets, StringRef path,
+static RewritePatternSet asPatternSet(pdl::PatternOp pattern) {
+  OwningOpRef<ModuleOp> single = ModuleOp::create(pattern.getLoc());
+  single->push_back(pattern->clone());
+  return PDLPatternModule(std::move(single));
+}
+
+LogicalResult qfuse::addUserPatterns(PatternSet &rewriting,
+                                     PatternSet &explaining, StringRef path,
                                      ArrayRef<std::string> disabled,
                                      std::vector<std::string> &names) {
-  MLIRContext *context = sets.rewriting.getContext();
+  MLIRContext *context = rewriting.patterns.getContext();
   Location loc = FileLineColLoc::get(context, path, 0, 0);
   if (!llvm::sys::fs::is_regular_file(path))
     return emitError(loc) << "cannot read the patterns: no such file";
@@ -117,23 +164,17 @@ LogicalResult qfuse::addUserPatterns(PatternSets &sets, StringRef path,
     return emitError(loc) << "the file holds no pattern";
 
   for (pdl::PatternOp pattern : module->getOps<pdl::PatternOp>()) {
-    if (failed(verifyCalls(pattern, loc)))
+    if (failed(verifyCalls(pattern)))
       return failure();
     StringAttr name = StringAttr::get(
         context, pattern.getSymName().value_or(llvm::sys::path::stem(path)));
     names.push_back(name.str());
     if (llvm::is_contained(disabled, name.getValue()))
       continue;
-    auto builder =
-        OpBuilder::atBlockBegin(&pattern.getRewriter().getBodyRegion().front());
-    Value argument = pdl::AttributeOp::create(builder, loc, name);
-    pdl::ApplyNativeRewriteOp::create(builder, loc, TypeRange(),
-                                      "CountApplication", argument);
-    sets.add(name.getValue(), [&](RewritePatternSet &patterns) {
-      OwningOpRef<ModuleOp> single = ModuleOp::create(loc);
-      single->push_back(pattern->clone());
-      patterns.add(PDLPatternModule(std::move(single)));
-    });
+    explaining.add(name.getValue(), asPatternSet(pattern));
+    addRewriteChecks(pattern, name);
+    rewriting.add(name.getValue(), asPatternSet(pattern));
   }
+  bindRewriteChecks(rewriting.patterns);
   return success();
 }

@@ -152,21 +152,16 @@ static std::optional<Cursor> makeCursor(ElementsAttr value,
   return Cursor{ConstantData(value), strides};
 }
 
-/// Calls `visit` with each of the first `count` row-major indices of `shape`.
-static void walk(ArrayRef<int64_t> shape, int64_t count,
-                 MutableArrayRef<Cursor> cursors,
-                 function_ref<void(int64_t)> visit) {
-  SmallVector<int64_t> position(shape.size(), 0);
-  for (int64_t index = 0; index < count; ++index) {
-    visit(index);
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      bool wraps = ++position[axis] == shape[axis];
-      for (Cursor &cursor : cursors)
-        cursor.index += cursor.strides[axis] * (wraps ? 1 - shape[axis] : 1);
-      if (!wraps)
-        break;
-      position[axis] = 0;
-    }
+/// Moves `position`, and `cursors` with it, to the next row-major index.
+static void advance(ArrayRef<int64_t> shape, MutableArrayRef<int64_t> position,
+                    MutableArrayRef<Cursor> cursors) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    bool wraps = ++position[axis] == shape[axis];
+    for (Cursor &cursor : cursors)
+      cursor.index += cursor.strides[axis] * (wraps ? 1 - shape[axis] : 1);
+    if (!wraps)
+      break;
+    position[axis] = 0;
   }
 }
 
@@ -190,23 +185,31 @@ ElementsAttr qfuse::evaluateElementwise(Operation *op) {
     cursors.push_back(std::move(*cursor));
   }
 
-  int64_t count = type.getNumElements();
+  bool isSplat =
+      type.getNumElements() > 0 &&
+      llvm::all_of(cursors, [](Cursor &each) { return each.data.isSplat(); });
+  SmallVector<int64_t> position(type.getRank(), 0);
+  auto next = [&](const auto &function) {
+    auto result = function(cursors.data());
+    advance(type.getShape(), position, cursors);
+    return result;
+  };
   if (RealFunction function = getRealFunction(op)) {
-    if (llvm::all_of(cursors, [](Cursor &each) { return each.data.isSplat(); }))
-      count = std::min<int64_t>(count, 1);
-    std::vector<double> values(count);
-    walk(type.getShape(), count, cursors,
-         [&](int64_t index) { values[index] = function(cursors.data()); });
-    return makeConstant(type, values);
+    if (isSplat)
+      return makeConstant(type, ArrayRef<double>(next(function)));
+    return makeConstantOfNumbers(type, [&](int64_t) { return next(function); });
   }
   IntegerFunction function = getIntegerFunction(op);
   if (!function)
     return {};
+  if (isSplat)
+    return DenseElementsAttr::get(
+        type, APInt(64, next(function)).trunc(type.getElementTypeBitWidth()));
   int64_t width = getElementBytes(type.getElementType());
   return makeConstant(type, [&](MutableArrayRef<char> bytes) {
-    walk(type.getShape(), count, cursors, [&](int64_t index) {
-      uint64_t bits = function(cursors.data());
-      std::memcpy(bytes.data() + index * width, &bits, width);
-    });
+    for (char *to = bytes.begin(); to != bytes.end(); to += width) {
+      uint64_t bits = next(function);
+      std::memcpy(to, &bits, width);
+    }
   });
 }

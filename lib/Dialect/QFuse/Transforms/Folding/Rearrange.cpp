@@ -51,6 +51,9 @@ ElementsAttr qfuse::sliceConstant(ElementsAttr value, ArrayRef<int64_t> offsets,
                                   ArrayRef<int64_t> shape,
                                   ArrayRef<int64_t> steps) {
   ConstantData data(value);
+  if (auto splat = dyn_cast<SplatElementsAttr>(value);
+      splat && !llvm::is_contained(shape, 0))
+    return splat.resizeSplat(splat.getType().clone(shape));
   SmallVector<int64_t> strides = getStrides(data);
   return copyView(data, linearize(offsets, strides), shape,
                   computeElementwiseMul(strides, steps));
@@ -90,8 +93,7 @@ ElementsAttr qfuse::scaleConstant(ElementsAttr value, int64_t axis,
       scaleFloats(to.data(), data.getBytes().data(), factors.data(),
                   data.size() / count / inner, count, inner);
     });
-  std::vector<double> values(data.size());
-  for (auto [index, element] : llvm::enumerate(values))
-    element = data.getDouble(index) * factors[index / inner % count];
-  return makeConstant(type, values);
+  return makeConstantOfNumbers(type, [&](int64_t index) {
+    return data.getDouble(index) * factors[index / inner % count];
+  });
 }

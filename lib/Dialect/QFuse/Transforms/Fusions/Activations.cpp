@@ -94,7 +94,7 @@ namespace activation {
 } // namespace activation
 } // namespace
 
-void qfuse::addActivationFusions(std::vector<Fusion> &fusions) {
+void qfuse::addActivations(std::vector<Fusion> &fusions) {
   fusions.push_back({"gelu", Phase::Pieces, gelu::populateWithGenerated});
   fusions.push_back(
       {"activation", Phase::Pieces, activation::populateWithGenerated});

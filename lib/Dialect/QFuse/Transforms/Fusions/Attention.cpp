@@ -256,7 +256,7 @@ static Value scaledAfterViews(PatternRewriter &rewriter, Value value) {
   return rebuild(rewriter, scaling, {result, scaling->getOperand(1)});
 }
 
-void qfuse::addAttentionNatives(Natives &natives) {
+static void addNatives(Natives &natives) {
   natives.constraint("FollowsProduct", followsProduct);
   natives.constraint("PrecedesProduct", precedesProduct);
   natives.constraint("IsScalar", isScalar);
@@ -291,9 +291,10 @@ namespace attention {
 #include "Fusions/Attention.pdll.inc"
 } // namespace attention
 
-void qfuse::addAttentionFusions(std::vector<Fusion> &fusions) {
-  fusions.push_back(
-      {"attention", Phase::Scores, scores::populateGeneratedPDLLPatterns<>});
+void qfuse::addAttention(std::vector<Fusion> &fusions) {
+  fusions.push_back({"attention", Phase::Scores,
+                     scores::populateGeneratedPDLLPatterns<>,
+                     /*isCountedByUse=*/false, addNatives});
   fusions.push_back({"attention", Phase::Attention,
                      attention::populateGeneratedPDLLPatterns<>});
   // What is left of the first half where the second does not match.

@@ -64,12 +64,6 @@ static bool isPerChannel(Value operand, Value product) {
   return getRank(operand) == 0 || isVectorAlong(operand, product, -1);
 }
 
-/// A kernel can repeat a product along its batch axes, but not over an image.
-static Verdict keepsWindows(Value residual, Value product) {
-  return Product(product).isConv() ? fitsInto(residual, product, "the residual")
-                                   : Verdict::accept();
-}
-
 static Verdict isOverChannels(BatchNormOp norm) {
   int64_t channels = getRank(norm) - 1;
   if (norm.getAxis() == channels)
@@ -211,7 +205,7 @@ namespace fold_norm {
 } // namespace fold_norm
 } // namespace
 
-void qfuse::addEpilogueFusions(std::vector<Fusion> &fusions) {
+void qfuse::addEpilogues(std::vector<Fusion> &fusions) {
   fusions.push_back(
       {"conv_epilogue", Phase::Epilogues, conv::populateWithGenerated});
   fusions.push_back(

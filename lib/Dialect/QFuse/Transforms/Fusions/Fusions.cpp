@@ -8,13 +8,8 @@ using namespace mlir::qfuse;
 ArrayRef<Fusion> qfuse::getFusions() {
   static const std::vector<Fusion> all = [] {
     std::vector<Fusion> fusions;
-    addActivationFusions(fusions);
-    addAttentionFusions(fusions);
-    addEpilogueFusions(fusions);
-    addNormFusions(fusions);
-    addProjectionFusions(fusions);
-    addQuantizedFusions(fusions);
-    addTransposeFusions(fusions);
+#define QFUSE_FUSION_FILE(NAME) add##NAME(fusions);
+#include "FusionFiles.inc"
     return fusions;
   }();
   return all;

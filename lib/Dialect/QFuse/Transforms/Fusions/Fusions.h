@@ -7,20 +7,18 @@
 
 namespace mlir::qfuse {
 
-class Natives;
+/// `Fusions/Name.cpp` defines `addName`, and `Quantized/Name.cpp` defines
+/// `addQuantizedName`. The build lists them.
+#define QFUSE_FUSION_FILE(NAME) void add##NAME(std::vector<Fusion> &fusions);
+#include "FusionFiles.inc"
+#undef QFUSE_FUSION_FILE
 
-void addActivationFusions(std::vector<Fusion> &fusions);
-void addAttentionFusions(std::vector<Fusion> &fusions);
-void addEpilogueFusions(std::vector<Fusion> &fusions);
-void addNormFusions(std::vector<Fusion> &fusions);
-void addProjectionFusions(std::vector<Fusion> &fusions);
-void addQuantizedFusions(std::vector<Fusion> &fusions);
-void addTransposeFusions(std::vector<Fusion> &fusions);
-
+/// Adds the functions of Guards.pdll.
 void addSharedNatives(Natives &natives);
-void addAttentionNatives(Natives &natives);
-void addProjectionNatives(Natives &natives);
-void addQuantizedNatives(Natives &natives);
+
+/// Accepts if a product's kernel can repeat it as `residual` needs: along its
+/// batch axes, but not over an image.
+Verdict keepsWindows(Value residual, Value product);
 
 /// Replaces products of one input with constant `weights` by slices of the one
 /// that `build` makes from those weights side by side.

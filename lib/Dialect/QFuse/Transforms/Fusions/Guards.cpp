@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 
 using namespace mlir;
@@ -115,6 +116,12 @@ Verdict qfuse::fitsInto(Value operand, Value tensor, StringRef what) {
   return Verdict::accept();
 }
 
+Verdict qfuse::keepsWindows(Value residual, Value product) {
+  return isa<ConvOp, FusedConvOp, QuantizedConvOp>(product.getDefiningOp())
+             ? fitsInto(residual, product, "the residual")
+             : Verdict::accept();
+}
+
 Verdict qfuse::isAbout(Value value, double number, StringRef what) {
   std::optional<double> found = getUniformValue(value);
   if (!found || getRank(value) != 0)
@@ -159,12 +166,12 @@ static Verdict isOnlyUsedByOp(Value value, Operation *user, StringRef what) {
 
 static Value createScalarLike(PatternRewriter &rewriter, Value like,
                               double number) {
-  return createScalar(rewriter, like.getLoc(), getElementTypeOrSelf(like),
-                      number);
-}
-
-static void countByName(PatternRewriter &, StringRef fusion) {
-  countApplication(fusion);
+  Type element = getElementTypeOrSelf(like);
+  if (!element.isIntOrFloat() ||
+      !llvm::is_contained({1u, 8u, 16u, 32u, 64u},
+                          element.getIntOrFloatBitWidth()))
+    return nullptr;
+  return createScalar(rewriter, like.getLoc(), element, number);
 }
 
 void qfuse::addSharedNatives(Natives &natives) {
@@ -180,5 +187,4 @@ void qfuse::addSharedNatives(Natives &natives) {
   natives.constraint("IsAbout", isAbout);
   natives.builder("AsVector", createVector);
   natives.builder("Scalar", createScalarLike);
-  natives.builder("CountApplication", countByName);
 }

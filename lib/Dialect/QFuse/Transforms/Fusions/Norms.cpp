@@ -117,7 +117,7 @@ namespace layer_norm {
 } // namespace layer_norm
 } // namespace
 
-void qfuse::addNormFusions(std::vector<Fusion> &fusions) {
+void qfuse::addNorms(std::vector<Fusion> &fusions) {
   fusions.push_back({"bn_relu", Phase::Chains, bn_relu::populateWithGenerated});
   fusions.push_back(
       {"layer_norm", Phase::Pieces, layer_norm::populateWithGenerated});

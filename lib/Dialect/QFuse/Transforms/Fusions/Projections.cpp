@@ -123,7 +123,7 @@ static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
   mergeProjections(rewriter, siblings, weights, build);
 }
 
-void qfuse::addProjectionNatives(Natives &natives) {
+static void addNatives(Natives &natives) {
   natives.constraint("IsProjection", isProjection);
   natives.constraint("HasSibling", hasSibling);
   natives.builder("MergeSiblings", mergeSiblings);
@@ -131,7 +131,8 @@ void qfuse::addProjectionNatives(Natives &natives) {
 
 #include "Fusions/Projections.pdll.inc"
 
-void qfuse::addProjectionFusions(std::vector<Fusion> &fusions) {
+void qfuse::addProjections(std::vector<Fusion> &fusions) {
   fusions.push_back({"merge_projections", Phase::Chains,
-                     populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/true});
+                     populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/true,
+                     addNatives});
 }

@@ -30,7 +30,7 @@ namespace dequantize {
 } // namespace dequantize
 } // namespace
 
-void qfuse::addTransposeFusions(std::vector<Fusion> &fusions) {
+void qfuse::addTransposes(std::vector<Fusion> &fusions) {
   fusions.push_back(
       {"quantize_transpose", Phase::Chains, quantize::populateWithGenerated});
   fusions.push_back({"transpose_dequantize", Phase::Chains,

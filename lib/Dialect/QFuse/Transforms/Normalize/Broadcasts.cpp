@@ -87,9 +87,9 @@ static LogicalResult composeBroadcasts(BroadcastOp op,
   auto inner = op.getInput().getDefiningOp<BroadcastOp>();
   if (!inner)
     return failure();
-  rewriter.modifyOpInPlace(op,
-                           [&] { op.getInputMutable().set(inner.getInput()); });
-  return success();
+  return refine(rewriter, op, [&](Operation *outer) {
+    outer->setOperand(0, inner.getInput());
+  });
 }
 
 /// Gives a weight matrix that all batches share rank 2.

@@ -13,6 +13,10 @@ using namespace mlir::qfuse;
 /// smaller.
 static constexpr int64_t kSmallConstant = 1 << 14;
 
+/// Joining can double a constant with each op, so a few bytes of input could
+/// fill the machine.
+static constexpr int64_t kLargestConcat = 1 << 26;
+
 static LogicalResult replaceWithConstant(PatternRewriter &rewriter,
                                          Operation *op, ElementsAttr value) {
   if (!value)
@@ -82,6 +86,13 @@ static LogicalResult foldConcat(tensor::ConcatOp op,
                                 PatternRewriter &rewriter) {
   if (!llvm::all_of(op.getInputs(), isConstant))
     return failure();
+  int64_t room = kLargestConcat;
+  for (Value piece : op.getInputs()) {
+    RankedTensorType type = getTensorType(piece);
+    if (!type.hasStaticShape() || !countBytes(type) ||
+        (room -= type.getNumElements()) < 0)
+      return failure();
+  }
   return replaceWithConstant(
       rewriter, op,
       concatConstants(llvm::map_to_vector(op.getInputs(), evaluateConstant),

@@ -3,9 +3,12 @@
 #include "Normalize.h"
 
 #include "mlir/IR/Dominance.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Memory.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_NORMALIZEPASS
@@ -14,10 +17,6 @@ namespace mlir::qfuse {
 
 using namespace mlir;
 using namespace mlir::qfuse;
-
-/// Bounds that no settling set of patterns reaches.
-static constexpr int kMostRounds = 32;
-static constexpr int64_t kMostRewritesPerOp = 256;
 
 void qfuse::populateNormalizationPatterns(RewritePatternSet &patterns) {
   populateLayoutPatterns(patterns);
@@ -51,6 +50,7 @@ qfuse::rewriteToFixedPoint(Operation *root,
       .setMaxNumRewrites(size * kMostRewritesPerOp)
       .setListener(&extents);
   for (int round = 0; round < kMostRounds; ++round) {
+    FusionScope::getCurrent()->refused = false;
     // One iteration converges only if it changes nothing.
     if (succeeded(applyPatternsGreedily(root, patterns, config)) && round > 0)
       return success();
@@ -71,6 +71,29 @@ LogicalResult qfuse::replaceWith(PatternRewriter &rewriter, Operation *op,
   if (value.use_empty() && value.getDefiningOp<ExtentOpInterface>())
     value.setType(type);
   rewriter.replaceOp(op, createTypeCast(rewriter, op->getLoc(), value, type));
+  return success();
+}
+
+LogicalResult qfuse::refine(PatternRewriter &rewriter, Operation *op,
+                            function_ref<void(Operation *)> change) {
+  OwningOpRef<Operation *> trial = op->clone();
+  change(trial.get());
+  std::optional<std::string> fault = findFault(trial.get());
+  trial = nullptr;
+  if (!fault) {
+    rewriter.modifyOpInPlace(op, [&] { change(op); });
+    return success();
+  }
+  FusionScope *scope = FusionScope::getCurrent();
+  if (scope && !scope->contradiction && op->getBlock()->isEntryBlock() &&
+      isa<FunctionOpInterface>(op->getParentOp()))
+    scope->contradiction = {op->getLoc(), *fault};
+  return failure();
+}
+
+LogicalResult qfuse::reportContradiction() {
+  if (auto &found = FusionScope::getCurrent()->contradiction)
+    return emitError(found->location, found->fault);
   return success();
 }
 
@@ -100,8 +123,11 @@ struct Normalize : qfuse::impl::NormalizePassBase<Normalize> {
 
   void runOnOperation() override {
     FusionScope scope;
+    ShortageWatch memory;
     // IR that has not settled is still right.
     (void)rewriteToFixedPoint(getOperation(), patterns);
+    if (memory.ranOut() || failed(reportContradiction()))
+      signalPassFailure();
   }
 
   FrozenRewritePatternSet patterns;

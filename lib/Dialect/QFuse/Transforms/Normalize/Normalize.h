@@ -9,6 +9,10 @@
 
 namespace mlir::qfuse {
 
+/// Bounds that no settling set of patterns reaches.
+constexpr int kMostRounds = 32;
+constexpr int64_t kMostRewritesPerOp = 256;
+
 /// All normalization patterns but those of the layout.
 void populateLocalPatterns(RewritePatternSet &patterns);
 
@@ -37,6 +41,15 @@ LogicalResult rewriteToFixedPoint(Operation *root,
 /// Replaces the one result of `op` by `value`, whose type is compatible.
 LogicalResult replaceWith(PatternRewriter &rewriter, Operation *op,
                           Value value);
+
+/// Makes `change`, which tells `op` more about extents, unless `op` is then
+/// invalid. Such an op fails when it runs. If it always runs, the scope keeps
+/// the contradiction.
+LogicalResult refine(PatternRewriter &rewriter, Operation *op,
+                     function_ref<void(Operation *)> change);
+
+/// Emits the contradiction of the current scope, if it has one.
+LogicalResult reportContradiction();
 
 /// A copy of `op`, which has the ExtentOpInterface, on other operands, with the
 /// result type that they imply. `adjust` may first change its attributes.

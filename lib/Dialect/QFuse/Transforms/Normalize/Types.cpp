@@ -26,7 +26,10 @@ struct RefineResult : OpInterfaceRewritePattern<ExtentOpInterface> {
                                                 : ShapedType::kDynamic);
     if (type.getShape() == ArrayRef(shape))
       return failure();
-    rewriter.modifyOpInPlace(op, [&] { result.setType(type.clone(shape)); });
+    if (failed(refine(rewriter, op, [&](Operation *refined) {
+          refined->getResult(0).setType(type.clone(shape));
+        })))
+      return failure();
     rewriter.setInsertionPointAfter(op);
     auto cast = tensor::CastOp::create(rewriter, op.getLoc(), type, result);
     rewriter.replaceAllUsesExcept(result, cast, cast);
@@ -42,15 +45,15 @@ struct SkipOperandCasts : OpInterfaceRewritePattern<ExtentOpInterface> {
                                 PatternRewriter &rewriter) const override {
     if (!isa<QFuseDialect>(op->getDialect()))
       return failure();
-    bool changed = false;
-    for (OpOperand &operand : op->getOpOperands()) {
-      auto cast = operand.get().getDefiningOp<tensor::CastOp>();
-      if (!tensor::canFoldIntoConsumerOp(cast))
-        continue;
-      rewriter.modifyOpInPlace(op, [&] { operand.set(cast.getSource()); });
-      changed = true;
-    }
-    return success(changed);
+    SmallVector<Value> sources = op->getOperands();
+    for (Value &source : sources)
+      if (auto cast = source.getDefiningOp<tensor::CastOp>();
+          tensor::canFoldIntoConsumerOp(cast))
+        source = cast.getSource();
+    if (llvm::equal(sources, op->getOperands()))
+      return failure();
+    return refine(rewriter, op,
+                  [&](Operation *refined) { refined->setOperands(sources); });
   }
 };
 
@@ -58,14 +61,13 @@ struct SkipOperandCasts : OpInterfaceRewritePattern<ExtentOpInterface> {
 
 template <typename Op>
 static LogicalResult foldGivenExtents(Op op, PatternRewriter &rewriter) {
-  auto [known, values] = splitExtents(op.getMixedExtents());
-  if (values.size() == op.getExtents().size())
+  auto extents = splitExtents(op.getMixedExtents());
+  if (extents.second.size() == op.getExtents().size())
     return failure();
-  rewriter.startOpModification(op);
-  op.setStaticExtents(known);
-  op.getExtentsMutable().assign(values);
-  rewriter.finalizeOpModification(op);
-  return success();
+  return refine(rewriter, op, [&](Operation *refined) {
+    cast<Op>(refined).setStaticExtents(extents.first);
+    cast<Op>(refined).getExtentsMutable().assign(extents.second);
+  });
 }
 
 void qfuse::populateTypePatterns(RewritePatternSet &patterns) {

@@ -58,9 +58,9 @@ static LogicalResult composeReshapes(ReshapeOp op, PatternRewriter &rewriter) {
   if (!isa_and_nonnull<ReshapeOp>(inner) &&
       !(transpose && movesOnlyUnitAxes(transpose)))
     return failure();
-  rewriter.modifyOpInPlace(
-      op, [&] { op.getInputMutable().set(inner->getOperand(0)); });
-  return success();
+  return refine(rewriter, op, [&](Operation *outer) {
+    outer->setOperand(0, inner->getOperand(0));
+  });
 }
 
 template <typename Op>

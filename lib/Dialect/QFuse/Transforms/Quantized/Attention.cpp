@@ -93,7 +93,7 @@ static void roundProbabilities(PatternRewriter &rewriter,
   attention.setRoundingsAttr(rewriter.getArrayAttr(roundStep(rewriter, zero)));
 }
 
-void qfuse::addQuantizedAttentionNatives(Natives &natives) {
+static void addNatives(Natives &natives) {
   natives.constraint("IsRounding", isRounding);
   natives.constraint("IsBareProduct", isBareProduct);
   natives.constraint("ReadsItsOwnCodes", readsItsOwnCodes);
@@ -111,9 +111,10 @@ namespace quantized_attention {
 #include "Quantized/Attention.pdll.inc"
 } // namespace quantized_attention
 
-void qfuse::addQuantizedAttentionFusions(std::vector<Fusion> &fusions) {
+void qfuse::addQuantizedAttention(std::vector<Fusion> &fusions) {
   fusions.push_back({"attention", Phase::Scores,
-                     rounded_scores::populateGeneratedPDLLPatterns<>});
+                     rounded_scores::populateGeneratedPDLLPatterns<>,
+                     /*isCountedByUse=*/false, addNatives});
   fusions.push_back({"attention", Phase::Attention,
                      quantized_attention::populateGeneratedPDLLPatterns<>});
 }

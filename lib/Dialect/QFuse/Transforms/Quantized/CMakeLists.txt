@@ -10,14 +10,5 @@ qfuse_tablegen(KeepInt8.td
 qfuse_tablegen(Product.td
   ConvProduct.inc "-gen-rewriters -DCONV"
   MatMulProduct.inc -gen-rewriters)
-qfuse_pdll(Attention.pdll)
-qfuse_pdll(Projections.pdll)
-qfuse_pdll(Scores.pdll)
 
-target_sources(QFuseTransforms PRIVATE
-  Attention.cpp
-  Epilogues.cpp
-  KeepInt8.cpp
-  Parameters.cpp
-  Products.cpp
-  Projections.cpp)
+qfuse_add_fusions(PREFIX Quantized SHARED Parameters.cpp Parameters.td)

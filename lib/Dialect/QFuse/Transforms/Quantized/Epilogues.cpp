@@ -5,12 +5,6 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-static Verdict keepsWindows(Value residual, Value product) {
-  return product.getDefiningOp<QuantizedConvOp>()
-             ? fitsInto(residual, product, "the residual")
-             : Verdict::accept();
-}
-
 static Verdict requantizesColumns(Value step) {
   Parameters parameters(step);
   if (parameters.isPerTensorOrAlong(getRank(step) - 1))
@@ -68,7 +62,7 @@ namespace mul {
 } // namespace mul
 } // namespace
 
-void qfuse::addQuantizedEpilogueFusions(std::vector<Fusion> &fusions) {
+void qfuse::addQuantizedEpilogues(std::vector<Fusion> &fusions) {
   Phase phase = Phase::QuantizedEpilogues;
   fusions.push_back({"quantized_conv", phase, conv::populateWithGenerated});
   fusions.push_back({"quantized_matmul", phase, matmul::populateWithGenerated});

@@ -311,7 +311,7 @@ namespace hoisting {
 } // namespace hoisting
 } // namespace
 
-void qfuse::addKeepInt8Fusions(std::vector<Fusion> &fusions) {
+void qfuse::addQuantizedKeepInt8(std::vector<Fusion> &fusions) {
   fusions.push_back({"keep_int8", Phase::QuantizedProducts,
                      sinking::populateWithGenerated, /*isCountedByUse=*/true});
   fusions.push_back({"keep_int8", Phase::QuantizedEpilogues,

@@ -2,7 +2,6 @@
 
 #include "Parameters.h"
 
-#include "../Fusions/Fusions.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 
 using namespace mlir;
@@ -98,17 +97,4 @@ Value qfuse::grow(PatternRewriter &rewriter, Value product, Value root,
   grown.getDefiningOp()->setLoc(
       rewriter.getFusedLoc({product.getLoc(), root.getLoc()}));
   return typedLike(grown, root);
-}
-
-void qfuse::addQuantizedFusions(std::vector<Fusion> &fusions) {
-  addKeepInt8Fusions(fusions);
-  addQuantizedAttentionFusions(fusions);
-  addQuantizedEpilogueFusions(fusions);
-  addQuantizedProductFusions(fusions);
-  addQuantizedProjectionFusions(fusions);
-}
-
-void qfuse::addQuantizedNatives(Natives &natives) {
-  addQuantizedAttentionNatives(natives);
-  addQuantizedProjectionNatives(natives);
 }

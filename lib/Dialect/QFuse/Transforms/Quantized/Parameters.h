@@ -3,12 +3,11 @@
 #ifndef QFUSE_LIB_TRANSFORMS_QUANTIZED_PARAMETERS_H
 #define QFUSE_LIB_TRANSFORMS_QUANTIZED_PARAMETERS_H
 
+#include "../Fusions/Fusions.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
 namespace mlir::qfuse {
-
-class Natives;
 
 /// The scale and the zero point of a quantize or dequantize op. Every pattern
 /// reads them through this, so each takes scalars, vectors of one element and
@@ -64,15 +63,6 @@ ProductParts getParts(Value product);
 /// Builds what replaces `root`: `product` with other parts.
 Value grow(PatternRewriter &rewriter, Value product, Value root,
            const ProductParts &parts);
-
-void addKeepInt8Fusions(std::vector<Fusion> &fusions);
-void addQuantizedAttentionFusions(std::vector<Fusion> &fusions);
-void addQuantizedEpilogueFusions(std::vector<Fusion> &fusions);
-void addQuantizedProductFusions(std::vector<Fusion> &fusions);
-void addQuantizedProjectionFusions(std::vector<Fusion> &fusions);
-
-void addQuantizedAttentionNatives(Natives &natives);
-void addQuantizedProjectionNatives(Natives &natives);
 
 } // namespace mlir::qfuse
 

@@ -239,7 +239,7 @@ namespace matmul {
 } // namespace matmul
 } // namespace
 
-void qfuse::addQuantizedProductFusions(std::vector<Fusion> &fusions) {
+void qfuse::addQuantizedProducts(std::vector<Fusion> &fusions) {
   fusions.push_back({"quantized_conv", Phase::QuantizedProducts,
                      conv::populateWithGenerated});
   fusions.push_back({"quantized_matmul", Phase::QuantizedProducts,

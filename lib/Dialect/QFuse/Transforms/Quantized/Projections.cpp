@@ -2,7 +2,6 @@
 
 #include "Parameters.h"
 
-#include "../Fusions/Fusions.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Parser/Parser.h"
@@ -113,14 +112,15 @@ static void mergeSiblings(PatternRewriter &rewriter,
                    });
 }
 
-void qfuse::addQuantizedProjectionNatives(Natives &natives) {
+static void addNatives(Natives &natives) {
   natives.constraint("HasQuantizedSibling", hasSibling);
   natives.builder("MergeQuantizedSiblings", mergeSiblings);
 }
 
 #include "Quantized/Projections.pdll.inc"
 
-void qfuse::addQuantizedProjectionFusions(std::vector<Fusion> &fusions) {
-  fusions.push_back(
-      {"merge_projections", Phase::Chains, populateGeneratedPDLLPatterns<>});
+void qfuse::addQuantizedProjections(std::vector<Fusion> &fusions) {
+  fusions.push_back({"merge_projections", Phase::Chains,
+                     populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/false,
+                     addNatives});
 }

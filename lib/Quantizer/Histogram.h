@@ -1,7 +1,7 @@
 //===- Histogram.h - The distribution of a tensor's values ------*- C++ -*-===//
 
-#ifndef QFUSE_QUANTIZATION_QUANTIZER_HISTOGRAM_H
-#define QFUSE_QUANTIZATION_QUANTIZER_HISTOGRAM_H
+#ifndef QFUSE_LIB_QUANTIZER_HISTOGRAM_H
+#define QFUSE_LIB_QUANTIZER_HISTOGRAM_H
 
 #include <cstdint>
 #include <utility>
@@ -43,4 +43,4 @@ private:
 
 } // namespace mlir::qfuse
 
-#endif // QFUSE_QUANTIZATION_QUANTIZER_HISTOGRAM_H
+#endif // QFUSE_LIB_QUANTIZER_HISTOGRAM_H

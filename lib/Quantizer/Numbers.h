@@ -1,7 +1,7 @@
 //===- Numbers.h - The quantizer's loops over elements ----------*- C++ -*-===//
 
-#ifndef QFUSE_QUANTIZATION_QUANTIZER_NUMBERS_H
-#define QFUSE_QUANTIZATION_QUANTIZER_NUMBERS_H
+#ifndef QFUSE_LIB_QUANTIZER_NUMBERS_H
+#define QFUSE_LIB_QUANTIZER_NUMBERS_H
 
 #include <cstdint>
 
@@ -31,4 +31,4 @@ SquaredError roundWeights(const float *weights, ChannelLayout layout,
 
 } // namespace mlir::qfuse
 
-#endif // QFUSE_QUANTIZATION_QUANTIZER_NUMBERS_H
+#endif // QFUSE_LIB_QUANTIZER_NUMBERS_H

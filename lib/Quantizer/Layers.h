@@ -1,7 +1,7 @@
 //===- Layers.h - The ops that the quantizer rewrites -----------*- C++ -*-===//
 
-#ifndef QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H
-#define QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H
+#ifndef QFUSE_LIB_QUANTIZER_LAYERS_H
+#define QFUSE_LIB_QUANTIZER_LAYERS_H
 
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Quantization/Quantize.h"
@@ -40,8 +40,8 @@ llvm::Error excludeLayers(MutableArrayRef<Layer> layers,
                           ArrayRef<std::string> patterns);
 
 /// Fills `weight` and `report.weightError` of each layer that is quantized.
-void quantizeWeights(MutableArrayRef<Layer> layers);
+llvm::Error quantizeWeights(MutableArrayRef<Layer> layers);
 
 } // namespace mlir::qfuse
 
-#endif // QFUSE_QUANTIZATION_QUANTIZER_LAYERS_H
+#endif // QFUSE_LIB_QUANTIZER_LAYERS_H

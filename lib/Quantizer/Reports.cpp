@@ -1,7 +1,8 @@
 //===- Reports.cpp - Saved ranges, and the table of layers ----------------===//
 
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/Quantization/Quantize.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <limits>
@@ -103,7 +104,7 @@ void QuantizeReport::print(raw_ostream &os) const {
   int64_t quantized = 0, weights = 0, quantizedWeights = 0;
   for (const LayerReport &layer : sorted) {
     os << llvm::formatv(kRow, percent(layer.error), percent(layer.weightError),
-                        layer.kind, layer.name);
+                        layer.kind, escapeControls(layer.name));
     weights += layer.weights;
     if (layer.floatReason.empty()) {
       ++quantized;

@@ -3,10 +3,11 @@
 #include "Observer.h"
 
 #include "qfuse/ExecutionEngine/Engine.h"
-#include "qfuse/ExecutionEngine/Files.h"
 #include "qfuse/ExecutionEngine/Npy.h"
+#include "qfuse/Support/Files.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 #include <cmath>
 
@@ -24,7 +25,8 @@ qfuse::readBatches(StringRef path) {
     for (llvm::sys::fs::directory_iterator entry(path, code), end;
          !code && entry != end; entry.increment(code))
       if (StringRef name = entry->path();
-          name.ends_with(".npz") || name.ends_with(".npy"))
+          (name.ends_with(".npz") || name.ends_with(".npy")) &&
+          !llvm::sys::path::filename(name).starts_with("."))
         files.push_back(name.str());
     if (code)
       return createStringError("cannot read the calibration set " + path +

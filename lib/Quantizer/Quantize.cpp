@@ -5,9 +5,13 @@
 #include "Observer.h"
 #include "Rewriter.h"
 
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "qfuse/ExecutionEngine/Budget.h"
 #include "qfuse/ExecutionEngine/Engine.h"
+#include "qfuse/Support/Memory.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -62,6 +66,8 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
         entry->names.push_back(name);
         continue;
       }
+      if (llvm::Error error = checkMemory(0))
+        return error;
       entry.reset(
           new Watched{Histogram(options.method != Method::MinMax), {name}});
       auto add = [&seen = *entry, needed = layer.isQuantized()](
@@ -150,6 +156,25 @@ static llvm::Error checkOptions(ModuleOp module, bool hasBatches,
   return llvm::Error::success();
 }
 
+/// Refuses what would give a model that cannot be compiled.
+static LogicalResult checkModel(ModuleOp module) {
+  FailureOr<SmallVector<EntrySignature>> entries = getEntries(module);
+  if (failed(entries))
+    return failure();
+  if (entries->empty())
+    return emitError(module.getLoc(),
+                     "the module has no public function to run");
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    DenseResourceElementsAttr resource;
+    if (matchPattern(op, m_Constant(&resource)) &&
+        !resource.getRawHandle().getBlob())
+      return emitError(op->getLoc(), "the data of a constant of type ")
+             << resource.getType() << " is missing";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 /// Replaces the layers, and leaves a module that looks as if never fused.
 static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
                            const Ranges *ranges) {
@@ -171,6 +196,44 @@ static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
                        [&] { return cleanup.run(module); });
 }
 
+static llvm::Expected<QuantizeReport>
+quantizeFused(ModuleOp module, ArrayRef<CalibrationBatch> batches,
+              const QuantizeOptions &options) {
+  std::vector<Layer> layers = findLayers(module);
+  if (llvm::Error error = excludeLayers(layers, options.exclude))
+    return error;
+
+  QuantizeReport report;
+  const Ranges *ranges = nullptr;
+  if (options.mode == QuantizeOptions::Mode::Static) {
+    llvm::Expected<Ranges> found =
+        options.ranges ? *options.ranges
+                       : calibrate(Copy(module, layers), batches, options);
+    if (!found)
+      return found.takeError();
+    ranges = &(report.ranges = std::move(*found));
+    if (llvm::Error error =
+            checkRanges(layers, *ranges, options.ranges.has_value()))
+      return error;
+  } else {
+    for (Layer &layer : layers)
+      if (layer.isAttention() && layer.isQuantized())
+        layer.report.floatReason = "only static mode quantizes attention";
+  }
+
+  if (llvm::Error error = quantizeWeights(layers))
+    return error;
+  if (!batches.empty())
+    if (llvm::Error error =
+            measureErrors(module, layers, ranges, batches, options))
+      return error;
+  if (llvm::Error error = rewrite(module, layers, ranges))
+    return error;
+  for (Layer &layer : layers)
+    report.layers.push_back(std::move(layer.report));
+  return report;
+}
+
 llvm::Expected<QuantizeReport>
 qfuse::quantize(ModuleOp module, ArrayRef<CalibrationBatch> givenBatches,
                 const QuantizeOptions &options) {
@@ -187,36 +250,14 @@ qfuse::quantize(ModuleOp module, ArrayRef<CalibrationBatch> givenBatches,
   fusing.pipeline.disable = {"merge_projections"};
   if (llvm::Error error = fuse(module, fusing))
     return error;
-  std::vector<Layer> layers = findLayers(module);
-  if (llvm::Error error = excludeLayers(layers, options.exclude))
+  if (llvm::Error error = captureErrors(module.getContext(),
+                                        [&] { return checkModel(module); }))
     return error;
-
   QuantizeReport report;
-  const Ranges *ranges = nullptr;
-  if (options.mode == QuantizeOptions::Mode::Static) {
-    llvm::Expected<Ranges> found =
-        options.ranges ? *options.ranges
-                       : calibrate(Copy(module, layers), *batches, options);
-    if (!found)
-      return found.takeError();
-    ranges = &(report.ranges = std::move(*found));
-    if (llvm::Error error =
-            checkRanges(layers, *ranges, options.ranges.has_value()))
-      return error;
-  } else {
-    for (Layer &layer : layers)
-      if (layer.isAttention() && layer.isQuantized())
-        layer.report.floatReason = "only static mode quantizes attention";
-  }
-
-  quantizeWeights(layers);
-  if (!batches->empty())
-    if (llvm::Error error =
-            measureErrors(module, layers, ranges, *batches, options))
-      return error;
-  if (llvm::Error error = rewrite(module, layers, ranges))
+  // It holds a copy of the module, and about as much as fusing beside that.
+  if (llvm::Error error = withMemoryFor(Work::Fuse, module, [&] {
+        return quantizeFused(module, *batches, options).moveInto(report);
+      }))
     return error;
-  for (Layer &layer : layers)
-    report.layers.push_back(std::move(layer.report));
   return report;
 }

@@ -1,7 +1,7 @@
 //===- Observer.h - Watches tensors while a model runs ----------*- C++ -*-===//
 
-#ifndef QFUSE_QUANTIZATION_QUANTIZER_OBSERVER_H
-#define QFUSE_QUANTIZATION_QUANTIZER_OBSERVER_H
+#ifndef QFUSE_LIB_QUANTIZER_OBSERVER_H
+#define QFUSE_LIB_QUANTIZER_OBSERVER_H
 
 #include "qfuse/Quantization/Quantize.h"
 
@@ -42,4 +42,4 @@ private:
 
 } // namespace mlir::qfuse
 
-#endif // QFUSE_QUANTIZATION_QUANTIZER_OBSERVER_H
+#endif // QFUSE_LIB_QUANTIZER_OBSERVER_H

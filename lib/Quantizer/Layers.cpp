@@ -5,6 +5,8 @@
 
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Support/Diagnostics.h"
+#include "qfuse/Support/Memory.h"
 #include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
@@ -55,7 +57,7 @@ std::vector<Layer> qfuse::findLayers(ModuleOp module) {
       return;
     // A file's name would keep ranges from moving with the model.
     if (auto named = op->getLoc()->findInstanceOf<NameLoc>())
-      report.name = named.getName().str();
+      report.name = toUTF8(named.getName());
     else
       report.name = report.kind + "_" + std::to_string(layers.size());
     if (int count = ++uses[report.name]; count > 1)
@@ -160,7 +162,7 @@ static void quantizeWeight(Layer &layer) {
                    });
 }
 
-void qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
+llvm::Error qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
   // Layers that read the same weights share the codes too.
   DenseMap<std::pair<Value, int>, const Layer *> done;
   for (Layer &layer : layers) {
@@ -169,6 +171,9 @@ void qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
     auto [it, fresh] =
         done.insert({{layer.op->getOperand(1), isConv(layer.op)}, &layer});
     if (fresh) {
+      // A copy as floats, and the codes.
+      if (llvm::Error error = checkMemory(5 * layer.report.weights))
+        return error;
       quantizeWeight(layer);
       continue;
     }
@@ -176,4 +181,5 @@ void qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
     layer.report.weightError = it->second->report.weightError;
     layer.report.floatReason = it->second->report.floatReason;
   }
+  return llvm::Error::success();
 }

@@ -1,7 +1,7 @@
 //===- Rewriter.h - Builds the quantized form of a layer --------*- C++ -*-===//
 
-#ifndef QFUSE_QUANTIZATION_QUANTIZER_REWRITER_H
-#define QFUSE_QUANTIZATION_QUANTIZER_REWRITER_H
+#ifndef QFUSE_LIB_QUANTIZER_REWRITER_H
+#define QFUSE_LIB_QUANTIZER_REWRITER_H
 
 #include "Layers.h"
 
@@ -43,4 +43,4 @@ private:
 
 } // namespace mlir::qfuse
 
-#endif // QFUSE_QUANTIZATION_QUANTIZER_REWRITER_H
+#endif // QFUSE_LIB_QUANTIZER_REWRITER_H

@@ -5,7 +5,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/ExecutionEngine/Engine.h"
-#include "qfuse/ExecutionEngine/Files.h"
+#include "qfuse/Support/Files.h"
+#include "qfuse/Support/Memory.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -47,8 +48,8 @@ static void gather(const qfuse_tensor &tensor, const float *from, int64_t axis,
 }
 
 /// The elements in row-major order, copied to `storage` if need be.
-static ArrayRef<float> getElements(const qfuse_tensor &tensor,
-                                   SmallVector<float, 0> &storage) {
+static llvm::Expected<ArrayRef<float>>
+getElements(const qfuse_tensor &tensor, SmallVector<float, 0> &storage) {
   const auto *data = static_cast<const float *>(tensor.data);
   int64_t count = 1;
   bool dense = true;
@@ -56,11 +57,13 @@ static ArrayRef<float> getElements(const qfuse_tensor &tensor,
     dense &= !tensor.strides || tensor.extents[axis] == 1 ||
              tensor.strides[axis] == count;
   if (dense || count == 0)
-    return {data, static_cast<size_t>(count)};
+    return ArrayRef(data, count);
+  if (llvm::Error error = checkMemory(count * sizeof(float)))
+    return error;
   storage.resize_for_overwrite(count);
   float *to = storage.data();
   gather(tensor, data, 0, to);
-  return storage;
+  return ArrayRef(storage);
 }
 
 qfuse_status Observer::receive(qfuse_context *context,
@@ -71,9 +74,13 @@ qfuse_status Observer::receive(qfuse_context *context,
   std::memcpy(&which, index->data, sizeof(which));
   SmallVector<float, 0> storage[2];
   ArrayRef<float> elements[2];
-  elements[0] = getElements(*first, storage[0]);
-  elements[1] = first->data == second->data ? elements[0]
-                                            : getElements(*second, storage[1]);
+  llvm::Error shortage = getElements(*first, storage[0]).moveInto(elements[0]);
+  elements[1] = elements[0];
+  if (!shortage && first->data != second->data)
+    shortage = getElements(*second, storage[1]).moveInto(elements[1]);
+  if (shortage)
+    return qfuse_fail(context, QFUSE_OUT_OF_MEMORY,
+                      toString(std::move(shortage)).c_str());
   if (llvm::Error error = activeObserver->callbacks[which](elements))
     return qfuse_fail(context, QFUSE_INVALID_ARGUMENT,
                       toString(std::move(error)).c_str());
