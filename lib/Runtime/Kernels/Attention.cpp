@@ -102,7 +102,7 @@ static void prefetchRows(const View &view, const float *data, int64_t first,
     return;
   for (int64_t row = first; row < first + count; ++row)
     for (int64_t column = 0; column < view.extents[-1]; column += 16)
-      __builtin_prefetch(data + row * view.strides[-2] + column);
+      __builtin_prefetch(data + row * view.strides[-2] + column, 0, 2);
 }
 
 void Attention::load(Head &head, int64_t matrix) const {
