@@ -41,14 +41,6 @@ struct Tile {
     for (int v = 0; v < Vectors; ++v)
       columns[v] = load(right + v / panelVectors * panelStride +
                         v % panelVectors * lanes);
-    if constexpr (Vectors > panelVectors) {
-      QFUSE_UNROLL
-      for (int c = 0; c < Vectors * lanes; c += lesser(16, panelWidth))
-        __builtin_prefetch((const char *)(right + c / panelWidth * panelStride +
-                                          c % panelWidth) +
-                               1024,
-                           0, 2);
-    }
     QFUSE_UNROLL
     for (int r = 0; r < Rows; ++r) {
       Floats factor = splat(loadAs<float>(left[r] + k));
@@ -215,6 +207,8 @@ __attribute__((noinline)) void multiplyTiles(const Strip &strip, int64_t column,
       prefetchColumn<Rows>(block.addend + strip.firstRow * block.addendStride +
                                column,
                            block.addendStride);
+    prefetchColumn<Rows>(block.out + strip.firstRow * block.outStride + column,
+                         block.outStride);
     Tile<Rows, Vectors, Fetches> tile;
     tile.accumulate(strip, InPieces ? nullptr : ends, column);
     if (Vectors > panelVectors ||
@@ -242,7 +236,7 @@ QFUSE_INLINE void multiplyStrips(Strip &strip, int64_t rows, int64_t count) {
     int64_t first = 0;
     if constexpr (Rows <= 3) {
       // So few rows wait for memory, which delivers several streams faster than
-      // one.
+      // one, and fastest if the hardware does the fetching ahead.
       constexpr int panels = Rows == 1 ? 4 : 2;
       first = block.columns - block.columns % (panels * panelWidth);
       multiplyTiles<Rows, panels * panelVectors, 0, InPieces>(strip, 0, first);
