@@ -246,7 +246,7 @@ void transpose(const std::string &op, const Shape &shape, const Shape &order) {
 }
 
 void runCases() {
-  for (int64_t rows : {1, 16, 128, 512})
+  for (int64_t rows : {1, 5, 16, 128, 512})
     for (int64_t width : {384, 768}) {
       matmul(rows, width, 3 * width);
       matmul(rows, width, width);

@@ -14,8 +14,7 @@ constexpr int stepsPerTurn = 4;
 /// The strip of a block that is being computed.
 struct Strip {
   explicit Strip(const Block &block)
-      : block(block), bounds(block.activation), pieces(block.pieces),
-        ahead(uintptr_t(block.ahead ? block.ahead : block.right)) {}
+      : block(block), bounds(block.activation), pieces(block.pieces) {}
 
   const Block &block;
   const Bounds bounds;
@@ -23,7 +22,7 @@ struct Strip {
   const float *const *pieces;
   /// Where its share of the first panel ahead starts, the bytes from one fetch
   /// to the next, and those of the whole share.
-  uintptr_t ahead;
+  uintptr_t ahead = uintptr_t(block.right);
   int64_t aheadStep = 0, aheadShare = 0;
 };
 
@@ -261,14 +260,13 @@ template <int Fetches, bool InPieces>
 void multiplyInStrips(const Block &block, uint32_t strips) {
   Strip strip(block);
   // Each strip fetches its share of the next panels. A lone strip reads them
-  // too fast for that, and fetches its own, a little ahead.
+  // too fast for that, and would only disturb the hardware's own fetching.
   constexpr uint32_t stepBytes = panelWidth * sizeof(float);
-  if (block.ahead) {
+  if (block.ahead && strips > 1) {
+    strip.ahead = uintptr_t(block.ahead);
     strip.aheadStep = (stepsPerTurn / Fetches * stepBytes - 1) / strips + 1;
     strip.aheadShare =
         (InPieces ? block.taps : 1) * block.depth * stepBytes / strips;
-    if (strips == 1)
-      strip.ahead = uintptr_t(block.right) + 2048;
   }
   uint32_t height = uint32_t(block.rows) / strips;
   uint32_t taller = uint32_t(block.rows) % strips;
