@@ -114,7 +114,7 @@ def _compile_with_iree(path: Path, feed: Feed, output: Path) -> None:
     onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     _run(sys.executable, "-m", "iree.compiler.tools.import_onnx", fixed, "--opset-version", "17", "-o", imported)
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3", "--iree-opt-data-tiling"]
-    flags.append("--iree-llvmcpu-stack-allocation-limit=131072")
+    flags += ["--iree-global-opt-use-im2col-for-convs", "--iree-llvmcpu-stack-allocation-limit=131072"]
     compile_file(str(imported), target_backends=["llvm-cpu"], extra_args=flags, output_file=str(output))
     fixed.unlink()
     imported.unlink()
