@@ -41,7 +41,8 @@ function(qfuse_add_isa_sources name)
   endforeach()
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS Core/*.cpp Kernels/*.cpp OneDNN/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  Core/*.cpp Operands/*.cpp OneDNN/*.cpp Kernels/*.cpp)
 add_library(QFuseRuntime SHARED ${sources})
 target_compile_options(QFuseRuntime PRIVATE -O2)
 qfuse_use_runtime_internals(QFuseRuntime)

@@ -9,7 +9,7 @@
 #include "Core/Cpu.h"
 #include "Int8/Operands.h"
 #include "Kernels/Scores.h"
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 #include "qfuse-c/Int8Kernels.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 //===- Binary.cpp - qfuse_quantized_binary --------------------------------===//
 
 #include "Int8/Operands.h"
-#include "Kernels/Epilogue.h"
+#include "Operands/Epilogue.h"
 #include "qfuse-c/Int8Kernels.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 //===- Conv.cpp - qfuse_quantized_conv ------------------------------------===//
 
-#include "Kernels/Conv.h"
+#include "Operands/Conv.h"
 #include "Int8/Product.h"
 #include "qfuse-c/Int8Kernels.h"
 

@@ -1,7 +1,7 @@
 //===- MatMul.cpp - qfuse_quantized_matmul --------------------------------===//
 
 #include "Int8/Product.h"
-#include "Kernels/Epilogue.h"
+#include "Operands/Epilogue.h"
 #include "qfuse-c/Int8Kernels.h"
 
 using namespace qfuse::rt;

@@ -5,7 +5,7 @@
 
 #include "Int8/Results.h"
 #include "Int8/Weights.h"
-#include "Kernels/Window.h"
+#include "Operands/Window.h"
 
 namespace qfuse::rt::int8 {
 

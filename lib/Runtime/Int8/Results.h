@@ -4,7 +4,7 @@
 #define QFUSE_RUNTIME_INT8_RESULTS_H
 
 #include "Int8/Operands.h"
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 
 namespace qfuse::rt::int8 {
 

@@ -11,8 +11,8 @@
 #include "Core/Cpu.h"
 #include "Kernels/Gemm.h"
 #include "Kernels/Scores.h"
-#include "Kernels/Staging.h"
 #include "OneDNN/Kernels.h"
+#include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
 
 #include <algorithm>

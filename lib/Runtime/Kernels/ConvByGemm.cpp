@@ -1,8 +1,8 @@
 //===- ConvByGemm.cpp - Convolution as an implicit product ----------------===//
 
-#include "Kernels/Conv.h"
+#include "Kernels/ConvAlgorithms.h"
 #include "Kernels/Gemm.h"
-#include "Kernels/Map.h"
+#include "Operands/Map.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 //===- Elementwise.cpp - Batch norm, activations and copies ---------------===//
 
-#include "Kernels/Epilogue.h"
-#include "Kernels/Map.h"
+#include "Operands/Epilogue.h"
+#include "Operands/Map.h"
 #include "qfuse-c/Kernels.h"
 
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "Kernels/Gemm.h"
 #include "Core/Cpu.h"
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 //===- LayerNorm.cpp - qfuse_layer_norm -----------------------------------===//
 
-#include "Kernels/Staging.h"
 #include "OneDNN/Kernels.h"
+#include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
 
 using namespace qfuse::rt;

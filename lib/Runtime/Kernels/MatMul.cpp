@@ -1,8 +1,8 @@
 //===- MatMul.cpp - qfuse_matmul ------------------------------------------===//
 
-#include "Kernels/Epilogue.h"
 #include "Kernels/Gemm.h"
 #include "OneDNN/Kernels.h"
+#include "Operands/Epilogue.h"
 #include "qfuse-c/Kernels.h"
 
 using namespace qfuse::rt;

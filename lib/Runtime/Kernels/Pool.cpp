@@ -1,8 +1,8 @@
 //===- Pool.cpp - qfuse_pool ----------------------------------------------===//
 
-#include "Kernels/Staging.h"
-#include "Kernels/Window.h"
 #include "OneDNN/Kernels.h"
+#include "Operands/Staging.h"
+#include "Operands/Window.h"
 #include "qfuse-c/Kernels.h"
 
 using namespace qfuse::rt;

@@ -1,6 +1,6 @@
 //===- Quantize.cpp - qfuse_quantize and qfuse_dequantize -----------------===//
 
-#include "Kernels/Map.h"
+#include "Operands/Map.h"
 #include "qfuse-c/Kernels.h"
 
 using namespace qfuse::rt;

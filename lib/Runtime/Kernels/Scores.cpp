@@ -1,7 +1,7 @@
 //===- Scores.cpp - Steps and softmax on rows of scores -------------------===//
 
 #include "Kernels/Scores.h"
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 #include "Simd/Routines.h"
 
 #include <algorithm>

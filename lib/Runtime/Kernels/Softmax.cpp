@@ -1,7 +1,7 @@
 //===- Softmax.cpp - qfuse_softmax ----------------------------------------===//
 
 #include "Kernels/Scores.h"
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
 
 #include <algorithm>

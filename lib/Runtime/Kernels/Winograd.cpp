@@ -8,9 +8,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Core/Cpu.h"
-#include "Kernels/Conv.h"
+#include "Kernels/ConvAlgorithms.h"
 #include "Kernels/Gemm.h"
-#include "Kernels/Map.h"
+#include "Operands/Map.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 //===- Kernels.cpp - The float kernels that oneDNN serves -----------------===//
 
 #include "OneDNN/Kernels.h"
-#include "Kernels/Map.h"
 #include "OneDNN/Primitive.h"
+#include "Operands/Map.h"
 
 namespace qfuse::rt::onednn {
 

@@ -8,7 +8,7 @@
 #ifndef QFUSE_RUNTIME_ONEDNN_KERNELS_H
 #define QFUSE_RUNTIME_ONEDNN_KERNELS_H
 
-#include "Kernels/Conv.h"
+#include "Operands/Conv.h"
 
 namespace qfuse::rt::onednn {
 

@@ -1,7 +1,7 @@
 //===- Primitive.cpp - Cached oneDNN primitives ---------------------------===//
 
 #include "OneDNN/Primitive.h"
-#include "Kernels/Map.h"
+#include "Operands/Map.h"
 
 namespace qfuse::rt::onednn {
 

@@ -3,7 +3,7 @@
 #ifndef QFUSE_RUNTIME_ONEDNN_PRIMITIVE_H
 #define QFUSE_RUNTIME_ONEDNN_PRIMITIVE_H
 
-#include "Kernels/Epilogue.h"
+#include "Operands/Epilogue.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
 

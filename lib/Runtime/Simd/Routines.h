@@ -2,7 +2,7 @@
 //
 // The sources in Simd/ are compiled once for each instruction set, and reached
 // through this table. They work on one thread and on adjacent floats; blocking,
-// threads and strides are the business of Kernels/.
+// threads and strides are the business of their callers.
 //
 // They must not call inline functions from outside their own namespace, such as
 // std::min: the linker could keep a copy built for the wrong instruction set.

@@ -1,7 +1,7 @@
 //===- Staging.cpp - Copies tensors that a kernel cannot use as is --------===//
 
-#include "Kernels/Staging.h"
-#include "Kernels/Map.h"
+#include "Operands/Staging.h"
+#include "Operands/Map.h"
 
 namespace qfuse::rt {
 

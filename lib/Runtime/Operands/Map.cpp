@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels/Map.h"
+#include "Operands/Map.h"
 #include "Core/Cpu.h"
-#include "Kernels/Plane.h"
+#include "Operands/Plane.h"
 
 #include <algorithm>
 #include <cmath>

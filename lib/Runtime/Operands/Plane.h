@@ -1,7 +1,7 @@
 //===- Plane.h - Moves and prefetches strided matrices ----------*- C++ -*-===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_PLANE_H
-#define QFUSE_RUNTIME_KERNELS_PLANE_H
+#ifndef QFUSE_RUNTIME_OPERANDS_PLANE_H
+#define QFUSE_RUNTIME_OPERANDS_PLANE_H
 
 #include <cstdint>
 #include <utility>
@@ -50,4 +50,4 @@ private:
 
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_PLANE_H
+#endif // QFUSE_RUNTIME_OPERANDS_PLANE_H

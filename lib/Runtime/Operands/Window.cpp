@@ -1,6 +1,6 @@
 //===- Window.cpp - The geometry of convolutions and pools ----------------===//
 
-#include "Kernels/Window.h"
+#include "Operands/Window.h"
 
 #include <algorithm>
 

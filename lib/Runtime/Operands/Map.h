@@ -1,7 +1,7 @@
 //===- Map.h - Elementwise passes over any strides --------------*- C++ -*-===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_MAP_H
-#define QFUSE_RUNTIME_KERNELS_MAP_H
+#ifndef QFUSE_RUNTIME_OPERANDS_MAP_H
+#define QFUSE_RUNTIME_OPERANDS_MAP_H
 
 #include "Core/Call.h"
 #include "Simd/Routines.h"
@@ -26,4 +26,4 @@ void copy(Call &call, const View &in, const View &out);
 
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_MAP_H
+#endif // QFUSE_RUNTIME_OPERANDS_MAP_H

@@ -1,6 +1,6 @@
 //===- Plane.cpp - Moves strided matrices ---------------------------------===//
 
-#include "Kernels/Plane.h"
+#include "Operands/Plane.h"
 #include "Simd/Routines.h"
 
 #include <array>

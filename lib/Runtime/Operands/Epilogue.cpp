@@ -1,7 +1,7 @@
 //===- Epilogue.cpp - Bias, residual and activation -----------------------===//
 
-#include "Kernels/Epilogue.h"
-#include "Kernels/Map.h"
+#include "Operands/Epilogue.h"
+#include "Operands/Map.h"
 
 namespace qfuse::rt {
 

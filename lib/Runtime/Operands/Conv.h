@@ -1,10 +1,10 @@
-//===- Conv.h - A convolution and its algorithms ----------------*- C++ -*-===//
+//===- Conv.h - The operands of a convolution -------------------*- C++ -*-===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_CONV_H
-#define QFUSE_RUNTIME_KERNELS_CONV_H
+#ifndef QFUSE_RUNTIME_OPERANDS_CONV_H
+#define QFUSE_RUNTIME_OPERANDS_CONV_H
 
-#include "Kernels/Epilogue.h"
-#include "Kernels/Window.h"
+#include "Operands/Epilogue.h"
+#include "Operands/Window.h"
 
 namespace qfuse::rt {
 
@@ -34,18 +34,6 @@ struct Conv {
   View weightMatrices() const;
 };
 
-// The epilogues of these have Layout::Matrix, and are not empty.
-
-/// A Gemm that reads the input in place. See packMatrices() for `sole`.
-void convolveByGemm(Call &call, const Conv &conv, const Epilogue &epilogue,
-                    bool sole);
-
-/// Whether the weights and attributes allow Winograd's algorithm.
-bool suitsWinograd(const Conv &conv);
-
-/// Does nothing and returns false if the Gemm is faster for this image size.
-bool convolveByWinograd(Call &call, const Conv &conv, const Epilogue &epilogue);
-
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_CONV_H
+#endif // QFUSE_RUNTIME_OPERANDS_CONV_H

@@ -1,7 +1,7 @@
 //===- Staging.h - Copies tensors that a kernel cannot use as is ----------===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_STAGING_H
-#define QFUSE_RUNTIME_KERNELS_STAGING_H
+#ifndef QFUSE_RUNTIME_OPERANDS_STAGING_H
+#define QFUSE_RUNTIME_OPERANDS_STAGING_H
 
 #include "Core/Call.h"
 
@@ -46,4 +46,4 @@ private:
 
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_STAGING_H
+#endif // QFUSE_RUNTIME_OPERANDS_STAGING_H

@@ -1,7 +1,7 @@
 //===- Window.h - The geometry of convolutions and pools --------*- C++ -*-===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_WINDOW_H
-#define QFUSE_RUNTIME_KERNELS_WINDOW_H
+#ifndef QFUSE_RUNTIME_OPERANDS_WINDOW_H
+#define QFUSE_RUNTIME_OPERANDS_WINDOW_H
 
 #include "Core/Call.h"
 #include "Simd/Routines.h"
@@ -57,4 +57,4 @@ void forEachWindowRow(Call &call, const Window &window, const View &input,
 
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_WINDOW_H
+#endif // QFUSE_RUNTIME_OPERANDS_WINDOW_H

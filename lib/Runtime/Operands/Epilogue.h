@@ -1,9 +1,9 @@
 //===- Epilogue.h - Bias, residual and activation ---------------*- C++ -*-===//
 
-#ifndef QFUSE_RUNTIME_KERNELS_EPILOGUE_H
-#define QFUSE_RUNTIME_KERNELS_EPILOGUE_H
+#ifndef QFUSE_RUNTIME_OPERANDS_EPILOGUE_H
+#define QFUSE_RUNTIME_OPERANDS_EPILOGUE_H
 
-#include "Kernels/Staging.h"
+#include "Operands/Staging.h"
 #include "Simd/Routines.h"
 
 namespace qfuse::rt {
@@ -31,4 +31,4 @@ void withEpilogue(Call &call, const Dims &extents, const View &bias,
 
 } // namespace qfuse::rt
 
-#endif // QFUSE_RUNTIME_KERNELS_EPILOGUE_H
+#endif // QFUSE_RUNTIME_OPERANDS_EPILOGUE_H
