@@ -35,17 +35,24 @@ struct Tile {
   __attribute__((always_inline)) void step(const float *const *left, int64_t k,
                                            const float *right,
                                            int64_t panelStride) {
-    Floats columns[Vectors];
+    auto factorAt = [&](int r) { return splat(loadAs<float>(left[r] + k)); };
+    auto columnsAt = [&](int v) {
+      return load(right + v / panelVectors * panelStride +
+                  v % panelVectors * lanes);
+    };
+    // The shorter side stays in the registers that the sums leave.
+    constexpr bool low = Rows < Vectors;
+    constexpr int shorter = low ? Rows : Vectors, longer = low ? Vectors : Rows;
+    Floats held[shorter];
     QFUSE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      columns[v] = load(right + v / panelVectors * panelStride +
-                        v % panelVectors * lanes);
+    for (int i = 0; i < shorter; ++i)
+      held[i] = low ? factorAt(i) : columnsAt(i);
     QFUSE_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      Floats factor = splat(loadAs<float>(left[r] + k));
+    for (int j = 0; j < longer; ++j) {
+      Floats passing = low ? columnsAt(j) : factorAt(j);
       QFUSE_UNROLL
-      for (int v = 0; v < Vectors; ++v)
-        addProduct(sums[r][v], factor, columns[v]);
+      for (int i = 0; i < shorter; ++i)
+        addProduct(low ? sums[i][j] : sums[j][i], passing, held[i]);
     }
   }
 
