@@ -123,6 +123,11 @@ Access Emitter::broadcast(Value tensor, int64_t first, int64_t count) {
         createOrFold<arith::CmpIOp>(CmpIPredicate::eq, extent, asValue(1));
     require(createOrFold<arith::OrIOp>(same, unit),
             "extents along axis " + Twine(first + index) + " do not broadcast");
+    // Upstream crashes on a constant stride of 0 behind a cast.
+    if (matchPattern(same, m_Zero())) {
+      access.subscripts[index] = getAffineConstantExpr(0);
+      continue;
+    }
     sizes[index] = wanted;
     strides[index] =
         createOrFold<arith::SelectOp>(same, asValue(1), asValue(0));
