@@ -21,6 +21,22 @@ static std::optional<double> getScalar(Value value) {
   return getUniformValue(value);
 }
 
+/// After a rewrite, `isBeforeInBlock` may number the whole block again, which
+/// would make normalization quadratic. Most operands lie close together.
+static bool isBefore(Operation *first, Operation *second) {
+  constexpr int kNear = 512;
+  Operation *afterFirst = first, *afterSecond = second;
+  for (int step = 0; step < kNear; ++step) {
+    if (afterSecond == first || !afterFirst)
+      return false;
+    if (afterFirst == second || !afterSecond)
+      return true;
+    afterFirst = afterFirst->getNextNode();
+    afterSecond = afterSecond->getNextNode();
+  }
+  return first->isBeforeInBlock(second);
+}
+
 /// True if `lhs` belongs to the left of `rhs`: the larger tensor goes first,
 /// then the one that is not a constant, then the one that is computed later.
 static bool goesFirst(Value lhs, Value rhs) {
@@ -33,7 +49,7 @@ static bool goesFirst(Value lhs, Value rhs) {
     return weigh(lhs) > weigh(rhs);
   Operation *left = lhs.getDefiningOp(), *right = rhs.getDefiningOp();
   return left && !isConstant(lhs) && left->getBlock() == right->getBlock() &&
-         right->isBeforeInBlock(left);
+         isBefore(right, left);
 }
 
 template <typename Op>
