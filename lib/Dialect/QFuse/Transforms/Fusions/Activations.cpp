@@ -94,8 +94,10 @@ namespace activation {
 } // namespace activation
 } // namespace
 
-void qfuse::addActivations(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addActivations(std::vector<Fusion> &fusions) {
   fusions.push_back({"gelu", Phase::Pieces, gelu::populateWithGenerated});
   fusions.push_back(
       {"activation", Phase::Pieces, activation::populateWithGenerated});
 }
+} // namespace mlir::qfuse

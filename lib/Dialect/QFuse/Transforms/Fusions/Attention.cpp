@@ -291,7 +291,8 @@ namespace attention {
 #include "Fusions/Attention.pdll.inc"
 } // namespace attention
 
-void qfuse::addAttention(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addAttention(std::vector<Fusion> &fusions) {
   fusions.push_back({"attention", Phase::Scores,
                      scores::populateGeneratedPDLLPatterns<>,
                      /*isCountedByUse=*/false, addNatives});
@@ -301,3 +302,4 @@ void qfuse::addAttention(std::vector<Fusion> &fusions) {
   fusions.push_back(
       {"masked_softmax", Phase::Scores, [](RewritePatternSet &) {}});
 }
+} // namespace mlir::qfuse

@@ -205,7 +205,8 @@ namespace fold_norm {
 } // namespace fold_norm
 } // namespace
 
-void qfuse::addEpilogues(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addEpilogues(std::vector<Fusion> &fusions) {
   fusions.push_back(
       {"conv_epilogue", Phase::Epilogues, conv::populateWithGenerated});
   fusions.push_back(
@@ -214,3 +215,4 @@ void qfuse::addEpilogues(std::vector<Fusion> &fusions) {
                      fold_norm::populateWithGenerated,
                      /*isCountedByUse=*/true});
 }
+} // namespace mlir::qfuse

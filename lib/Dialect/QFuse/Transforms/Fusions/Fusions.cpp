@@ -1,6 +1,14 @@
 //===- Fusions.cpp - The list of all fusions ------------------------------===//
 
-#include "Fusions.h"
+#include "qfuse/Dialect/QFuse/Transforms/Fusion.h"
+
+// Fusions/Name.cpp defines addName, and Quantized/Name.cpp addQuantizedName.
+// The build lists them.
+namespace mlir::qfuse {
+#define QFUSE_FUSION_FILE(NAME) void add##NAME(std::vector<Fusion> &fusions);
+#include "FusionFiles.inc"
+#undef QFUSE_FUSION_FILE
+} // namespace mlir::qfuse
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -1,4 +1,4 @@
-//===- Fusions.h - The entry points of each fusion's file -------*- C++ -*-===//
+//===- Fusions.h - What the fusions' files share ----------------*- C++ -*-===//
 
 #ifndef QFUSE_LIB_TRANSFORMS_FUSIONS_FUSIONS_H
 #define QFUSE_LIB_TRANSFORMS_FUSIONS_FUSIONS_H
@@ -6,12 +6,6 @@
 #include "qfuse/Dialect/QFuse/Transforms/Fusion.h"
 
 namespace mlir::qfuse {
-
-/// `Fusions/Name.cpp` defines `addName`, and `Quantized/Name.cpp` defines
-/// `addQuantizedName`. The build lists them.
-#define QFUSE_FUSION_FILE(NAME) void add##NAME(std::vector<Fusion> &fusions);
-#include "FusionFiles.inc"
-#undef QFUSE_FUSION_FILE
 
 /// Adds the functions of Guards.pdll.
 void addSharedNatives(Natives &natives);

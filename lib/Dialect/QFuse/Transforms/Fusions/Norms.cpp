@@ -117,8 +117,10 @@ namespace layer_norm {
 } // namespace layer_norm
 } // namespace
 
-void qfuse::addNorms(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addNorms(std::vector<Fusion> &fusions) {
   fusions.push_back({"bn_relu", Phase::Chains, bn_relu::populateWithGenerated});
   fusions.push_back(
       {"layer_norm", Phase::Pieces, layer_norm::populateWithGenerated});
 }
+} // namespace mlir::qfuse

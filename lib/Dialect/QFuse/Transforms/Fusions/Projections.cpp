@@ -131,8 +131,10 @@ static void addNatives(Natives &natives) {
 
 #include "Fusions/Projections.pdll.inc"
 
-void qfuse::addProjections(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addProjections(std::vector<Fusion> &fusions) {
   fusions.push_back({"merge_projections", Phase::Chains,
                      populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/true,
                      addNatives});
 }
+} // namespace mlir::qfuse

@@ -30,9 +30,11 @@ namespace dequantize {
 } // namespace dequantize
 } // namespace
 
-void qfuse::addTransposes(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addTransposes(std::vector<Fusion> &fusions) {
   fusions.push_back(
       {"quantize_transpose", Phase::Chains, quantize::populateWithGenerated});
   fusions.push_back({"transpose_dequantize", Phase::Chains,
                      dequantize::populateWithGenerated});
 }
+} // namespace mlir::qfuse

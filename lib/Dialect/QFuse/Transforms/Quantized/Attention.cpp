@@ -111,10 +111,12 @@ namespace quantized_attention {
 #include "Quantized/Attention.pdll.inc"
 } // namespace quantized_attention
 
-void qfuse::addQuantizedAttention(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addQuantizedAttention(std::vector<Fusion> &fusions) {
   fusions.push_back({"attention", Phase::Scores,
                      rounded_scores::populateGeneratedPDLLPatterns<>,
                      /*isCountedByUse=*/false, addNatives});
   fusions.push_back({"attention", Phase::Attention,
                      quantized_attention::populateGeneratedPDLLPatterns<>});
 }
+} // namespace mlir::qfuse

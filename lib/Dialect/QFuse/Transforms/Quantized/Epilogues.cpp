@@ -62,10 +62,12 @@ namespace mul {
 } // namespace mul
 } // namespace
 
-void qfuse::addQuantizedEpilogues(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addQuantizedEpilogues(std::vector<Fusion> &fusions) {
   Phase phase = Phase::QuantizedEpilogues;
   fusions.push_back({"quantized_conv", phase, conv::populateWithGenerated});
   fusions.push_back({"quantized_matmul", phase, matmul::populateWithGenerated});
   fusions.push_back({"quantized_add", phase, add::populateWithGenerated});
   fusions.push_back({"quantized_mul", phase, mul::populateWithGenerated});
 }
+} // namespace mlir::qfuse

@@ -311,9 +311,11 @@ namespace hoisting {
 } // namespace hoisting
 } // namespace
 
-void qfuse::addQuantizedKeepInt8(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addQuantizedKeepInt8(std::vector<Fusion> &fusions) {
   fusions.push_back({"keep_int8", Phase::QuantizedProducts,
                      sinking::populateWithGenerated, /*isCountedByUse=*/true});
   fusions.push_back({"keep_int8", Phase::QuantizedEpilogues,
                      hoisting::populateWithGenerated});
 }
+} // namespace mlir::qfuse

@@ -239,9 +239,11 @@ namespace matmul {
 } // namespace matmul
 } // namespace
 
-void qfuse::addQuantizedProducts(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addQuantizedProducts(std::vector<Fusion> &fusions) {
   fusions.push_back({"quantized_conv", Phase::QuantizedProducts,
                      conv::populateWithGenerated});
   fusions.push_back({"quantized_matmul", Phase::QuantizedProducts,
                      matmul::populateWithGenerated});
 }
+} // namespace mlir::qfuse

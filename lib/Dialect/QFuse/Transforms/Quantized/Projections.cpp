@@ -119,8 +119,10 @@ static void addNatives(Natives &natives) {
 
 #include "Quantized/Projections.pdll.inc"
 
-void qfuse::addQuantizedProjections(std::vector<Fusion> &fusions) {
+namespace mlir::qfuse {
+void addQuantizedProjections(std::vector<Fusion> &fusions) {
   fusions.push_back({"merge_projections", Phase::Chains,
                      populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/false,
                      addNatives});
 }
+} // namespace mlir::qfuse
