@@ -44,9 +44,10 @@ def test_opt_may_write_over_its_input(models):
     assert "qfuse.attention" in mlir.read_text()
 
 
-def test_a_library_does_not_replace_its_model(models):
+@pytest.mark.parametrize("command", [["qfuse-compile"], ["qfuse-translate", "--import-onnx"]])
+def test_a_result_does_not_replace_its_model(models, command):
     onnx, _ = models
-    done = tool("qfuse-compile", onnx, "-o", onnx)
+    done = tool(*command, onnx, "-o", onnx)
     assert done.returncode == 1 and "would replace its model" in done.stderr
 
 

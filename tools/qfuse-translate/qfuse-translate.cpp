@@ -6,6 +6,7 @@
 #include "qfuse/Support/Files.h"
 #include "qfuse/Support/Tool.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -82,6 +83,9 @@ int main(int argc, char **argv) {
     return qfuse::finishTool(std::move(error));
   if (importONNX == listOps)
     return fail("give either --import-onnx or --list-onnx-ops");
+  if (qfuse::isRegularFile(inputPath) &&
+      llvm::sys::fs::equivalent(inputPath, outputPath))
+    return fail("the result would replace its model, " + inputPath);
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.getDiagEngine().registerHandler(

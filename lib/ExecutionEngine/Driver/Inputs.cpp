@@ -4,6 +4,7 @@
 
 #include "qfuse/ExecutionEngine/Npy.h"
 #include "qfuse/Support/Files.h"
+#include "qfuse/Support/Tool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
@@ -196,7 +197,7 @@ private:
       extent = known == dims.end() ? 1 : known->second;
     }
     if (guessed)
-      errs() << "note: " << describe(index)
+      errs() << "note: " << escapeControls(describe(index))
              << " gets 1 for a dynamic extent; choose another with --shape\n";
     return shape;
   }
