@@ -14,7 +14,6 @@
 
 using namespace mlir;
 using namespace mlir::qfuse;
-using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
 using llvm::MemoryBuffer;
