@@ -53,7 +53,7 @@ def _describe_section(section: str, rows: dict[str, Result]) -> str:
         ]
         return _table(("row", "new length", "first call ms", "warm ms"), lines)
     if section == "fusions":
-        lines = [
+        gains = [
             (
                 name,
                 engine.removeprefix("qfuse-no-"),
@@ -65,7 +65,7 @@ def _describe_section(section: str, rows: dict[str, Result]) -> str:
             for engine in row["engines"]
             if engine != "qfuse"
         ]
-        return _table(("row", "fusion", "with it, ms", "without it, ms", "gain"), lines)
+        return _table(("row", "fusion", "with it, ms", "without it, ms", "gain"), gains)
     engines = list(dict.fromkeys(engine for row in rows.values() for engine in row["engines"]))
     return _table(
         ("median ms", *engines, "qfuse over peer", "qfuse of peak"),
