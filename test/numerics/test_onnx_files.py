@@ -246,3 +246,14 @@ def test_a_long_chain_in_reverse_order(tmp_path):
     model = helper.make_model(helper.make_graph(nodes, "chain", value[:1], value[1:]))
     onnx.save(model, tmp_path / "model.onnx")
     assert translate(tmp_path / "model.onnx", "--no-locations").count("qfuse.neg") == count
+
+
+def test_a_default_stays_an_input_only_by_its_own_name(tmp_path):
+    onnx.save(parse("(float[1] x, float[1] w = {2}) => (float[1] y) { y = Add(x, w) }"), tmp_path / "model.onnx")
+
+    def translate(name):
+        return tool("qfuse-translate", "--import-onnx", tmp_path / "model.onnx", "--override-default", name)
+
+    assert 'qfuse.name = "w"' in translate("w").stdout
+    wrong = translate("W")
+    assert wrong.returncode == 1 and "has no input 'W'" in wrong.stderr and not wrong.stdout

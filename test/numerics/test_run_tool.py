@@ -8,6 +8,7 @@ import onnx
 import pytest
 from harness import ROOT, assert_close, reference, save, tool
 from small_models import bn_relu, tokens, transformer
+from stock import llvm_tool
 
 DOUBLE = """// Doubles "x" (
 func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
@@ -84,6 +85,27 @@ def test_refuses_a_bad_model_by_name(refuse, tmp_path, name, contents, cause):
         (tmp_path / name).write_bytes(contents)
     message = refuse(tmp_path / name)
     assert cause in message and name in message
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("module {" * 300 + "}" * 300, "regions are nested more than 256 deep"),
+        (f"module attributes {{my.a = {'[' * 2500}{']' * 2500}}} {{}}", "nested more than 2048 deep"),
+        (f"func.func private @f({'tuple<' * 2500}{'>' * 2500})", "nested more than 2048 deep"),
+    ],
+    ids=["regions", "attributes", "types"],
+)
+def test_limits_the_nesting_of_bytecode(refuse, tmp_path, text, cause):
+    llvm_tool("mlir-opt", "--emit-bytecode", "-o", tmp_path / "deep.mlirbc", text=text)
+    assert cause in refuse(tmp_path / "deep.mlirbc")
+
+
+def test_verifies_bytecode(refuse, tmp_path):
+    wrong = DOUBLE.replace("-> tensor<2xf32>", "-> tensor<3xf32>")
+    unverified = "--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=0"
+    llvm_tool("mlir-opt", *unverified, "--emit-bytecode", "-o", tmp_path / "wrong.mlirbc", text=wrong)
+    assert "doesn't match function result type" in refuse(tmp_path / "wrong.mlirbc")
 
 
 @pytest.mark.parametrize(

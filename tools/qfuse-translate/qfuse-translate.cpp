@@ -1,7 +1,9 @@
 //===- qfuse-translate.cpp - Imports ONNX models --------------------------===//
 
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Diagnostics.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "qfuse/Import/ONNX.h"
 #include "qfuse/Support/Files.h"
 #include "qfuse/Support/Tool.h"
@@ -64,6 +66,15 @@ static OwningOpRef<ModuleOp> import(MLIRContext &context) {
                                 options);
 }
 
+static bool hasInput(ModuleOp module, StringRef name) {
+  for (auto function : module.getOps<func::FuncOp>())
+    for (unsigned index = 0; index < function.getNumArguments(); ++index)
+      if (function.getArgAttr(index, qfuse::QFuseDialect::kNameAttr) ==
+          StringAttr::get(module.getContext(), name))
+        return true;
+  return false;
+}
+
 static llvm::Error write(ModuleOp module, raw_ostream &stream) {
   if (!module) {
     qfuse::printSupportedONNXOps(stream);
@@ -93,6 +104,9 @@ int main(int argc, char **argv) {
   OwningOpRef<ModuleOp> module;
   if (importONNX && !(module = import(context)))
     return 1;
+  for (const std::string &name : overridden)
+    if (module && !hasInput(*module, name))
+      return fail("--override-default: the model has no input '" + name + "'");
 
   qfuse::OutputFiles files;
   llvm::Error error = files.write(

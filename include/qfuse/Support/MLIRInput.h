@@ -6,6 +6,10 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+namespace mlir {
+class Block;
+} // namespace mlir
+
 namespace mlir::qfuse {
 
 /// MLIR's parser and printer recurse, so text beyond these limits would
@@ -23,6 +27,10 @@ bool isONNX(llvm::StringRef bytes, llvm::StringRef name);
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 prepareMLIR(llvm::StringRef bytes, llvm::StringRef name,
             std::unique_ptr<llvm::MemoryBuffer> file = nullptr);
+
+/// Applies the limits to what was read from bytecode, before it is verified. If
+/// it is beyond them, `top` is emptied.
+llvm::Error refuseDeepNesting(Block &top);
 
 } // namespace mlir::qfuse
 

@@ -2,6 +2,8 @@
 
 #include "qfuse/ExecutionEngine/Source.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/ExecutionEngine/Tensor.h"
@@ -83,6 +85,25 @@ static Error readInto(OwningOpRef<ModuleOp> &module, MLIRContext *context,
   return withContext(name, std::move(error));
 }
 
+/// Text has been surveyed before it is parsed, which bytecode cannot be.
+static OwningOpRef<ModuleOp>
+readBytecode(const std::shared_ptr<llvm::SourceMgr> &sources,
+             MLIRContext *context) {
+  Block top;
+  LocationAttr loc;
+  ParserConfig config(context, /*verifyAfterParse=*/false);
+  if (failed(parseSourceFile(sources, &top, config, &loc)))
+    return nullptr;
+  if (Error error = refuseDeepNesting(top)) {
+    emitError(loc) << toString(std::move(error));
+    return nullptr;
+  }
+  auto module =
+      mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+          &top, context, loc);
+  return module && succeeded(verify(*module)) ? std::move(module) : nullptr;
+}
+
 static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
                        StringRef bytes, StringRef name,
                        std::unique_ptr<MemoryBuffer> file = nullptr) {
@@ -90,10 +111,13 @@ static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
       prepareMLIR(bytes, name, std::move(file));
   if (!buffer)
     return buffer.takeError();
+  bool isText = !isBytecode((*buffer)->getMemBufferRef());
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(*buffer), SMLoc());
   return readInto(module, context, name, [&] {
-    auto parsed = parseSourceFile<ModuleOp>(sources, ParserConfig(context));
+    auto parsed =
+        isText ? parseSourceFile<ModuleOp>(sources, ParserConfig(context))
+               : readBytecode(sources, context);
     return parsed && succeeded(checkLimits(*parsed)) ? std::move(parsed)
                                                      : nullptr;
   });
