@@ -25,6 +25,10 @@ DISPUTED = {
     f"test_resize_downsample_scales_{mode}_align_corners": "Its resized length is fractional."
     for mode in ("linear", "cubic")
 }
+DISPUTED |= {
+    f"test_attention_{form}_qk_matmul_softcap": "It caps after the mask, which the specification has since corrected."
+    for form in ("3d_with_past_and_present", "4d_with")
+}
 
 
 def names() -> list[str]:

@@ -6,7 +6,7 @@ from models import node_tests
 
 # Mostly those whose axes, shapes or parameters are run-time inputs, which exported models seldom have.
 SAMPLE = """
-    attention_4d_diff_heads_mask4d_padded_kv attention_3d_with_past_and_present_qk_matmul_softcap
+    attention_4d_diff_heads_mask4d_padded_kv attention_3d_with_past_and_present_qk_matmul_bias
     batchnorm_example_training_mode bitcast_float32_to_int32 bitshift_right_uint64 center_crop_pad_crop_and_pad
     constant_pad_negative_axes convinteger_with_padding convtranspose_output_shape cumsum_2d_negative_axis
     dequantizelinear_blocked depthtospace_crd_mode_example dynamicquantizelinear eyelike_populate_off_main_diagonal

@@ -203,6 +203,17 @@ def test_the_attention_op_fuses(check, rng):
     assert not result.outputs[3][0, 2].any()
 
 
+def test_a_soft_cap_does_not_bring_masked_keys_back(run, rng):
+    g = Graph(23)
+    x = g.input("x", F32, [1, 2, 4, 8])
+    mask = normal(rng, 4, 4) + np.triu(np.full((4, 4), -np.inf, F32), 1)
+    model = g.model(g.Attention(x, x, x, mask, scale=0.5, softcap=2.0))
+    data = normal(rng, 1, 2, 4, 8)
+    weights = np.exp(2 * np.tanh(data @ data.swapaxes(2, 3) * 0.5 / 2) + mask)
+    result = run(model, [data], "--require", "attention:1")
+    np.testing.assert_allclose(result.outputs[0], weights / weights.sum(3, keepdims=True) @ data, atol=1e-5)
+
+
 def test_half_precision(check, rng):
     g = Graph(20)
     x = g.input("x", np.float16, ["b", 8])

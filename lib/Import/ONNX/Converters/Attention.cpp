@@ -90,10 +90,10 @@ static Value convertAttention(Emitter &b, Node &n) {
   // What qk_matmul_output_mode chooses from.
   SmallVector<Value> stages = {scores};
   Value mask = n[3] ? extendMask(b, n[3], b.extent(key, 2)) : nullptr;
-  if (mask && !getElementTypeOrSelf(mask).isInteger(1))
-    scores = b.add(scores, b.cast(mask, type));
   SmallVector<Value> keeps = getKeeps(b, n, scores, mask);
   auto masked = [&](Value x) {
+    if (mask && !getElementTypeOrSelf(mask).isInteger(1))
+      x = b.add(x, b.cast(mask, type));
     for (Value keep : keeps)
       x = b.select(keep, x, kMasked);
     return x;
