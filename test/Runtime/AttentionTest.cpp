@@ -199,17 +199,23 @@ TEST(attentionWithLongMasks) {
 TEST(attentionKeepsNonFiniteValues) {
   Runtime runtime;
   Tensor zero = Tensor::of({}, {0}, QFUSE_I64);
-  Tensor mask =
-      Tensor({1, 40}).fill([](Index at) { return at[1] < 20 ? 0 : -INFINITY; });
+  auto maskFrom = [](int64_t key) {
+    return Tensor({1, 40}).fill(
+        [=](Index at) { return at[1] < key ? 0 : -INFINITY; });
+  };
+  // The operand and the row of the bad value: an open one, or a masked one.
+  const std::pair<int, int64_t> places[] = {
+      {0, 1}, {1, 1}, {1, 39}, {2, 1}, {2, 39}};
   for (const char *flag : {"", "nan_to_zero", "masked_to_zero"})
     for (double bad : {NAN, INFINITY})
       for (int64_t queries : {2, 8})
-        for (int operand = 0; operand < 3; ++operand)
-          for (Steps::Step step :
-               {Steps::Step{"causal", zero, -INFINITY}, {"add", mask}}) {
+        for (auto [operand, row] : places)
+          for (Steps::Step step : {Steps::Step{"causal", zero, -INFINITY},
+                                   {"add", maskFrom(4)},
+                                   {"add", maskFrom(20)}}) {
             Tensor operands[] = {Tensor({queries, 4}), Tensor({40, 4}),
                                  Tensor({40, 3})};
-            operands[operand].set({operand ? pick({1, 39}) : 1, 2}, bad);
+            operands[operand].set({row, 2}, bad);
             checkAttention(runtime, operands[0], operands[1], operands[2],
                            {{step}, flag}, Tensor({queries, 3}));
           }
