@@ -2,6 +2,7 @@
 
 #include "qfuse/Support/MLIRInput.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "qfuse/Support/Files.h"
 #include "qfuse/Support/Memory.h"
 #include "llvm/ADT/StringExtras.h"
@@ -18,12 +19,10 @@ static constexpr uint64_t kBytesPerByte = 48, kBytesPerQuotedByte = 2;
 /// Bytecode beyond this size is taken to be weights.
 static constexpr uint64_t kLargestBytecodeGraph = 4 << 20;
 
-static bool isBytecode(StringRef bytes) { return bytes.starts_with("ML\xefR"); }
-
 /// A serialized ModelProto has no mark, but every writer starts it with the
 /// tag of `ir_version`.
 bool mlir::qfuse::isONNX(StringRef bytes, StringRef name) {
-  return !isBytecode(bytes) &&
+  return !isBytecode({bytes, name}) &&
          (bytes.starts_with("\x08") || name.ends_with_insensitive(".onnx"));
 }
 
@@ -182,6 +181,7 @@ prepareBytecode(StringRef bytes, StringRef name,
 Expected<std::unique_ptr<MemoryBuffer>>
 mlir::qfuse::prepareMLIR(StringRef bytes, StringRef name,
                          std::unique_ptr<MemoryBuffer> file) {
-  return isBytecode(bytes) ? prepareBytecode(bytes, name, std::move(file))
-                           : prepareText(bytes, name);
+  return isBytecode({bytes, name})
+             ? prepareBytecode(bytes, name, std::move(file))
+             : prepareText(bytes, name);
 }

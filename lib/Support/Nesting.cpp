@@ -21,7 +21,7 @@ public:
     while (!pending.empty()) {
       Element element = pending.back();
       // A recursive type meets itself while its depth is still 0.
-      bool firstVisit = known.try_emplace(element, 0).second;
+      bool measured = known[element] != 0;
       size_t waiting = pending.size();
       int deepest = 0;
       auto visit = [&](Element part) {
@@ -30,7 +30,7 @@ public:
         else
           pending.push_back(part);
       };
-      if (firstVisit || !known[element]) {
+      if (!measured) {
         if (auto attribute = dyn_cast<Attribute>(element))
           attribute.walkImmediateSubElements(visit, visit);
         else

@@ -195,11 +195,11 @@ void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
                             int64_t live, const float *factors,
                             float *to) const {
   int64_t stride = out.strides[-2];
-  if (method != Method::Packed) {
-    if (method == Method::OneDNN)
-      onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
-                   value.strides[-2], /*transposed=*/false, to, stride);
-    for (int64_t r = 0; method == Method::Direct && r < rows; ++r)
+  if (method == Method::OneDNN)
+    return onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
+                        value.strides[-2], /*transposed=*/false, to, stride);
+  if (method == Method::Direct) {
+    for (int64_t r = 0; r < rows; ++r)
       simd.combineRows(buffer + r * pitch, head.value, value.strides[-2], live,
                        valueSize, to + r * stride);
     return;

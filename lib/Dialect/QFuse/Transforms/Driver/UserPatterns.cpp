@@ -122,10 +122,8 @@ static LogicalResult verifyCall(Operation *call, StringRef name, bool known,
   return success();
 }
 
-static LogicalResult verifyCalls(pdl::PatternOp pattern) {
-  // The fusions' own functions rely on the patterns that call them.
-  Natives shared;
-  addSharedNatives(shared);
+static LogicalResult verifyCalls(pdl::PatternOp pattern,
+                                 const Natives &shared) {
   WalkResult result = pattern.walk([&](Operation *op) -> WalkResult {
     if (auto call = dyn_cast<pdl::ApplyNativeConstraintOp>(op))
       return verifyCall(op, call.getName(),
@@ -163,8 +161,11 @@ LogicalResult qfuse::addUserPatterns(PatternSet &rewriting,
   if (module->getOps<pdl::PatternOp>().empty())
     return emitError(loc) << "the file holds no pattern";
 
+  // The fusions' own functions rely on the patterns that call them.
+  Natives shared;
+  addSharedNatives(shared);
   for (pdl::PatternOp pattern : module->getOps<pdl::PatternOp>()) {
-    if (failed(verifyCalls(pattern)))
+    if (failed(verifyCalls(pattern, shared)))
       return failure();
     StringAttr name = StringAttr::get(
         context, pattern.getSymName().value_or(llvm::sys::path::stem(path)));
