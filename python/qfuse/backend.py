@@ -14,6 +14,11 @@ from ._native import Error
 _RUNNER_KEYWORDS = ("rtol", "atol")
 
 
+def _find_opset(node: onnx.NodeProto) -> int:
+    """The opset that last changed the op, so that a newer onnx package matters only for the ops that it changes."""
+    return onnx.defs.get_schema(node.op_type).since_version if onnx.defs.has(node.op_type) else 1
+
+
 class BackendRep(base.BackendRep):
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -54,7 +59,7 @@ class Backend(base.Backend):
         arrays = dict(inputs) if isinstance(inputs, dict) else dict(zip(names, inputs, strict=False))
         constants = [onnx.numpy_helper.from_array(np.asarray(array), name) for name, array in arrays.items()]
         outputs = [onnx.helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opsets = {"": keywords.pop("opset_version", onnx.defs.onnx_opset_version())}
+        opsets = {"": keywords.pop("opset_version", None) or _find_opset(node)}
         opsets.setdefault(node.domain, 1)
         model = onnx.helper.make_model(
             onnx.helper.make_graph([node], node.op_type, [], outputs, constants),

@@ -21,9 +21,9 @@ SAMPLE = """
 
 @pytest.mark.parametrize("name", SAMPLE)
 def test_node(name):
-    assert node_tests.run_test(f"test_{name}") == ("passed", "")
+    assert node_tests.run_test(node_tests.cases()[f"test_{name}"]) == ("passed", "")
 
 
 def test_an_unsupported_type_is_refused():
-    verdict, cause = node_tests.run_test("test_cast_FLOAT_to_FLOAT8E5M2")
+    verdict, cause = node_tests.run_test(node_tests.cases()["test_cast_FLOAT_to_FLOAT8E5M2"])
     assert verdict == "refused" and "float8e5m2 is not supported" in cause

@@ -1,6 +1,5 @@
 """Writes the fuzzer's first inputs into a folder: ONNX's node tests, and the models of the importer's tests."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -40,7 +39,7 @@ def models_of_the_op_tests():
 
 
 folder = Path(sys.argv[1])
-for name in node_tests.names():
-    shutil.copyfile(node_tests.FOLDER / name / "model.onnx", folder / name)
+for name, case in node_tests.cases().items():
+    (folder / name).write_bytes(case.model.SerializeToString())
 for index, model in enumerate([*(model for model, _ in BAD.values()), *models_of_the_op_tests()]):
     (folder / f"own_{index}").write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
