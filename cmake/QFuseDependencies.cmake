@@ -11,13 +11,14 @@ include(AddLLVM)
 include(AddMLIR)
 
 find_package(dnnl 3 CONFIG QUIET)
-if(NOT dnnl_FOUND)
-  message(FATAL_ERROR "qfuse needs oneDNN 3. Run utils/build, or install "
-    "conda-forge's onednn and pass -Ddnnl_DIR=<prefix>/lib/cmake/dnnl.")
+if(NOT DNNL_CPU_RUNTIME STREQUAL THREADPOOL)
+  message(FATAL_ERROR "qfuse needs oneDNN 3, built with "
+    "ONEDNN_CPU_RUNTIME=THREADPOOL. Run utils/build, or install conda-forge's "
+    "'onednn=3.*=threadpool*' and pass -Ddnnl_DIR=<prefix>/lib/cmake/dnnl.")
 endif()
 
-# conda-forge's oneDNN needs the libstdc++ and libgomp that lie beside it, so
-# every binary looks there first.
+# conda-forge's oneDNN needs the libstdc++ that lies beside it, so every binary
+# looks there first.
 get_target_property(dnnl_library DNNL::dnnl LOCATION)
 get_filename_component(QFUSE_DNNL_LIBRARY_DIR ${dnnl_library} DIRECTORY)
 set(CMAKE_BUILD_RPATH ${QFUSE_DNNL_LIBRARY_DIR})

@@ -3,9 +3,6 @@
 
 option(QFUSE_SANITIZE_RUNTIME "Build the runtime with ASan and UBSan" OFF)
 
-# The pool must be the very OpenMP library that oneDNN loads.
-find_library(QFUSE_GOMP_LIBRARY NAMES libgomp.so.1 gomp
-  HINTS ${QFUSE_DNNL_LIBRARY_DIR} REQUIRED)
 find_package(Threads REQUIRED)
 
 # Gives a target the flags and headers of the runtime's own code.
@@ -50,7 +47,7 @@ target_include_directories(QFuseRuntime INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(QFuseRuntime PRIVATE
-  DNNL::dnnl ${QFUSE_GOMP_LIBRARY} Threads::Threads)
+  DNNL::dnnl Threads::Threads ${CMAKE_DL_LIBS})
 # The library is never unloaded, because its workers may still be waiting.
 target_link_options(QFuseRuntime PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)

@@ -8,6 +8,6 @@ if(NOT dnnl_FOUND AND QFUSE_CONDA)
   message(STATUS "Installing oneDNN from conda-forge")
   execute_process(COMMAND_ERROR_IS_FATAL ANY OUTPUT_QUIET
     COMMAND ${QFUSE_CONDA} create -q -y -p ${PROJECT_BINARY_DIR}/onednn
-      --override-channels -c conda-forge onednn=3.13.*=*omp*)
+      --override-channels -c conda-forge onednn=3.13.*=threadpool*)
   set(dnnl_DIR ${PROJECT_BINARY_DIR}/onednn/lib/cmake/dnnl CACHE PATH "" FORCE)
 endif()

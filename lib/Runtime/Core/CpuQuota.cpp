@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <dlfcn.h>
 #include <fstream>
-#include <sched.h>
+#include <vector>
 
 /// The lower of two limits, where 0 is no limit.
 static int tighter(int a, int b) { return a > 0 && (b <= 0 || a < b) ? a : b; }
@@ -48,17 +49,48 @@ int qfuse::rt::cgroupProcessors(const std::string &root) {
   return limit;
 }
 
+/// A host's OpenMP library that is told to bind its threads pins the main one
+/// to a single place as it loads. That is meant to spread a team over all of
+/// the places, not to confine the process to the first.
+static void addOpenMPPlaces(qfuse::rt::ProcessorSet &allowed) {
+  if (!std::getenv("OMP_PROC_BIND") && !std::getenv("OMP_PLACES") &&
+      !std::getenv("GOMP_CPU_AFFINITY"))
+    return;
+  void *library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  auto find = [&](const char *name) {
+    return dlsym(library ? library : RTLD_DEFAULT, name);
+  };
+  auto places = reinterpret_cast<int (*)()>(find("omp_get_num_places"));
+  auto sizeOf = reinterpret_cast<int (*)(int)>(find("omp_get_place_num_procs"));
+  auto list =
+      reinterpret_cast<void (*)(int, int *)>(find("omp_get_place_proc_ids"));
+  for (int place = 0; places && place < places(); ++place) {
+    std::vector<int> processors(sizeOf(place));
+    list(place, processors.data());
+    for (int processor : processors)
+      CPU_SET_S(processor, sizeof(allowed), allowed.data());
+  }
+  if (library)
+    dlclose(library);
+}
+
+qfuse::rt::ProcessorSet qfuse::rt::allowedProcessors() {
+  ProcessorSet allowed = {};
+  sched_getaffinity(0, sizeof(allowed), allowed.data());
+  addOpenMPPlaces(allowed);
+  return allowed;
+}
+
 int32_t qfuse_default_threads(void) {
-  int threads = 1;
-  cpu_set_t sets[8];
-  if (sched_getaffinity(0, sizeof(sets), sets) == 0)
-    threads = CPU_COUNT_S(sizeof(sets), sets);
-  if (const char *requested = std::getenv("OMP_NUM_THREADS"))
-    threads = tighter(std::atoi(requested), threads);
+  int threads = 0;
   try {
+    qfuse::rt::ProcessorSet allowed = qfuse::rt::allowedProcessors();
+    threads = CPU_COUNT_S(sizeof(allowed), allowed.data());
     threads = tighter(qfuse::rt::cgroupProcessors(), threads);
   } catch (const std::exception &) {
-    // Without the memory to read the quota, affinity alone decides.
+    // Without the memory to read a limit, those read so far decide.
   }
+  if (const char *requested = std::getenv("OMP_NUM_THREADS"))
+    threads = tighter(std::atoi(requested), threads);
   return std::clamp(threads, 1, QFUSE_MAX_THREADS);
 }

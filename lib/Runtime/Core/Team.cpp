@@ -1,6 +1,7 @@
 //===- Team.cpp - The workers of one calling thread -----------------------===//
 
 #include "Core/Team.h"
+#include "Core/CpuQuota.h"
 
 #include <chrono>
 #include <sched.h>
@@ -61,11 +62,15 @@ void Team::grow(int count) {
   if (count <= requested)
     return;
   requested = count;
+  ProcessorSet allowed = allowedProcessors();
   while (int(workers.size()) < count) {
     Worker &worker = workers.emplace_back();
     try {
       worker.thread =
-          std::thread(&Team::serve, this, std::ref(worker), workers.size());
+          std::thread([this, &worker, allowed, index = workers.size()] {
+            sched_setaffinity(0, sizeof(allowed), allowed.data());
+            serve(worker, index);
+          });
     } catch (const std::exception &) {
       // The system grants no more; the others take this one's share.
       return workers.pop_back();

@@ -13,9 +13,9 @@
 
 namespace qfuse::rt {
 
-/// Workers that help their owner with a job if they get there in time. Unlike
-/// an OpenMP barrier, the owner waits only for those that did, so a worker that
-/// is asleep or has lost its core to another process holds nothing up.
+/// Workers that help their owner with a job if they get there in time. The
+/// owner waits only for those that did, so a worker that is asleep or has lost
+/// its core to another process holds nothing up.
 class Team {
 public:
   using Job = FunctionRef<void(int thread)>;

@@ -10,30 +10,14 @@
 #include <pthread.h>
 #include <vector>
 
-// GNU OpenMP's stable interface, called directly because clang's pragmas would
-// bring in a second OpenMP library.
-extern "C" {
-void GOMP_parallel(void (*body)(void *), void *data, unsigned threads,
-                   unsigned flags);
-int omp_get_thread_num(void);
-int omp_get_max_threads(void);
-void omp_set_num_threads(int threads);
-int omp_in_parallel(void);
-int omp_pause_resource_all(int kind);
-}
-
 using namespace qfuse::rt;
 
 static std::mutex preparationMutex, stateMutex;
 
 static thread_local std::unique_ptr<Team> ownTeam;
 static thread_local bool insideLoop = false;
-/// How many more loops run on OpenMP's team, because oneDNN has just used it.
-static thread_local int openMPLoops = 0;
-/// The largest OpenMP team that this thread is known to be able to start.
-static thread_local int provenTeam = 1;
-/// Whether this thread's OpenMP team did not survive a fork.
-static thread_local bool teamLost = false;
+
+bool qfuse::rt::insideParallelLoop() { return insideLoop; }
 
 std::unique_lock<std::mutex> qfuse::rt::lockPreparation() {
   return std::unique_lock(preparationMutex);
@@ -43,15 +27,7 @@ std::unique_lock<std::mutex> qfuse::rt::lockState() {
   return std::unique_lock(stateMutex);
 }
 
-// OpenMP in a child would wait for ever on the workers of the forking thread,
-// which it does not inherit. So they are dismissed first, and each side starts
-// new ones.
-static thread_local bool teamDismissed = false;
-
 static void beforeFork() {
-  constexpr int softPause = 1;
-  teamDismissed = !teamLost && omp_pause_resource_all(softPause) == 0;
-  provenTeam = 1;
   preparationMutex.lock();
   stateMutex.lock();
 }
@@ -63,40 +39,11 @@ static void afterFork() {
 
 [[maybe_unused]] static const int forkHandlers =
     pthread_atfork(beforeFork, afterFork, [] {
-      teamLost = !teamDismissed;
-      // Our own workers are gone too, and cannot be joined.
+      // A child does not inherit the workers, so it cannot join them.
       [[maybe_unused]] static Team *volatile abandoned;
       abandoned = ownTeam.release();
       afterFork();
     });
-
-/// How many of `wanted` more threads the system grants. OpenMP ends the process
-/// if it is refused one.
-static int probeThreads(int wanted) {
-  pthread_t threads[QFUSE_MAX_THREADS];
-  std::mutex gate;
-  auto wait = [](void *gate) -> void * {
-    std::lock_guard pass(*static_cast<std::mutex *>(gate));
-    return nullptr;
-  };
-  int started = 0;
-  gate.lock();
-  while (started < wanted &&
-         pthread_create(&threads[started], nullptr, wait, &gate) == 0)
-    ++started;
-  gate.unlock();
-  for (int i = 0; i < started; ++i)
-    pthread_join(threads[i], nullptr);
-  return started;
-}
-
-int qfuse::rt::usableThreads(int wanted) {
-  if (wanted <= 1 || teamLost || insideLoop || omp_in_parallel())
-    return 1;
-  if (wanted > provenTeam)
-    provenTeam += probeThreads(wanted - provenTeam);
-  return std::min(wanted, provenTeam);
-}
 
 namespace {
 /// The tasks of one thread that nobody has taken yet.
@@ -145,18 +92,9 @@ void qfuse::rt::parallelFor(int threads, int64_t count,
                                  std::memory_order_relaxed);
     loop.runs[thread].end = partStart(count, threads, thread + 1);
   }
-  if (openMPLoops) {
-    --openMPLoops;
-    GOMP_parallel(
-        [](void *loop) {
-          static_cast<Loop *>(loop)->work(omp_get_thread_num());
-        },
-        &loop, usableThreads(threads), 0);
-  } else {
-    if (!ownTeam)
-      ownTeam = std::make_unique<Team>();
-    ownTeam->run(threads, [&](int thread) { loop.work(thread); });
-  }
+  if (!ownTeam)
+    ownTeam = std::make_unique<Team>();
+  ownTeam->run(threads, [&](int thread) { loop.work(thread); });
   if (loop.failure)
     std::rethrow_exception(loop.failure);
 }
@@ -181,12 +119,3 @@ void qfuse::rt::parallelRanges(int threads, int64_t count, int64_t cost,
          thread);
   });
 }
-
-ThreadScope::ThreadScope(int threads) : previous(omp_get_max_threads()) {
-  threads = usableThreads(threads);
-  omp_set_num_threads(threads);
-  if (threads > 1)
-    openMPLoops = 64;
-}
-
-ThreadScope::~ThreadScope() { omp_set_num_threads(previous); }

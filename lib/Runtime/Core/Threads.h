@@ -1,8 +1,7 @@
 //===- Threads.h - Parallel loops -------------------------------*- C++ -*-===//
 //
-// Loops run on the calling thread's Team. oneDNN can only use OpenMP's workers,
-// which spin for long afterwards; so after it has run, loops use those as well,
-// and two sets of workers never compete for the cores.
+// Every loop runs on the calling thread's Team: those of our kernels, those of
+// generated code and those of oneDNN.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,9 +14,9 @@
 
 namespace qfuse::rt {
 
-/// How many of `wanted` threads OpenMP can give this one: fewer where
-/// the system refuses more, and 1 inside a parallel loop.
-int usableThreads(int wanted);
+/// Whether this thread is in the body of a parallel loop, where another one
+/// runs serially.
+bool insideParallelLoop();
 
 /// Calls `body(task, thread)` for each task in [0, count), with `thread` below
 /// `threads`. Each thread starts on its own run of consecutive tasks, and then
@@ -30,17 +29,6 @@ void parallelFor(int threads, int64_t count,
 void parallelRanges(
     int threads, int64_t count, int64_t cost,
     FunctionRef<void(int64_t begin, int64_t end, int thread)> body);
-
-/// Sets the thread count that oneDNN sees, for a scope.
-class ThreadScope {
-public:
-  explicit ThreadScope(int threads);
-  ThreadScope(const ThreadScope &) = delete;
-  ~ThreadScope();
-
-private:
-  int previous;
-};
 
 /// The runtime's only two locks. `fork` takes both, so that a child finds them
 /// free. The first is for making what is made once, which may take long; the

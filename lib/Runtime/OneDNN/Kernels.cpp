@@ -2,6 +2,7 @@
 
 #include "OneDNN/Kernels.h"
 #include "OneDNN/Primitive.h"
+#include "OneDNN/ThreadPool.h"
 #include "Operands/Map.h"
 
 namespace qfuse::rt::onednn {
@@ -233,13 +234,13 @@ void gemm(int64_t rows, int64_t columns, int64_t depth, const float *left,
           bool transposed, float *out, int64_t outStride) {
   if (!columns)
     return;
-  ThreadScope serial(1);
+  ThreadPool serial(1);
   // The stride of a single row means nothing, but is checked all the same.
-  dnnl_status_t status =
-      dnnl_sgemm('N', transposed ? 'T' : 'N', rows, columns, depth, 1, left,
-                 std::max(leftStride, depth), right,
-                 std::max(rightStride, transposed ? depth : columns), 0, out,
-                 std::max(outStride, columns));
+  dnnl_status_t status = dnnl_threadpool_interop_sgemm(
+      'N', transposed ? 'T' : 'N', rows, columns, depth, 1, left,
+      std::max(leftStride, depth), right,
+      std::max(rightStride, transposed ? depth : columns), 0, out,
+      std::max(outStride, columns), &serial);
   if (status != dnnl_success)
     throwError(status == dnnl_out_of_memory ? QFUSE_OUT_OF_MEMORY
                                             : QFUSE_INTERNAL_ERROR,

@@ -1,6 +1,7 @@
 //===- Primitive.cpp - Cached oneDNN primitives ---------------------------===//
 
 #include "OneDNN/Primitive.h"
+#include "OneDNN/ThreadPool.h"
 #include "Operands/Map.h"
 
 namespace qfuse::rt::onednn {
@@ -39,6 +40,8 @@ memory::desc describe(const View &view) {
 dnnl::primitive_attr sharedAttributes() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // ONEDNN_DEFAULT_FPMATH_MODE would otherwise lower the precision.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   return attributes;
 }
 
@@ -101,11 +104,9 @@ static void translateErrors(FunctionRef<void()> body) {
 std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
                                                 Describe describeProblem,
                                                 const View &denseWeights) {
-  // A primitive must run on as many threads as it was made for.
-  ThreadScope scope(call.threads());
-  key << usableThreads(call.threads());
   auto make = [&]() -> ShapeCache::Object {
     auto made = std::make_shared<Primitive>();
+    dnnl_threadpool_interop_set_max_concurrency(call.threads());
     translateErrors([&] {
       made->descriptor = describeProblem();
       if (!made->descriptor)
@@ -137,7 +138,6 @@ std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
 static void run(Call &call, const dnnl::primitive &primitive,
                 const dnnl::primitive_desc_base &descriptor,
                 std::initializer_list<Primitive::Argument> arguments) {
-  ThreadScope scope(call.threads());
   translateErrors([&] {
     std::unordered_map<int, memory> bound;
     auto bind = [&](int index, const void *data) {
@@ -150,7 +150,8 @@ static void run(Call &call, const dnnl::primitive &primitive,
         bind(index, data);
     if (size_t bytes = descriptor.scratchpad_desc().get_size())
       bind(DNNL_ARG_SCRATCHPAD, call.allocateBytes(bytes));
-    dnnl::stream stream(engine());
+    ThreadPool pool(call.threads());
+    auto stream = dnnl::threadpool_interop::make_stream(engine(), &pool);
     primitive.execute(stream, bound);
     stream.wait();
   });
