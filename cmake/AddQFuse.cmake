@@ -26,7 +26,8 @@ function(qfuse_tablegen definitions)
     list(POP_FRONT pairs output flags)
     separate_arguments(flags)
     mlir_tablegen(${output} ${flags}
-      EXTRA_INCLUDES ${PROJECT_SOURCE_DIR}/include ${MLIR_INCLUDE_DIRS})
+      EXTRA_INCLUDES ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib
+        ${MLIR_INCLUDE_DIRS})
   endwhile()
   _qfuse_add_generated(${definitions} ${TABLEGEN_OUTPUT})
 endfunction()
@@ -67,7 +68,9 @@ function(qfuse_use_mlir target)
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
     $<BUILD_INTERFACE:${MLIR_INCLUDE_DIRS}>
     $<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS}>)
-  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  # Headers that are not installed lie beside their source.
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+  target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/lib)
   target_compile_options(${target} PRIVATE -Wall -fno-exceptions
     -fvisibility-inlines-hidden ${QFUSE_COMPILER_OPT})
   target_link_libraries(${target} PUBLIC MLIR LLVM)

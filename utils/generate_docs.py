@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = ROOT / "include"
-NOTICE = "<!-- Generated from include/qfuse by utils/generate_docs.py. -->\n"
+NOTICE = "<!-- Generated from the .td files by utils/generate_docs.py. -->\n"
 
 
 def tablegen(mlir: str, sources: list[Path], *flags: str) -> str:
@@ -24,7 +24,8 @@ def tablegen(mlir: str, sources: list[Path], *flags: str) -> str:
 
 def pages(mlir: str) -> dict[str, str]:
     ops = sorted(INCLUDE.rglob("*Ops.td"))
-    passes = "".join(tablegen(mlir, [path], "-gen-pass-doc") for path in sorted(INCLUDE.rglob("*Passes.td")))
+    pass_files = [path for folder in (INCLUDE, ROOT / "lib") for path in sorted(folder.rglob("*Passes.td"))]
+    passes = "".join(tablegen(mlir, [path], "-gen-pass-doc") for path in pass_files)
     return {
         "ops.md": tablegen(mlir, ops, "-gen-dialect-doc", "-dialect=qfuse"),
         "runtime-ops.md": tablegen(mlir, ops, "-gen-dialect-doc", "-dialect=qfuse_rt"),

@@ -97,7 +97,14 @@ typedef struct qfuse_tensor {
 
 typedef struct qfuse_model qfuse_model;
 
-enum { QFUSE_KERNELS_AUTO = 0, QFUSE_KERNELS_ONEDNN = 1 };
+enum {
+  /// The kernels that are known to be the fastest on this processor.
+  QFUSE_KERNELS_AUTO = 0,
+  /// oneDNN's, wherever they give the right answer.
+  QFUSE_KERNELS_ONEDNN = 1,
+  /// The runtime's own, even those that have not been timed against oneDNN's.
+  QFUSE_KERNELS_OWN = 2
+};
 enum { QFUSE_INT8_EXACT = 0, QFUSE_INT8_SATURATING = 1 };
 enum { QFUSE_PRECISION_F32 = 0, QFUSE_PRECISION_BF16 = 1 };
 

@@ -1,6 +1,6 @@
 add_library(QFuseCAPI SHARED Compiler.cpp Quantize.cpp Registration.cpp Wrap.cpp)
 qfuse_use_mlir(QFuseCAPI)
-target_link_libraries(QFuseCAPI PRIVATE QFuseExecutionEngine QFuseQuantizer)
+target_link_libraries(QFuseCAPI PRIVATE QFuseEngine QFuseCalibration)
 # A C caller needs the runtime's functions, and nothing of MLIR's.
 set_target_properties(QFuseCAPI PROPERTIES
   INTERFACE_LINK_LIBRARIES QFuseRuntime

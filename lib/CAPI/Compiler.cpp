@@ -2,9 +2,9 @@
 
 #include "Wrap.h"
 
+#include "Engine/Compiler/Budget.h"
+#include "Engine/Compiler/Engine.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "qfuse/ExecutionEngine/Budget.h"
-#include "qfuse/ExecutionEngine/Engine.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -22,7 +22,8 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
   options.kernels = record->kernels;
   options.int8 = record->int8;
   options.precision = record->precision;
-  if ((options.kernels | options.int8 | options.precision) & ~1)
+  if (options.kernels < 0 || options.kernels > QFUSE_KERNELS_OWN ||
+      (options.int8 | options.precision) & ~1)
     return createStringError(
         "'kernels', 'int8' or 'precision' is out of range");
   options.pipeline.disable = splitList(record->disable);

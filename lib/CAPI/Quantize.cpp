@@ -2,9 +2,9 @@
 
 #include "Wrap.h"
 
-#include "qfuse/Quantization/Quantize.h"
-#include "qfuse/Support/Files.h"
-#include "qfuse/Support/Memory.h"
+#include "Engine/Calibration/Quantize.h"
+#include "Support/Files.h"
+#include "Support/Memory.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

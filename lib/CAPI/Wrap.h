@@ -3,8 +3,8 @@
 #ifndef QFUSE_CAPI_WRAP_H
 #define QFUSE_CAPI_WRAP_H
 
+#include "Engine/Compiler/Source.h"
 #include "qfuse-c/Compiler.h"
-#include "qfuse/ExecutionEngine/Source.h"
 
 struct qfuse_source {
   mlir::qfuse::Source source;

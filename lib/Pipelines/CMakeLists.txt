@@ -1,8 +1,10 @@
+add_subdirectory(Raise)
+
 qfuse_add_library(QFusePipelines
-  BuildEntries.cpp
   Dialects.cpp
-  Entry.cpp
   Pipelines.cpp
   Registration.cpp
-  Weights.cpp
-  LINK QFuseLowering QFuseTransforms QFuseUpstreamConversions)
+  LINK QFuseABI QFuseBuffers QFuseLoops QFuseRTToFunc QFuseToLLVM QFuseToRT
+    QFuseTransforms QFuseUpstreamConversions)
+
+qfuse_add_library(QFuseInitAll InitAll.cpp LINK QFusePipelines QFusePrecision)

@@ -1,5 +1,8 @@
 //===- Dialects.cpp - The dialects that the pipelines accept --------------===//
 
+#include "Dialect/QFuseRT/Transforms/Bufferization.h"
+#include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "Registration.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/IR/ValueBoundsOpInterfaceImpl.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
@@ -34,9 +37,6 @@
 #include "mlir/Dialect/Tensor/Transforms/SubsetInsertionOpInterfaceImpl.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
-#include "qfuse/Dialect/QFuseRT/Transforms/Bufferization.h"
-#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "qfuse/Pipelines/Registration.h"
 
 using namespace mlir;
 

@@ -2,8 +2,9 @@
 
 #include "qfuse/Pipelines/Pipelines.h"
 
-#include "Attributes.h"
+#include "Transforms/ABI/Attributes.h"
 
+#include "Transforms/ABI/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
 #include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
@@ -20,7 +21,6 @@
 #include "qfuse/Conversion/Upstream.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
 #include "qfuse/Lowering/Passes.h"
-#include "qfuse/Pipelines/Passes.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -1,10 +1,10 @@
 //===- Registration.cpp - The pipelines on the command line ---------------===//
 
-#include "qfuse/Pipelines/Registration.h"
+#include "Registration.h"
 
+#include "Transforms/ABI/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "qfuse/Lowering/Passes.h"
-#include "qfuse/Pipelines/Passes.h"
 #include "qfuse/Pipelines/Pipelines.h"
 
 using namespace mlir;

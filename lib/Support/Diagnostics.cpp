@@ -1,6 +1,6 @@
 //===- Diagnostics.cpp - Places and faults, as text -----------------------===//
 
-#include "qfuse/Support/Diagnostics.h"
+#include "Diagnostics.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Operation.h"

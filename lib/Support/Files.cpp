@@ -1,9 +1,9 @@
 //===- Files.cpp - Reading files, and writing them whole ------------------===//
 
-#include "qfuse/Support/Files.h"
+#include "Files.h"
 
-#include "qfuse/Support/Memory.h"
-#include "qfuse/Support/Tool.h"
+#include "Memory.h"
+#include "Tool.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"

@@ -1,10 +1,10 @@
 //===- MLIRInput.cpp - What MLIR's parser may be given --------------------===//
 
-#include "qfuse/Support/MLIRInput.h"
+#include "MLIRInput.h"
 
+#include "Files.h"
+#include "Memory.h"
 #include "mlir/Bytecode/BytecodeReader.h"
-#include "qfuse/Support/Files.h"
-#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/ConvertUTF.h"

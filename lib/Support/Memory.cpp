@@ -1,6 +1,6 @@
 //===- Memory.cpp - Running out of memory as an error ---------------------===//
 
-#include "qfuse/Support/Memory.h"
+#include "Memory.h"
 
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/SaveAndRestore.h"

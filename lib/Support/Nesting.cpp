@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "MLIRInput.h"
 #include "mlir/IR/Operation.h"
-#include "qfuse/Support/MLIRInput.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -1,6 +1,6 @@
 //===- Tool.cpp - What a process of qfuse's own may do --------------------===//
 
-#include "qfuse/Support/Tool.h"
+#include "Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Signals.h"

@@ -13,7 +13,7 @@ Names = str | Iterable[str]
 Counts = str | Iterable[str] | Mapping[str, int]
 Precision = Literal["f32", "bf16"]
 Int8 = Literal["exact", "saturating"]
-Kernels = Literal["auto", "onednn"]
+Kernels = Literal["auto", "onednn", "own"]
 Stage = Literal["imported", "fused", "runtime", "llvm"]
 
 TEXT, ABRIDGED_TEXT, BYTECODE = range(3)
@@ -55,7 +55,7 @@ class Options:
     def to_native(self) -> _native.Options:
         return _native.Options(
             count_threads(self.threads),
-            choose("kernels", self.kernels, ("auto", "onednn")),
+            choose("kernels", self.kernels, ("auto", "onednn", "own")),
             choose("int8", self.int8, ("exact", "saturating")),
             choose("precision", self.precision, ("f32", "bf16")),
             self.disable,

@@ -57,7 +57,7 @@ def test_round_trip(tmp_path, rng, name, lowered_first):
     ],
 )
 def test_int8_reaches_int8_kernels(tmp_path, run, rng, name, passes, products):
-    text = (ROOT / f"test/Conversion/Raising/{name}.mlir").read_text()
+    text = (ROOT / f"test/Pipelines/Raise/{name}.mlir").read_text()
     upstream = Library(text, tmp_path / "upstream.so")
     inputs = random_inputs(rng, upstream.signatures["main"][0])
     result = run(mlir_opt(text, *passes), inputs)

@@ -1,6 +1,6 @@
 //===- qfuse-compile.cpp - Compile a model to a shared library ------------===//
 
-#include "qfuse/ExecutionEngine/CommandLine.h"
+#include "Engine/Driver/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir::qfuse;

@@ -1,5 +1,8 @@
 //===- qfuse-opt.cpp - mlir-opt with qfuse's dialects and passes ----------===//
 
+#include "Support/Files.h"
+#include "Support/MLIRInput.h"
+#include "Support/Tool.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -7,9 +10,6 @@
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "qfuse/InitAll.h"
-#include "qfuse/Support/Files.h"
-#include "qfuse/Support/MLIRInput.h"
-#include "qfuse/Support/Tool.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
 

@@ -1,1 +1,1 @@
-qfuse_add_tool(qfuse-quantize qfuse-quantize.cpp LINK QFuseDriver QFuseQuantizer)
+qfuse_add_tool(qfuse-quantize qfuse-quantize.cpp LINK QFuseDriver QFuseCalibration)

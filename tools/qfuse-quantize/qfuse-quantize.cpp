@@ -1,9 +1,9 @@
 //===- qfuse-quantize.cpp - Quantize a float model ------------------------===//
 
+#include "Engine/Calibration/Quantize.h"
+#include "Engine/Driver/CommandLine.h"
+#include "Support/Files.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "qfuse/ExecutionEngine/CommandLine.h"
-#include "qfuse/Quantization/Quantize.h"
-#include "qfuse/Support/Files.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir::qfuse;

@@ -1,7 +1,7 @@
 //===- qfuse-run.cpp - Compile a model and run it -------------------------===//
 
-#include "qfuse/ExecutionEngine/CommandLine.h"
-#include "qfuse/ExecutionEngine/Run.h"
+#include "Engine/Driver/CommandLine.h"
+#include "Engine/Driver/Run.h"
 
 using namespace mlir::qfuse;
 using namespace llvm;

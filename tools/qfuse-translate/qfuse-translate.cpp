@@ -1,12 +1,12 @@
 //===- qfuse-translate.cpp - Imports ONNX models --------------------------===//
 
+#include "Support/Files.h"
+#include "Support/Tool.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Diagnostics.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "qfuse/Import/ONNX.h"
-#include "qfuse/Support/Files.h"
-#include "qfuse/Support/Tool.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

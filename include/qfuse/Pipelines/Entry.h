@@ -24,7 +24,6 @@
 #define QFUSE_PIPELINES_ENTRY_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
 
 #include <string>
 

@@ -6,4 +6,4 @@ qfuse_add_library(QFuseToLinalg
   Reductions.cpp
   Reshape.cpp
   Scalars.cpp
-  LINK QFuseDialect QFuseAnalysis)
+  LINK QFuseDialect)

@@ -3,7 +3,8 @@ qfuse_add_library(QFuseToRT
   FloatKernels.cpp
   KernelTable.cpp
   Legalize.cpp
+  Pass.cpp
   QFuseToRT.cpp
   QuantizedKernels.cpp
   Views.cpp
-  LINK QFuseAnalysis QFuseRTDialect QFuseRTUtils)
+  LINK QFuseRTDialect)

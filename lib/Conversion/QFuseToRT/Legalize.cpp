@@ -2,10 +2,10 @@
 
 #include "Legalize.h"
 
+#include "Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
-#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

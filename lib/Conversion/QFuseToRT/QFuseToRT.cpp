@@ -8,6 +8,9 @@
 #include "Concatenations.h"
 #include "Legalize.h"
 
+#include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "Support/Diagnostics.h"
+#include "Support/Memory.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -21,9 +24,6 @@
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
-#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "qfuse/Support/Diagnostics.h"
-#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

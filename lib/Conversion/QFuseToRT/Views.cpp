@@ -2,10 +2,10 @@
 
 #include "Views.h"
 
+#include "Dialect/QFuseRT/Utils/Checks.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
-#include "qfuse/Dialect/QFuseRT/Utils/Checks.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

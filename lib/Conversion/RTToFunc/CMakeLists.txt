@@ -1,1 +1,3 @@
-qfuse_add_library(QFuseRTToFunc RTToFunc.cpp LINK QFuseRTDialect QFuseRTUtils)
+qfuse_add_library(QFuseRTToFunc
+  RTToFunc.cpp
+  LINK QFuseRTDialect)

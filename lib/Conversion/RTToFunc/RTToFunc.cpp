@@ -1,15 +1,19 @@
 //===- RTToFunc.cpp - Bufferized qfuse_rt ops to calls --------------------===//
 
-#include "qfuse/Conversion/RTToFunc.h"
-
+#include "Dialect/QFuseRT/Utils/Buffers.h"
+#include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
-#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
-#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "qfuse/Lowering/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_RTTOFUNCPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -122,7 +126,7 @@ LogicalResult CallBuilder::convert(rt::InvokeOp op) {
   return success();
 }
 
-LogicalResult qfuse::convertRTToFunc(ModuleOp module, bool assertStatus) {
+static LogicalResult convertRTToFunc(ModuleOp module, bool assertStatus) {
   SmallVector<rt::InvokeOp> ops;
   DenseSet<Type> signatures;
   module.walk([&](rt::InvokeOp op) {
@@ -140,3 +144,18 @@ LogicalResult qfuse::convertRTToFunc(ModuleOp module, bool assertStatus) {
   });
   return success();
 }
+
+namespace {
+struct RTToFuncPass : qfuse::impl::RTToFuncPassBase<RTToFuncPass> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RuntimeBuilder::getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(convertRTToFunc(getOperation(), assertStatus)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -83,7 +83,7 @@ static bool areValid(const qfuse_model_options &options) {
     return value >= 0 && value <= highest;
   };
   return upTo(options.threads, QFUSE_MAX_THREADS) &&
-         upTo(options.kernels, QFUSE_KERNELS_ONEDNN) &&
+         upTo(options.kernels, QFUSE_KERNELS_OWN) &&
          upTo(options.int8, QFUSE_INT8_SATURATING) &&
          upTo(options.precision, QFUSE_PRECISION_BF16) &&
          options.weight_count >= 0 &&

@@ -2,12 +2,12 @@
 
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 
+#include "Support/Memory.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
-#include "qfuse/Support/Memory.h"
 #include "llvm/ADT/APSInt.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,14 +1,14 @@
 //===- Bufferization.cpp - One-shot bufferization of qfuse_rt -------------===//
 
-#include "qfuse/Dialect/QFuseRT/Transforms/Bufferization.h"
+#include "Bufferization.h"
 
+#include "Dialect/QFuseRT/Utils/Buffers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
-#include "qfuse/Dialect/QFuseRT/Utils/Buffers.h"
 
 using namespace mlir;
 using namespace mlir::bufferization;

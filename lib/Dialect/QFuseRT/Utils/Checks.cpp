@@ -1,13 +1,13 @@
 //===- Checks.cpp - Run-time checks on extents ----------------------------===//
 
-#include "qfuse/Dialect/QFuseRT/Utils/Checks.h"
+#include "Checks.h"
 
+#include "Support/Diagnostics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
-#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -1,7 +1,8 @@
 //===- RuntimeBuilder.cpp - Builds uses of the runtime's C ABI ------------===//
 
-#include "qfuse/Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "RuntimeBuilder.h"
 
+#include "Support/Diagnostics.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -10,7 +11,6 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
-#include "qfuse/Support/Diagnostics.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -1,1 +1,0 @@
-qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Entry")

@@ -1,0 +1,33 @@
+//===- Pass.cpp - The pass from qfuse to qfuse_rt -------------------------===//
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "qfuse/Conversion/QFuseToRT.h"
+#include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
+#include "qfuse/Lowering/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_QFUSETORTPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+namespace {
+struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    KernelTable table;
+    populateFloatKernels(table);
+    populateQuantizedKernels(table);
+    if (failed(convertToRT(getOperation(), kernels ? &table : nullptr)))
+      signalPassFailure();
+  }
+};
+} // namespace

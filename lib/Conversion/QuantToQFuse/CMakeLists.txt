@@ -1,1 +1,0 @@
-qfuse_add_library(QFuseQuantToQFuse QuantToQFuse.cpp LINK QFuseRaising)

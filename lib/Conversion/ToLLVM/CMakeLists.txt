@@ -1,0 +1,4 @@
+qfuse_add_library(QFuseToLLVM
+  FinalizeLLVM.cpp
+  SpillFarValues.cpp
+  LINK QFuseRTDialect)

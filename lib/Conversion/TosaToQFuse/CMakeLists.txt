@@ -1,2 +1,0 @@
-qfuse_add_library(QFuseTosaToQFuse Elementwise.cpp Layers.cpp Movement.cpp
-  LINK QFuseRaising)

@@ -1,2 +1,0 @@
-qfuse_add_library(QFuseUpstreamConversions Passes.cpp RaisePipeline.cpp
-  LINK QFuseLinalgToQFuse QFuseQuantToQFuse QFuseToLinalg QFuseTosaToQFuse)

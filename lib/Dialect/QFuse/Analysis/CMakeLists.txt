@@ -1,1 +1,0 @@
-qfuse_add_library(QFuseAnalysis Extent.cpp ExtentAnalysis.cpp LINK QFuseDialect)

@@ -1,0 +1,20 @@
+qfuse_add_library(QFuseDialect
+  Analysis/Extent.cpp
+  Analysis/ExtentAnalysis.cpp
+  Folding/Evaluate.cpp
+  Folding/Loops.cpp
+  Folding/Rearrange.cpp
+  IR/Builders.cpp
+  IR/Constants.cpp
+  IR/Decompositions.cpp
+  IR/ElementwiseOps.cpp
+  IR/Extents.cpp
+  IR/FusedOps.cpp
+  IR/NetworkOps.cpp
+  IR/QFuseAttributes.cpp
+  IR/QFuseDialect.cpp
+  IR/QuantizedOps.cpp
+  IR/ShapeOps.cpp
+  IR/Verifiers.cpp
+  LINK QFuseSupport)
+qfuse_optimize_sources(Folding/Loops.cpp)

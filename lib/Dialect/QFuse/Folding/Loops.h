@@ -1,0 +1,26 @@
+//===- Loops.h - The inner loops of constant folding ------------*- C++ -*-===//
+//
+// They run over whole weights, so they stand apart and are always optimized.
+// No pointer needs to be aligned.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QFUSE_LIB_DIALECT_QFUSE_FOLDING_LOOPS_H
+#define QFUSE_LIB_DIALECT_QFUSE_FOLDING_LOOPS_H
+
+#include <cstdint>
+
+namespace mlir::qfuse {
+
+/// Copies elements of `width` bytes between two views. Strides count elements.
+void copyStrided(char *to, const int64_t *toStrides, const char *from,
+                 const int64_t *fromStrides, const int64_t *shape, int64_t rank,
+                 int64_t width);
+
+/// Multiplies f32 data of shape [outer, count, inner] by `count` factors.
+void scaleFloats(char *to, const char *from, const double *factors,
+                 int64_t outer, int64_t count, int64_t inner);
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_LIB_DIALECT_QFUSE_FOLDING_LOOPS_H

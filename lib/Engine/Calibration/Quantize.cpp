@@ -1,0 +1,263 @@
+//===- Quantize.cpp - Calibrates, measures and rewrites a model -----------===//
+
+#include "Histogram.h"
+#include "Observer.h"
+#include "Transforms/Precision/Numbers.h"
+#include "Transforms/Precision/Rewriter.h"
+
+#include "Engine/Compiler/Budget.h"
+#include "Engine/Compiler/Engine.h"
+#include "Support/Memory.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+using llvm::createStringError;
+using Method = QuantizeOptions::Method;
+
+/// The errors settle after a few batches, and cost more than a calibration.
+static constexpr size_t kMeasuredBatches = 8;
+
+namespace {
+
+/// A module and its layers, to add observers to.
+struct Copy {
+  Copy(ModuleOp original, ArrayRef<Layer> originalLayers)
+      : layers(originalLayers) {
+    IRMapping mapping;
+    module = cast<ModuleOp>(original->clone(mapping));
+    for (Layer &layer : layers)
+      layer.op = mapping.lookup(layer.op);
+  }
+
+  OwningOpRef<ModuleOp> module;
+  std::vector<Layer> layers;
+};
+
+} // namespace
+
+static ValueInterval chooseRange(const Histogram &histogram, Method method,
+                                 double percentile) {
+  auto [low, high] = method == Method::Percentile
+                         ? histogram.getPercentile(percentile)
+                     : method == Method::Entropy ? histogram.getEntropy()
+                                                 : histogram.getExtremes();
+  return {low, high};
+}
+
+static llvm::Expected<Ranges> calibrate(Copy copy,
+                                        ArrayRef<CalibrationBatch> batches,
+                                        const QuantizeOptions &options) {
+  struct Watched {
+    Histogram histogram;
+    SmallVector<std::string> names;
+  };
+  llvm::MapVector<Value, std::unique_ptr<Watched>> watched;
+  Observer observer(*copy.module);
+  for (const Layer &layer : copy.layers) {
+    OpBuilder builder(layer.op);
+    for (auto [index, name] : llvm::enumerate(layer.getRangeNames())) {
+      Value tensor = layer.op->getOperand(index);
+      std::unique_ptr<Watched> &entry = watched[tensor];
+      if (entry) {
+        entry->names.push_back(name);
+        continue;
+      }
+      if (llvm::Error error = checkMemory(0))
+        return error;
+      entry.reset(
+          new Watched{Histogram(options.method != Method::MinMax), {name}});
+      auto add = [&seen = *entry, needed = layer.isQuantized()](
+                     ArrayRef<ArrayRef<float>> values) -> llvm::Error {
+        if (seen.histogram.add(values[0].data(), values[0].size()) || !needed)
+          return llvm::Error::success();
+        return createStringError("'" + seen.names[0] +
+                                 "' holds NaN or infinity, which no scale "
+                                 "fits; mend the batch or exclude the layer");
+      };
+      observer.watch(builder, tensor, add);
+    }
+  }
+  if (llvm::Error error = observer.run(batches, "calibrating", options))
+    return error;
+
+  Ranges ranges;
+  for (auto &seen : llvm::make_second_range(watched)) {
+    if (seen->histogram.empty())
+      continue;
+    ValueInterval range =
+        chooseRange(seen->histogram, options.method, options.percentile);
+    for (const std::string &name : seen->names)
+      ranges.byName[name] = range;
+  }
+  return ranges;
+}
+
+/// Runs each quantized layer beside the float one, on the float model's inputs.
+static llvm::Error measureErrors(ModuleOp module, MutableArrayRef<Layer> layers,
+                                 const Ranges *ranges,
+                                 ArrayRef<CalibrationBatch> batches,
+                                 const QuantizeOptions &options) {
+  Copy copy(module, layers);
+  LayerRewriter rewriter(copy.layers, ranges);
+  Observer observer(*copy.module);
+  std::vector<SquaredError> sums(layers.size());
+  for (auto [layer, report, sum] : llvm::zip(copy.layers, layers, sums)) {
+    if (!layer.isQuantized())
+      continue;
+    Value approximate = rewriter.build(layer);
+    OpBuilder builder(module.getContext());
+    builder.setInsertionPointAfter(layer.op);
+    auto compare = [&error = report.report.error,
+                    &total = sum](ArrayRef<ArrayRef<float>> values) {
+      total.add(values[0].data(), values[1].data(), values[0].size());
+      error = total.getRelative();
+      return llvm::Error::success();
+    };
+    observer.watch(builder, {layer.op->getResult(0), approximate}, compare);
+  }
+  return observer.run(batches.take_front(kMeasuredBatches), "measuring errors",
+                      options);
+}
+
+/// A layer that no batch reached stays in float. One that loaded ranges lack
+/// means that they are another model's.
+static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
+                               const Ranges &ranges, bool loaded) {
+  for (Layer &layer : layers) {
+    for (const std::string &name : layer.getRangeNames()) {
+      if (!layer.isQuantized() || ranges.byName.count(name))
+        continue;
+      if (loaded)
+        return createStringError("the loaded ranges have none for '" + name +
+                                 "'; are they another model's?");
+      layer.report.floatReason = "no calibration batch reached it";
+    }
+  }
+  return llvm::Error::success();
+}
+
+static llvm::Error checkOptions(ModuleOp module, bool hasBatches,
+                                const QuantizeOptions &options) {
+  bool isStatic = options.mode == QuantizeOptions::Mode::Static;
+  if (getStage(module) != Stage::Tensors)
+    return createStringError("the model is already lowered; quantize the one "
+                             "that it was lowered from");
+  if (!(options.percentile > 50 && options.percentile <= 100))
+    return createStringError("the percentile must be above 50 and at most 100");
+  if (!isStatic && options.ranges)
+    return createStringError("dynamic quantization takes no ranges");
+  if (isStatic && !hasBatches && !options.ranges)
+    return createStringError("the calibration set is empty; static "
+                             "quantization needs batches or saved ranges");
+  return llvm::Error::success();
+}
+
+/// Refuses what would give a model that cannot be compiled.
+static LogicalResult checkModel(ModuleOp module) {
+  FailureOr<SmallVector<EntrySignature>> entries = getEntries(module);
+  if (failed(entries))
+    return failure();
+  if (entries->empty())
+    return emitError(module.getLoc(),
+                     "the module has no public function to run");
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    DenseResourceElementsAttr resource;
+    if (matchPattern(op, m_Constant(&resource)) &&
+        !resource.getRawHandle().getBlob())
+      return emitError(op->getLoc(), "the data of a constant of type ")
+             << resource.getType() << " is missing";
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Replaces the layers, and leaves a module that looks as if never fused.
+static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
+                           const Ranges *ranges) {
+  // The rewriter knows tensors by their float values, so these go last.
+  LayerRewriter rewriter(layers, ranges);
+  SmallVector<std::pair<Operation *, Value>> replacements;
+  for (const Layer &layer : layers)
+    if (layer.isQuantized())
+      replacements.push_back({layer.op, rewriter.build(layer)});
+  for (auto [op, value] : replacements) {
+    op->getResult(0).replaceAllUsesWith(value);
+    op->erase();
+  }
+  module->removeAttr("qfuse.fused");
+  module->removeAttr("qfuse.missed");
+  PassManager cleanup(module.getContext());
+  cleanup.addPass(createCSEPass());
+  return captureErrors(module.getContext(),
+                       [&] { return cleanup.run(module); });
+}
+
+static llvm::Expected<QuantizeReport>
+quantizeFused(ModuleOp module, ArrayRef<CalibrationBatch> batches,
+              const QuantizeOptions &options) {
+  std::vector<Layer> layers = findLayers(module);
+  if (llvm::Error error = excludeLayers(layers, options.exclude))
+    return error;
+
+  QuantizeReport report;
+  const Ranges *ranges = nullptr;
+  if (options.mode == QuantizeOptions::Mode::Static) {
+    llvm::Expected<Ranges> found =
+        options.ranges ? *options.ranges
+                       : calibrate(Copy(module, layers), batches, options);
+    if (!found)
+      return found.takeError();
+    ranges = &(report.ranges = std::move(*found));
+    if (llvm::Error error =
+            checkRanges(layers, *ranges, options.ranges.has_value()))
+      return error;
+  } else {
+    for (Layer &layer : layers)
+      if (layer.isAttention() && layer.isQuantized())
+        layer.report.floatReason = "only static mode quantizes attention";
+  }
+
+  if (llvm::Error error = quantizeWeights(layers))
+    return error;
+  if (!batches.empty())
+    if (llvm::Error error =
+            measureErrors(module, layers, ranges, batches, options))
+      return error;
+  if (llvm::Error error = rewrite(module, layers, ranges))
+    return error;
+  for (Layer &layer : layers)
+    report.layers.push_back(std::move(layer.report));
+  return report;
+}
+
+llvm::Expected<QuantizeReport>
+qfuse::quantize(ModuleOp module, ArrayRef<CalibrationBatch> givenBatches,
+                const QuantizeOptions &options) {
+  if (llvm::Error error = checkOptions(module, !givenBatches.empty(), options))
+    return error;
+  llvm::Expected<std::vector<CalibrationBatch>> batches =
+      orderBatches(module, givenBatches, options.entry);
+  if (!batches)
+    return batches.takeError();
+
+  // Fusing folds norms into weights and finds attention. Projections stay
+  // apart, so that each has a name to exclude it by.
+  CompileOptions fusing;
+  fusing.pipeline.disable = {"merge_projections"};
+  if (llvm::Error error = fuse(module, fusing))
+    return error;
+  if (llvm::Error error = captureErrors(module.getContext(),
+                                        [&] { return checkModel(module); }))
+    return error;
+  QuantizeReport report;
+  // It holds a copy of the module, and about as much as fusing beside that.
+  if (llvm::Error error = withMemoryFor(Work::Fuse, module, [&] {
+        return quantizeFused(module, *batches, options).moveInto(report);
+      }))
+    return error;
+  return report;
+}

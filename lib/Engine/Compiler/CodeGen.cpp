@@ -1,0 +1,137 @@
+//===- CodeGen.cpp - From the LLVM dialect to an object file --------------===//
+
+#include "Program.h"
+
+#include "Budget.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm-c/Core.h"
+#include "llvm-c/Error.h"
+#include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace mlir::qfuse;
+using llvm::createStringError;
+using llvm::Error;
+using llvm::Expected;
+
+/// Loops arrive vectorized, so only their address arithmetic is left to tidy.
+/// Layers repeat, and with them the loops: each is compiled once.
+static constexpr char kPasses[] =
+    "mergefunc,function(sroa,early-cse,instcombine<no-verify-fixpoint>,"
+    "simplifycfg,loop-mssa(loop-rotate,licm)),mergefunc,globaldce";
+
+Target Target::getHost() { return {qfuse_cpu_level(), /*host=*/true}; }
+
+Expected<Target> Target::parse(llvm::StringRef cpu) {
+  if (cpu == "portable")
+    return Target();
+  if (cpu == "native")
+    return Target{qfuse_cpu_level()};
+#ifdef __x86_64__
+  for (int level : {2, 3, 4})
+    if (cpu == "x86-64-v" + std::to_string(level))
+      return Target{level};
+#endif
+  return createStringError("unknown CPU '" + cpu +
+                           "'; choose portable, native, x86-64-v2, x86-64-v3 "
+                           "or x86-64-v4");
+}
+
+/// The error for a message from LLVM's C API, which it frees.
+static Error takeMessage(char *message) {
+  Error error = createStringError(llvm::Twine(message));
+  LLVMDisposeMessage(message);
+  return error;
+}
+
+using Machine = std::unique_ptr<LLVMOpaqueTargetMachine,
+                                decltype(&LLVMDisposeTargetMachine)>;
+
+static Expected<Machine> createMachine(const std::string &triple,
+                                       Target target) {
+  [[maybe_unused]] static bool initialized =
+      !LLVMInitializeNativeTarget() && !LLVMInitializeNativeAsmPrinter();
+  LLVMTargetRef architecture;
+  char *message;
+  if (LLVMGetTargetFromTriple(triple.c_str(), &architecture, &message))
+    return takeMessage(message);
+
+  std::string cpu, features;
+  if (target.host) {
+    cpu = llvm::sys::getHostCPUName();
+    for (auto &[name, present] : llvm::sys::getHostCPUFeatures())
+      features +=
+          (features.empty() ? "" : ",") + ((present ? "+" : "-") + name).str();
+  } else if (target.level) {
+    cpu = "x86-64-v" + std::to_string(target.level);
+  }
+  return Machine(LLVMCreateTargetMachine(architecture, triple.c_str(),
+                                         cpu.c_str(), features.c_str(),
+                                         LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                         LLVMCodeModelSmall),
+                 LLVMDisposeTargetMachine);
+}
+
+static Expected<std::unique_ptr<llvm::Module>>
+translate(mlir::ModuleOp module, llvm::LLVMContext &context) {
+  mlir::registerBuiltinDialectTranslation(*module.getContext());
+  mlir::registerLLVMDialectTranslation(*module.getContext());
+  std::unique_ptr<llvm::Module> code;
+  if (Error error = captureErrors(module.getContext(), [&] {
+        code = mlir::translateModuleToLLVMIR(module, context, "model");
+        return mlir::success(code != nullptr);
+      }))
+    return error;
+  return code;
+}
+
+static Error optimize(llvm::Module &code, const Machine &machine) {
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  LLVMErrorRef error =
+      LLVMRunPasses(llvm::wrap(&code), kPasses, machine.get(), options);
+  LLVMDisposePassBuilderOptions(options);
+  return llvm::unwrap(error);
+}
+
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+generate(const Program &program) {
+  std::string triple = llvm::sys::getProcessTriple();
+  Expected<Machine> machine = createMachine(triple, program.target);
+  if (!machine)
+    return machine.takeError();
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> code;
+  if (Error error = translate(program.module, context).moveInto(code))
+    return error;
+  code->setTargetTriple(llvm::Triple(triple));
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine->get());
+  LLVMSetModuleDataLayout(llvm::wrap(code.get()), layout);
+  LLVMDisposeTargetData(layout);
+
+  if (Error error = addDescriptor(*code, program))
+    return error;
+  if (Error error = optimize(*code, *machine))
+    return error;
+  char *message;
+  LLVMMemoryBufferRef object;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine->get(),
+                                          llvm::wrap(code.get()),
+                                          LLVMObjectFile, &message, &object))
+    return takeMessage(message);
+  return std::unique_ptr<llvm::MemoryBuffer>(llvm::unwrap(object));
+}
+
+Expected<std::unique_ptr<llvm::MemoryBuffer>>
+mlir::qfuse::emitObject(const Program &program) {
+  std::unique_ptr<llvm::MemoryBuffer> object;
+  if (Error error = withMemoryFor(Work::EmitCode, program.module, [&] {
+        return generate(program).moveInto(object);
+      }))
+    return error;
+  return object;
+}

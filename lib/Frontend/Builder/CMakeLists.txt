@@ -1,0 +1,3 @@
+qfuse_add_library(QFuseBuilder
+  Raiser.cpp
+  LINK QFuseDialect)

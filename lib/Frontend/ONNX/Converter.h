@@ -1,0 +1,134 @@
+//===- Converter.h - The table of converters, and their view of a node ----===//
+
+#ifndef QFUSE_LIB_FRONTEND_ONNX_CONVERTER_H
+#define QFUSE_LIB_FRONTEND_ONNX_CONVERTER_H
+
+#include "Emitter.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+} // namespace onnx
+
+namespace mlir::qfuse::onnx_import {
+
+class Scope;
+
+/// One node, with its inputs imported. Reading an attribute of the wrong kind,
+/// or a missing one that has no default, makes the emitter fail.
+class Node {
+public:
+  Node(Scope &scope, const onnx::NodeProto &proto, int64_t opset);
+
+  /// An input; null if it is left out.
+  Value operator[](size_t index) const {
+    return index < inputs.size() ? inputs[index] : nullptr;
+  }
+
+  /// True if the model takes this output.
+  bool wants(size_t index) const;
+
+  /// Sets an output other than the first, which a converter returns.
+  void set(size_t index, Value result) {
+    if (index < results.size())
+      results[index] = result;
+  }
+
+  bool has(StringRef name) const { return attributes.contains(name); }
+  int64_t integer(StringRef name, std::optional<int64_t> fallback = {}) const;
+  double number(StringRef name, float fallback) const;
+  StringRef text(StringRef name, StringRef fallback) const;
+  SmallVector<int64_t> integers(StringRef name,
+                                ArrayRef<int64_t> fallback = {}) const;
+  SmallVector<double> numbers(StringRef name) const;
+
+  /// An integer attribute from 1 to `kMaxWindow`; 1 on failure.
+  int64_t count(StringRef name, std::optional<int64_t> fallback = {}) const;
+
+  /// These return null on failure.
+  ElementsAttr tensor(StringRef name) const;
+  Type elementType(StringRef name, Type fallback = nullptr) const;
+
+  /// An attribute that is an axis of a tensor of `rank`, made non-negative.
+  std::optional<int64_t> axis(StringRef name, std::optional<int64_t> fallback,
+                              int64_t rank) const;
+
+  /// Integers that older opsets give as an attribute and newer ones as an
+  /// input. Nothing if there is neither, or on failure.
+  std::optional<Indices> list(StringRef name, size_t input) const;
+
+  /// The shape that the model declares for the first output, if any.
+  std::optional<SmallVector<int64_t>> declaredShape() const;
+
+  /// Imports a graph attribute at the insertion point, and returns its outputs.
+  std::optional<SmallVector<Value>> importGraph(StringRef name) const;
+
+  const int64_t opset;
+  SmallVector<Value> inputs, results;
+  llvm::StringMap<const onnx::AttributeProto *> attributes;
+
+private:
+  const onnx::AttributeProto *find(StringRef name, int kind,
+                                   bool isRequired = false) const;
+
+  Scope &scope;
+  const onnx::NodeProto &proto;
+};
+
+/// Checks that the axes are distinct ones of a tensor of `rank`, and makes them
+/// non-negative.
+std::optional<Indices> checkAxes(Emitter &b, ArrayRef<Index> axes,
+                                 int64_t rank);
+
+/// 1 if `axis` is among `axes`, else 0.
+Index containsAxis(ArrayRef<Index> axes, Index axis);
+
+/// One row of the table of ops.
+struct Converter {
+  /// The op's type, after "domain." for another domain than the default one.
+  const char *name;
+
+  /// The inputs, which are checked before `convert` runs. Each is a letter for
+  /// its element type, then optionally a digit for its least rank or `=` and a
+  /// digit for its rank, then `?` if it may be left out or `*` if it repeats.
+  /// The letters are `t` for any type, `n` for numbers, `f` for floats, `q` for
+  /// integers, `i` for i32 and i64, `b` for booleans, and `s` for a sequence.
+  /// Inputs that share a capital letter have one type.
+  const char *inputs;
+
+  /// Returns the first output, or null after making the emitter fail.
+  Value (*convert)(Emitter &, Node &);
+
+  /// What is not supported, for the generated page.
+  const char *limits = "";
+
+  /// The first opset of the default domain whose meaning `convert` has.
+  int64_t since = 1;
+};
+
+ArrayRef<Converter> getAttentionConverters();
+ArrayRef<Converter> getControlFlowConverters();
+ArrayRef<Converter> getConvolutionConverters();
+ArrayRef<Converter> getElementwiseConverters();
+ArrayRef<Converter> getIndexingConverters();
+ArrayRef<Converter> getLoopConverters();
+ArrayRef<Converter> getNormalizationConverters();
+ArrayRef<Converter> getPoolingConverters();
+ArrayRef<Converter> getProductConverters();
+ArrayRef<Converter> getQuantizationConverters();
+ArrayRef<Converter> getReductionConverters();
+ArrayRef<Converter> getResizeConverters();
+ArrayRef<Converter> getSequenceConverters();
+ArrayRef<Converter> getShapeConverters();
+ArrayRef<Converter> getSlicingConverters();
+
+/// Null if the op is not supported.
+const Converter *findConverter(StringRef name);
+
+/// Makes the emitter fail unless the inputs fit `converter.inputs`.
+void checkInputs(Emitter &b, const Converter &converter,
+                 ArrayRef<Value> inputs);
+
+} // namespace mlir::qfuse::onnx_import
+
+#endif // QFUSE_LIB_FRONTEND_ONNX_CONVERTER_H

@@ -1,0 +1,296 @@
+//===- Scope.cpp - Importing the nodes of a graph or function -------------===//
+
+#include "Scope.h"
+
+#include "Support/Diagnostics.h"
+#include "Support/Memory.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <google/protobuf/unknown_field_set.h>
+
+namespace mlir::qfuse::onnx_import {
+
+//===----------------------------------------------------------------------===//
+// Names and functions
+//===----------------------------------------------------------------------===//
+
+// Fields that are newer than the oldest onnx.proto that this builds with.
+constexpr int kNodeOverloadField = 8;
+constexpr int kFunctionDefaultsField = 11;
+constexpr int kFunctionOverloadField = 13;
+
+/// The occurrences of a field that holds text or a message, read by number, so
+/// that it does not matter whether the generated class knows the field.
+static SmallVector<std::string>
+readField(const google::protobuf::Message &message, int number) {
+  using google::protobuf::UnknownField;
+  const google::protobuf::Reflection *reflection = message.GetReflection();
+  SmallVector<std::string> result;
+  if (const auto *field = message.GetDescriptor()->FindFieldByNumber(number)) {
+    if (!field->is_repeated())
+      return {reflection->GetString(message, field)};
+    for (int index = 0; index < reflection->FieldSize(message, field); ++index)
+      result.push_back(reflection->GetRepeatedMessage(message, field, index)
+                           .SerializeAsString());
+  }
+  const auto &unknown = reflection->GetUnknownFields(message);
+  for (int index = 0; index < unknown.field_count(); ++index)
+    if (const UnknownField &field = unknown.field(index);
+        field.number() == number &&
+        field.type() == UnknownField::TYPE_LENGTH_DELIMITED)
+      result.emplace_back(field.length_delimited());
+  return result;
+}
+
+static bool isDefaultDomain(StringRef domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+static std::string qualify(const std::string &domain, const std::string &name) {
+  return isDefaultDomain(domain) ? name : domain + "." + name;
+}
+
+std::string getOpName(const onnx::NodeProto &node) {
+  return qualify(node.domain(), node.op_type());
+}
+
+std::string getNodeName(const onnx::NodeProto &node, int position) {
+  if (!node.name().empty())
+    return node.name();
+  return node.op_type() + "_" + std::to_string(position);
+}
+
+int64_t getDefaultOpset(const Opsets &opsets) {
+  for (const onnx::OperatorSetIdProto &opset : opsets)
+    if (isDefaultDomain(opset.domain()))
+      return opset.version();
+  return 0;
+}
+
+std::optional<SmallVector<int64_t>> getShape(const onnx::TypeProto &type) {
+  if (!type.tensor_type().has_shape())
+    return std::nullopt;
+  SmallVector<int64_t> shape;
+  for (const auto &dim : type.tensor_type().shape().dim())
+    shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0
+                        ? dim.dim_value()
+                        : ShapedType::kDynamic);
+  return shape;
+}
+
+ModelState::ModelState(ModelFile &file, Location loc) : file(file), b(loc) {
+  for (const onnx::FunctionProto &function : file.model.functions())
+    functions[qualify(function.domain(), function.name()) + ":" +
+              llvm::join(readField(function, kFunctionOverloadField), "")] =
+        &function;
+}
+
+const onnx::FunctionProto *
+ModelState::findFunction(const onnx::NodeProto &node) const {
+  if (functions.empty())
+    return nullptr;
+  return functions.lookup(getOpName(node) + ":" +
+                          llvm::join(readField(node, kNodeOverloadField), ""));
+}
+
+//===----------------------------------------------------------------------===//
+// Scope
+//===----------------------------------------------------------------------===//
+
+void Scope::define(StringRef name, Value value) {
+  if (!values.try_emplace(name, value).second)
+    state.b.fail("the value '" + name + "' is defined twice");
+}
+
+Value Scope::lookup(StringRef name) const {
+  for (const Scope *scope = this; scope; scope = scope->parent)
+    if (auto found = scope->values.find(name); found != scope->values.end())
+      return found->second;
+  return state.b.fail("no input, initializer or node defines the value '" +
+                      name + "'");
+}
+
+const onnx::AttributeProto *
+Scope::resolve(const onnx::AttributeProto &attr) const {
+  if (attr.ref_attr_name().empty())
+    return &attr;
+  return call ? call->attributes.lookup(attr.ref_attr_name()) : nullptr;
+}
+
+std::optional<SmallVector<Value>>
+Scope::importGraph(const onnx::GraphProto &graph) {
+  Emitter &b = state.b;
+  llvm::SaveAndRestore subject(b.subject);
+  Location loc = b.getLoc();
+  if (graph.sparse_initializer_size())
+    b.fail("sparse initializers are not supported");
+  for (const auto *list : {&graph.value_info(), &graph.output()})
+    for (const onnx::ValueInfoProto &info : *list)
+      declaredTypes[info.name()] = &info.type();
+
+  llvm::StringSet<> initialized;
+  for (const onnx::TensorProto &tensor : graph.initializer()) {
+    if (initialized.insert(tensor.name()).second &&
+        values.contains(tensor.name()))
+      continue;
+    b.subject = "initializer '" + tensor.name() + "'";
+    b.setLoc(NameLoc::get(b.getStringAttr(tensor.name())));
+    ElementsAttr value =
+        state.take(state.file.readTensor(b.getContext(), tensor));
+    if (!value)
+      return std::nullopt;
+    define(tensor.name(), b.constant(value));
+  }
+  b.subject = subject.get();
+  b.setLoc(loc);
+  importNodes(graph.node());
+
+  SmallVector<Value> results;
+  for (const onnx::ValueInfoProto &output : graph.output()) {
+    b.subject = "output '" + output.name() + "'";
+    results.push_back(lookup(output.name()));
+    if (!results.back() || !isa<TensorType>(results.back().getType()))
+      b.fail("only tensors are supported as outputs of a graph");
+  }
+  return b.hasFailed() ? std::nullopt : std::optional(results);
+}
+
+std::optional<SmallVector<Value>>
+Scope::importSubgraph(const onnx::GraphProto &graph) {
+  Scope inner(state, opset);
+  inner.parent = this;
+  inner.call = call;
+  inner.prefix = prefix;
+
+  return inner.importGraph(graph);
+}
+
+void Scope::importNodes(const Nodes &nodes) {
+  Emitter &b = state.b;
+  if (b.hasFailed())
+    return;
+  std::optional<SmallVector<int>> order = sortNodes(b, nodes);
+  if (!order)
+    return;
+  llvm::SaveAndRestore subject(b.subject);
+  Location loc = b.getLoc();
+  for (int position : *order) {
+    importNode(nodes[position], position);
+    if (b.hasFailed())
+      return;
+  }
+  b.setLoc(loc);
+}
+
+void Scope::importNode(const onnx::NodeProto &proto, int position) {
+  Emitter &b = state.b;
+  std::string name = prefix + getNodeName(proto, position);
+  b.subject = "node '" + name + "' (" + getOpName(proto) + ")";
+  b.setLoc(NameLoc::get(b.getStringAttr(name)));
+
+  Node node(*this, proto, opset);
+  for (const std::string &input : proto.input())
+    node.inputs.push_back(input.empty() ? nullptr : lookup(input));
+  while (!node.inputs.empty() && !node.inputs.back())
+    node.inputs.pop_back();
+  if (llvm::Error error = checkMemory(0))
+    b.fail(toString(std::move(error)));
+  if (node.results.empty())
+    b.fail("it has no output");
+  if (b.hasFailed())
+    return;
+
+  // The survey has refused unsupported ops.
+  if (const onnx::FunctionProto *function = state.findFunction(proto))
+    expand(*function, node, name);
+  else
+    convert(*findConverter(getOpName(proto)), node);
+
+  for (auto [index, result] : llvm::enumerate(node.results)) {
+    if (b.hasFailed() || !node.wants(index))
+      continue;
+    if (!result)
+      b.fail("output " + Twine(index) + " is not supported");
+    else if (b.require(!isa<TensorType>(result.getType()) ||
+                           getRank(result) <= kMaxRank,
+                       "the result's rank is above the limit of " +
+                           Twine(kMaxRank)))
+      define(proto.output(index), result);
+  }
+}
+
+void Scope::expand(const onnx::FunctionProto &function, Node &call,
+                   StringRef name) {
+  Emitter &b = state.b;
+  int64_t ownOpset = getDefaultOpset(function.opset_import());
+  Scope body(state, ownOpset ? ownOpset : opset);
+  body.call = &call;
+  body.prefix = (name + "/").str();
+  if (!b.require(int(call.inputs.size()) <= function.input_size() &&
+                     int(call.results.size()) <= function.output_size(),
+                 "it has more inputs or outputs than its function"))
+    return;
+
+  SmallVector<std::string> encoded =
+      readField(function, kFunctionDefaultsField);
+  std::vector<onnx::AttributeProto> defaults(encoded.size());
+  for (auto [attribute, bytes] : llvm::zip(defaults, encoded))
+    if (b.require(attribute.ParseFromString(bytes),
+                  "a default attribute of its function is damaged"))
+      call.attributes.try_emplace(attribute.name(), &attribute);
+
+  for (auto [index, input] : llvm::enumerate(function.input()))
+    body.define(input, call[index]);
+  body.importNodes(function.node());
+  for (auto [result, output] : llvm::zip(call.results, function.output()))
+    result = body.lookup(output);
+}
+
+/// Makes the emitter fail if `op` is invalid.
+static void verifyOp(Emitter &b, Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      if (!b.require(isWithinLimits(tensor.getShape()),
+                     "the result has more than 2^40 elements"))
+        return;
+  if (std::optional<std::string> fault = findFault(op))
+    b.fail(*fault);
+}
+
+void Scope::convert(const Converter &converter, Node &node) {
+  Emitter &b = state.b;
+  if (!StringRef(converter.name).contains('.'))
+    b.require(converter.since <= opset && opset <= kMaxOpset,
+              "it is supported in opsets " + Twine(converter.since) + " to " +
+                  Twine(kMaxOpset) + ", but the model " +
+                  (opset ? "has opset " + Twine(opset)
+                         : "states none, and may be cut short"));
+  checkInputs(b, converter, node.inputs);
+  if (b.hasFailed())
+    return;
+
+  Block *block = b.getBlock();
+  Operation *previous = block->empty() ? nullptr : &block->back();
+  node.results[0] = converter.convert(b, node);
+
+  SmallVector<Operation *> built;
+  for (Operation &op : llvm::make_range(
+           previous ? std::next(previous->getIterator()) : block->begin(),
+           block->end()))
+    built.push_back(&op);
+  for (Operation *op : built)
+    if (!b.hasFailed())
+      verifyOp(b, op);
+  if (b.hasFailed())
+    return;
+
+  foldSmallTensors(b, built, node.results);
+  // Tracing extents node by node keeps its recursion shallow.
+  for (Value result : node.results)
+    if (result && isa<TensorType>(result.getType()))
+      b.extents(result);
+}
+
+} // namespace mlir::qfuse::onnx_import

@@ -1,0 +1,3 @@
+qfuse_add_library(QFuseRaiseQuant
+  QuantToQFuse.cpp
+  LINK QFuseBuilder)

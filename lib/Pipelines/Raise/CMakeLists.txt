@@ -1,0 +1,6 @@
+qfuse_add_library(QFuseUpstreamConversions
+  Driver.cpp
+  Passes.cpp
+  RaisePipeline.cpp
+  LINK QFuseNormalize QFuseRaiseLinalg QFuseRaiseQuant QFuseRaiseTosa
+    QFuseToLinalg)

@@ -1,1 +1,0 @@
-qfuse_add_library(QFuseQuantization ToBF16.cpp LINK QFuseTransforms)

@@ -1,0 +1,236 @@
+//===- BuildEntries.cpp - C entry points for public functions -------------===//
+
+#include "Attributes.h"
+
+#include "Dialect/QFuseRT/Utils/Buffers.h"
+#include "Dialect/QFuseRT/Utils/Checks.h"
+#include "Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_BUILDENTRIESPASS
+#include "Transforms/ABI/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+namespace {
+
+class EntryBuilder {
+public:
+  EntryBuilder(RuntimeBuilder &b, const EntrySignature &signature)
+      : b(b), signature(signature) {}
+
+  /// Takes the body of the function if nothing else calls it.
+  LogicalResult build(bool isCalled);
+
+private:
+  Value getRecord(unsigned argument, int64_t index) {
+    return b.getWord(entry.getArgument(argument), index * kTensorWords);
+  }
+  Value loadField(Value record, TensorWord word, Type type) {
+    return b.load(type, b.getWord(record, word));
+  }
+
+  Value readInput(size_t index, Type type);
+  Value allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes);
+  void writeOutput(size_t index, Value result, bool owned);
+
+  RuntimeBuilder &b;
+  const EntrySignature &signature;
+  func::FuncOp entry;
+  /// The extent of each named axis.
+  llvm::StringMap<OpFoldResult> extents;
+};
+
+} // namespace
+
+Value EntryBuilder::readInput(size_t index, Type type) {
+  const EntryValue &input = signature.inputs[index];
+  std::string name = input.name.empty() ? "input " + std::to_string(index)
+                                        : ("input '" + input.name + "'").str();
+  Checks checks(b, b.getLoc());
+  Value record = getRecord(1, index);
+  checks.require(
+      arith::CmpIOp::create(
+          b, arith::CmpIPredicate::eq,
+          loadField(record, kTypeWord, b.getI32Type()),
+          b.getInteger(getRuntimeType(input.type.getElementType()), 32)),
+      name + " has the wrong element type");
+  checks.requireEqual(loadField(record, kRankWord, b.getIndexType()),
+                      b.getIndexAttr(input.type.getRank()),
+                      name + " has the wrong rank");
+
+  Value array = loadField(record, kExtentsWord, b.getPointerType());
+  SmallVector<OpFoldResult> sizes;
+  for (auto [axis, known, dim] :
+       llvm::enumerate(input.type.getShape(), input.dims)) {
+    OpFoldResult size = b.load(b.getIndexType(), b.getWord(array, axis));
+    std::string subject = "axis " + std::to_string(axis) + " of " + name;
+    if (ShapedType::isStatic(known)) {
+      checks.requireEqual(size, b.getIndexAttr(known),
+                          subject + " has the wrong extent");
+      size = b.getIndexAttr(known);
+    }
+    if (!dim.empty())
+      checks.requireEqual(size, extents.insert({dim, size}).first->second,
+                          subject + " disagrees with other axes named '" + dim +
+                              "'");
+    sizes.push_back(size);
+  }
+  checks.requireNonNegative(checks.multiply(sizes),
+                            name + " has negative or too large extents");
+
+  Value data = loadField(record, kDataWord, b.getPointerType());
+  if (auto memref = dyn_cast<MemRefType>(type))
+    return b.makeMemRef(memref, data, sizes);
+  return b.load(type, data);
+}
+
+Value EntryBuilder::allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes) {
+  Value array;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(&entry.front());
+    array = b.allocateWords(sizes.size() + 1);
+  }
+  b.storeWords(sizes, array);
+  Type element = signature.outputs[index].type.getElementType();
+  Value record = getRecord(2, index);
+  b.checkRecorded(
+      b.call("qfuse_output_alloc", b.getI32Type(),
+             {entry.getArgument(0), b.getInteger(getRuntimeType(element), 32),
+              b.getInteger(sizes.size(), 64), array, record}),
+      /*locate=*/true);
+  return loadField(record, kDataWord, b.getPointerType());
+}
+
+void EntryBuilder::writeOutput(size_t index, Value result, bool owned) {
+  auto type = dyn_cast<MemRefType>(result.getType());
+  if (!type)
+    return b.store(result, allocateOutput(index, {}));
+  SmallVector<OpFoldResult> sizes =
+      memref::getMixedSizes(b, b.getLoc(), result);
+  auto alloc = getViewedBuffer(result).getDefiningOp<memref::AllocOp>();
+  int64_t rank = type.getRank();
+  if (!owned || !alloc ||
+      alloc.getType().getElementType() != type.getElementType() ||
+      (rank == 0 && alloc.getType().getRank() != 0)) {
+    Value output = b.makeMemRef(type, allocateOutput(index, sizes), sizes);
+    memref::CopyOp::create(b, result, output);
+    return;
+  }
+
+  // The buffer becomes the output. It may get its final shape only later.
+  SmallVector<OpFoldResult> allocated = alloc.getMixedSizes();
+  bool isReshaped = allocated != sizes;
+  OpBuilder::InsertPoint end = b.saveInsertionPoint();
+  b.moveBefore(alloc);
+  SmallVector<OpFoldResult> first = allocated;
+  if (isReshaped) {
+    first.assign(rank, b.getIndexAttr(1));
+    first[0] = Checks(b, b.getLoc()).multiply(allocated);
+  }
+  Value output =
+      b.makeMemRef(alloc.getType(), allocateOutput(index, first), allocated);
+  b.restoreInsertionPoint(end);
+  if (isReshaped) {
+    Value record = getRecord(2, index);
+    b.storeWords(sizes, loadField(record, kExtentsWord, b.getPointerType()));
+    b.storeWords(memref::ExtractStridedMetadataOp::create(b, result)
+                     .getConstifiedMixedStrides(),
+                 loadField(record, kStridesWord, b.getPointerType()));
+  }
+  alloc.replaceAllUsesWith(output);
+  alloc.erase();
+}
+
+LogicalResult EntryBuilder::build(bool isCalled) {
+  auto function = b.getSymbols().lookup<func::FuncOp>(signature.name);
+  if (b.getSymbols().lookup(signature.getSymbol()))
+    return emitError(function.getLoc(), "the name '")
+           << signature.getSymbol() << "' is taken";
+  b.setLoc(NameLoc::get(function.getNameAttr(), function.getLoc()));
+  entry = b.addFunction(signature.getSymbol(),
+                        SmallVector<Type>(3, b.getPointerType()));
+  entry.setPublic();
+  entry->setAttr(kEntryAttr, b.getUnitAttr());
+  function.setPrivate();
+
+  SmallVector<Value> inputs;
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+    inputs.push_back(readInput(index, type));
+  Operation *exit;
+  bool owned = !isCalled && function.getBody().hasOneBlock() &&
+               isa<func::ReturnOp>(function.front().back());
+  if (owned) {
+    IRRewriter(b).mergeBlocks(&function.front(), &entry.front(), inputs);
+    b.getSymbols().erase(function);
+    exit = &entry.front().back();
+  } else {
+    exit = func::ReturnOp::create(
+        b, func::CallOp::create(b, function, inputs).getResults());
+  }
+  for (OpOperand &result : exit->getOpOperands()) {
+    b.moveBefore(exit);
+    writeOutput(result.getOperandNumber(), result.get(), owned);
+  }
+  exit->setOperands({});
+  return success();
+}
+
+/// Gives a declared function of memrefs a body that calls the C function.
+static void adaptImport(RuntimeBuilder &b, func::FuncOp import) {
+  std::string name = import.getName().str();
+  if (failed(b.getSymbols().rename(import, name + ".adapter")))
+    return;
+  b.setLoc(import.getLoc());
+  b.setInsertionPointToStart(import.addEntryBlock());
+  SmallVector<Value> arguments = {b.getRuntimeContext()};
+  arguments.append(b.describe(import.getArguments(),
+                              SmallVector<bool>(import.getNumArguments())));
+  b.checkRecorded(b.call(name, b.getI32Type(), arguments));
+  func::ReturnOp::create(b);
+}
+
+static bool isImport(func::FuncOp function) {
+  return function.isExternal() && function.getNumResults() == 0 &&
+         function.getNumArguments() > 0 &&
+         llvm::all_of(function.getArgumentTypes(), [](Type type) {
+           auto memref = dyn_cast<MemRefType>(type);
+           return memref && memref.isStrided() &&
+                  getRuntimeType(memref.getElementType());
+         });
+}
+
+namespace {
+struct BuildEntriesPass : qfuse::impl::BuildEntriesPassBase<BuildEntriesPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    RuntimeBuilder::getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    FailureOr<SmallVector<EntrySignature>> entries = getEntries(module);
+    if (failed(entries))
+      return signalPassFailure();
+    if (getStage(module) == Stage::LLVM)
+      return;
+
+    DenseSet<StringRef> called;
+    module.walk([&](func::CallOp call) { called.insert(call.getCallee()); });
+    RuntimeBuilder b(module);
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+      if (isImport(function))
+        adaptImport(b, function);
+    for (const EntrySignature &signature : *entries)
+      if (failed(EntryBuilder(b, signature)
+                     .build(called.contains(signature.name))))
+        return signalPassFailure();
+    recordEntries(module, *entries);
+  }
+};
+} // namespace

@@ -1,0 +1,9 @@
+qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Entry")
+
+qfuse_add_library(QFuseABI
+  BuildEntries.cpp
+  Entry.cpp
+  InsertChecks.cpp
+  PropagateStatus.cpp
+  Weights.cpp
+  LINK QFuseRTDialect)

@@ -1,0 +1,5 @@
+qfuse_add_library(QFuseBuffers
+  Bufferize.cpp
+  LowerAllocations.cpp
+  PlanBuffers.cpp
+  LINK QFuseRTDialect)

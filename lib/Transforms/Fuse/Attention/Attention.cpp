@@ -1,0 +1,305 @@
+//===- Attention.cpp - Guards and builders of the attention patterns ------===//
+
+#include "Transforms/Guards/SharedGuards.h"
+#include "Transforms/Normalize/Normalize.h"
+#include "mlir/Dialect/PDL/IR/PDLOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Parser/Parser.h"
+#include "qfuse/Dialect/QFuse/IR/Decompositions.h"
+#include "qfuse/Dialect/QFuse/Transforms/Natives.h"
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+//===----------------------------------------------------------------------===//
+// Matchers
+//===----------------------------------------------------------------------===//
+
+static bool isScalar(Value value) { return getRank(value) == 0; }
+
+static bool hasNoSteps(MaskedSoftmaxOp softmax) {
+  return softmax.getSteps().empty();
+}
+
+static bool isComparison(CompareOp compare, StringRef predicate) {
+  return symbolizePredicate(predicate) == compare.getPredicate();
+}
+
+static bool reducesRows(ReduceOp reduce, StringRef kind,
+                        MaskedSoftmaxOp softmax) {
+  return symbolizeReduceKind(kind) == reduce.getKind() &&
+         reduce.getAxes().equals(softmax.getAxis());
+}
+
+/// True if the mask has a row for each query and a column for each key.
+static bool coversScores(Value mask, Value scores, MaskedSoftmaxOp softmax) {
+  int64_t rank = getRank(mask);
+  ScopedExtents extents;
+  return rank >= 2 && haveSameRank(mask, scores) &&
+         haveSameRank(mask, softmax) &&
+         fitsInto(mask, scores, "").isAccepted() &&
+         llvm::all_of(llvm::seq(rank - 2, rank), [&](int64_t axis) {
+           return extents->same(Axis{mask, axis}, Axis{scores, axis}) &&
+                  extents->same(Axis{mask, axis}, Axis{softmax, axis});
+         });
+}
+
+/// The views that end in `value`, last first, and the op that they are views
+/// of.
+static Operation *skipViews(Value value, SmallVectorImpl<Operation *> &views) {
+  while (isa_and_nonnull<ReshapeOp, TransposeOp>(value.getDefiningOp())) {
+    views.push_back(value.getDefiningOp());
+    value = views.back()->getOperand(0);
+  }
+  return value.getDefiningOp();
+}
+
+static bool isViewOfScaled(Value value) {
+  SmallVector<Operation *> views;
+  Operation *source = skipViews(value, views);
+  return !views.empty() && isa_and_nonnull<MulOp, DivOp>(source) &&
+         isScalar(source->getOperand(1)) &&
+         hasOneReader(source->getResult(0)) &&
+         llvm::all_of(views, [](Operation *view) {
+           return hasOneReader(view->getResult(0));
+         });
+}
+
+//===----------------------------------------------------------------------===//
+// Guards
+//===----------------------------------------------------------------------===//
+
+static Verdict hasConstantFill(Value fill) {
+  if (isScalar(fill) && isUniform(fill))
+    return Verdict::accept();
+  return Verdict::refuse("masked scores are filled from {0}, which is not one "
+                         "constant; make it one to fuse",
+                         fill.getType());
+}
+
+/// Multiplying by the reciprocal must not overflow where dividing would not.
+static Verdict isSafeDivisor(Value divisor) {
+  std::optional<double> number = getUniformValue(divisor);
+  auto type = dyn_cast<FloatType>(getElementTypeOrSelf(divisor));
+  if (!number || !type || *number == 0 ||
+      FloatAttr::get(type, 1 / *number).getValue().isNormal())
+    return Verdict::accept();
+  return Verdict::refuse(
+      "the scores are divided by {0:e}, whose reciprocal {1} "
+      "cannot hold",
+      *number, Type(type));
+}
+
+static Verdict isOnlyUsedByBoth(Value value, Operation *first,
+                                Operation *second, StringRef what) {
+  return isOnlyUsedBy(value, {first->getResult(0), second->getResult(0)}, what);
+}
+
+static Verdict isOverKeys(MaskedSoftmaxOp softmax) {
+  int64_t keys = getRank(softmax) - 1;
+  if (softmax.getAxis() == keys)
+    return Verdict::accept();
+  return Verdict::refuse("softmax is over axis {0}, the keys are axis {1}; set "
+                         "the axis of {2} to {1} or -1 if attention was meant",
+                         softmax.getAxis(), keys, describe(softmax));
+}
+
+static Verdict isBetweenProducts(MaskedSoftmaxOp softmax) {
+  Operation *before = softmax.getInput().getDefiningOp();
+  if (before && !isProduct(before))
+    return Verdict::refuse(
+        "the scores pass through {0}, which is not a scale or a mask",
+        describe(before));
+  Operation *other = nullptr;
+  for (Operation *user : softmax->getUsers()) {
+    if (isProduct(user) && user->getOperand(0) == softmax.getResult())
+      return Verdict::accept();
+    other = user;
+  }
+  if (!other)
+    return Verdict::accept();
+  return Verdict::refuse(
+      isProduct(other)
+          ? "the probabilities are the right operand of {0}, not its left"
+          : "the probabilities pass through {0} before they weigh the values",
+      describe(other));
+}
+
+static Verdict repeatsAdjacentHeads(Value query, BroadcastOp repeat,
+                                    ReshapeOp merge) {
+  int64_t rank = getRank(merge), heads = rank - 3;
+  ScopedExtents extents;
+  if (heads >= 0 && getRank(query) == rank &&
+      getRank(repeat.getInput()) == rank + 1) {
+    // [..., shared, 1, K, D] becomes [..., shared, group, K, D], then
+    // [..., shared * group, K, D].
+    SmallVector<Extent, 4> shape = extents->getShape(repeat.getInput());
+    Extent group = extents->get(Axis{repeat, heads + 1});
+    bool fits = shape[heads].getConstant() && group.getConstant() &&
+                std::exchange(shape[heads + 1], group) == 1 &&
+                shape == extents->getShape(repeat);
+    shape[heads] = shape[heads] * group;
+    shape.erase(shape.begin() + heads + 1);
+    if (fits && shape == extents->getShape(merge) &&
+        shape[heads] == extents->get(Axis{query, heads}))
+      return Verdict::accept();
+  }
+  return Verdict::refuse("the block is fused, but {0} copies its heads: only "
+                         "repeats in the order 0,0,1,1 are read in place",
+                         describe(repeat));
+}
+
+//===----------------------------------------------------------------------===//
+// Builders
+//===----------------------------------------------------------------------===//
+
+static Attribute step(PatternRewriter &rewriter, StringRef kind) {
+  return ScoreStepAttr::get(rewriter.getContext(),
+                            *symbolizeScoreStepKind(kind));
+}
+
+static Attribute fillStep(PatternRewriter &rewriter, StringRef kind,
+                          Value fill) {
+  return ScoreStepAttr::get(rewriter.getContext(),
+                            *symbolizeScoreStepKind(kind),
+                            *getUniformValue(fill));
+}
+
+/// Puts a step before the others of `op`; two scalar scales become one.
+template <typename Op>
+static void prependStep(PatternRewriter &rewriter, Op op, ScoreStepAttr step,
+                        Value operand) {
+  SmallVector<Attribute> steps(op.getSteps().getValue());
+  SmallVector<Value> operands = op.getStepOperands();
+  if (step.getKind() == ScoreStepKind::Scale && !steps.empty() &&
+      steps[0] == step && isScalar(operand) && isScalar(operands[0]) &&
+      getElementTypeOrSelf(operand).isF32()) {
+    operands[0] = MulOp::create(rewriter, op.getLoc(), operand, operands[0]);
+  } else {
+    steps.insert(steps.begin(), step);
+    operands.insert(operands.begin(), operand);
+  }
+  op.setStepsAttr(rewriter.getArrayAttr(steps));
+  op.getStepOperandsMutable().assign(operands);
+}
+
+static Operation *prepend(PatternRewriter &rewriter, MaskedSoftmaxOp softmax,
+                          Value scores, ScoreStepAttr step, Value operand) {
+  MaskedSoftmaxOp copy = softmax.clone();
+  copy.getInputMutable().set(scores);
+  prependStep(rewriter, copy, step, operand);
+  return rewriter.insert(copy);
+}
+
+static Operation *withFlag(PatternRewriter &rewriter, MaskedSoftmaxOp softmax,
+                           StringRef flag, Operation *replaced) {
+  Operation *copy = softmax->clone();
+  copy->setAttr(flag, rewriter.getUnitAttr());
+  typedLike(copy->getResult(0), replaced->getResult(0));
+  return rewriter.insert(copy);
+}
+
+static Value atRankOf(PatternRewriter &rewriter, Value value, Value like) {
+  return raiseRank(rewriter, value.getLoc(), value, getRank(like));
+}
+
+static Value transposed(PatternRewriter &rewriter, Value value) {
+  return TransposeOp::create(rewriter, value.getLoc(), value,
+                             swapLastAxes(getRank(value)));
+}
+
+/// Gives `attention` the flags and the places of what it replaces.
+static void takeOver(PatternRewriter &rewriter, AttentionOp attention,
+                     MaskedSoftmaxOp softmax, Operation *scores,
+                     Operation *root) {
+  attention.setNanToZero(softmax.getNanToZero());
+  attention.setMaskedToZero(softmax.getMaskedToZero());
+  attention->setLoc(rewriter.getFusedLoc(
+      {softmax.getLoc(), scores->getLoc(), root->getLoc()}));
+}
+
+static Operation *withOperand(PatternRewriter &rewriter, AttentionOp attention,
+                              int64_t index, Value operand) {
+  Operation *copy = attention->clone();
+  copy->setOperand(index, operand);
+  return rewriter.insert(copy);
+}
+
+static Operation *withScaled(PatternRewriter &rewriter, AttentionOp attention,
+                             int64_t index, Value operand, Value scale) {
+  AttentionOp copy = attention.clone();
+  copy->setOperand(index, operand);
+  prependStep(rewriter, copy,
+              ScoreStepAttr::get(rewriter.getContext(), ScoreStepKind::Scale),
+              scale);
+  return rewriter.insert(copy);
+}
+
+static Value oneCopyOfEachHead(PatternRewriter &rewriter, BroadcastOp repeat,
+                               ReshapeOp merge) {
+  int64_t heads = getRank(merge) - 3;
+  SmallVector<OpFoldResult> shape = merge.getMixedExtents();
+  shape[heads] = rewriter.getIndexAttr(
+      *ScopedExtents()->get(Axis{repeat, heads}).getConstant());
+  return ReshapeOp::create(rewriter, merge.getLoc(), repeat.getInput(), shape);
+}
+
+static Value scaledAfterViews(PatternRewriter &rewriter, Value value) {
+  SmallVector<Operation *> views;
+  Operation *scaling = skipViews(value, views);
+  Value result = scaling->getOperand(0);
+  for (Operation *view : llvm::reverse(views)) {
+    SmallVector<Value> operands = view->getOperands();
+    operands[0] = result;
+    result = rebuild(rewriter, view, operands);
+  }
+  return rebuild(rewriter, scaling, {result, scaling->getOperand(1)});
+}
+
+static void addNatives(Natives &natives) {
+  natives.constraint("FollowsProduct", followsProduct);
+  natives.constraint("PrecedesProduct", precedesProduct);
+  natives.constraint("IsScalar", isScalar);
+  natives.constraint("HasNoSteps", hasNoSteps);
+  natives.constraint("IsComparison", isComparison);
+  natives.constraint("ReducesRows", reducesRows);
+  natives.constraint("CoversScores", coversScores);
+  natives.constraint("IsViewOfScaled", isViewOfScaled);
+  natives.constraint("HasConstantFill", hasConstantFill);
+  natives.constraint("IsSafeDivisor", isSafeDivisor);
+  natives.constraint("IsOnlyUsedByBoth", isOnlyUsedByBoth);
+  natives.constraint("IsOverKeys", isOverKeys);
+  natives.constraint("IsBetweenProducts", isBetweenProducts);
+  natives.constraint("RepeatsAdjacentHeads", repeatsAdjacentHeads);
+  natives.builder("Step", step);
+  natives.builder("FillStep", fillStep);
+  natives.builder("Prepend", prepend);
+  natives.builder("WithFlag", withFlag);
+  natives.builder("AtRankOf", atRankOf);
+  natives.builder("Transposed", transposed);
+  natives.builder("TakeOver", takeOver);
+  natives.builder("WithOperand", withOperand);
+  natives.builder("WithScaled", withScaled);
+  natives.builder("OneCopyOfEachHead", oneCopyOfEachHead);
+  natives.builder("ScaledAfterViews", scaledAfterViews);
+}
+
+namespace scores {
+#include "Transforms/Fuse/Attention/Scores.pdll.inc"
+} // namespace scores
+namespace attention {
+#include "Transforms/Fuse/Attention/Attention.pdll.inc"
+} // namespace attention
+
+namespace mlir::qfuse {
+void addAttention(std::vector<Fusion> &fusions) {
+  fusions.push_back({"attention", Phase::Scores,
+                     scores::populateGeneratedPDLLPatterns<>,
+                     /*isCountedByUse=*/false, addNatives});
+  fusions.push_back({"attention", Phase::Attention,
+                     attention::populateGeneratedPDLLPatterns<>});
+  // What is left of the first half where the second does not match.
+  fusions.push_back(
+      {"masked_softmax", Phase::Scores, [](RewritePatternSet &) {}});
+}
+} // namespace mlir::qfuse

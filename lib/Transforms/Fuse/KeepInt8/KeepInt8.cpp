@@ -1,0 +1,321 @@
+//===- KeepInt8.cpp - Guards and builders of keep_int8 --------------------===//
+
+#include "Transforms/Guards/Quantization.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+/// How many ops a search passes through. It keeps matching linear.
+static constexpr int kLongestChain = 8;
+
+//===----------------------------------------------------------------------===//
+// Matchers
+//===----------------------------------------------------------------------===//
+
+/// True if each element of the result is one of the first operand's.
+static bool movesData(Operation *op) {
+  if (auto pool = dyn_cast_or_null<PoolOp>(op))
+    return pool.getKind() == PoolKind::Max;
+  return isa_and_nonnull<TransposeOp, ReshapeOp, BroadcastOp,
+                         tensor::ExtractSliceOp>(op);
+}
+
+static Operation *skipMoves(Value value) {
+  for (int left = kLongestChain; left && movesData(value.getDefiningOp());
+       --left)
+    value = value.getDefiningOp()->getOperand(0);
+  return value.getDefiningOp();
+}
+
+static bool isDequantized(Value value) {
+  auto step = dyn_cast_or_null<DequantizeOp>(skipMoves(value));
+  return step && holdsBytes(step.getInput());
+}
+
+static bool allDequantized(ValueRange values) {
+  return llvm::all_of(values, isDequantized);
+}
+
+/// True if `op`'s result is quantized, after an activation or at once.
+static bool isRequantized(Operation *op, bool mayActivate = true) {
+  return llvm::any_of(op->getUsers(), [&](Operation *user) {
+    return isa<QuantizeOp>(user) ||
+           (mayActivate && isa<ClampOp, ActivationOp>(user) &&
+            isRequantized(user, false));
+  });
+}
+
+/// True if an op that `value` reaches by moves alone could work on its codes.
+static bool feedsCodes(Value value, int left = kLongestChain) {
+  bool isInteger = getElementTypeOrSelf(value).isInteger();
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    if (movesData(user))
+      return left > 0 && feedsCodes(user->getResult(0), left - 1);
+    if (isa<MatMulOp, ConvOp>(user))
+      return isInteger || allDequantized(user->getOperands());
+    if (isInteger)
+      return false;
+    if (isa<AddOp, MulOp>(user))
+      return allDequantized(user->getOperands()) && isRequantized(user);
+    auto source = dyn_cast_or_null<DequantizeOp>(skipMoves(value));
+    return source && isa<QuantizeOp>(user) && user->getOperand(0) == value &&
+           Parameters(user->getResult(0)).scale == source.getScale();
+  });
+}
+
+namespace {
+/// Columns of a product, and the op that alone reads them and quantizes them.
+struct QuantizedSlice {
+  tensor::ExtractSliceOp slice;
+  Value quantized;
+};
+} // namespace
+
+/// Nothing unless all that reads `product` are slices of distinct columns, each
+/// of which ends in a quantize of one type with constant parameters. With
+/// `throughViews` that may lie behind reshapes and transposes.
+static SmallVector<QuantizedSlice>
+getQuantizedSlices(Value product, bool throughViews = false) {
+  int64_t rank = getRank(product);
+  if (!product.getDefiningOp<QuantizedMatMulOp>() ||
+      !canTake(product, EpilogueStage::Requantize) ||
+      getTensorType(product).isDynamicDim(rank - 1))
+    return {};
+  auto isReader = [](Operation *user) { return !isa<tensor::DimOp>(user); };
+  SmallVector<QuantizedSlice> slices;
+  llvm::BitVector taken(getTensorType(product).getShape().back());
+  for (Operation *user :
+       llvm::make_filter_range(product.getUsers(), isReader)) {
+    auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
+    if (!slice || slice.getStaticStrides().back() != 1)
+      return {};
+    int64_t first = slice.getStaticOffsets().back();
+    int64_t count = slice.getStaticSizes().back();
+    if (first < 0 || count <= 0 || first + count > taken.size() ||
+        taken.find_first_in(first, first + count) >= 0)
+      return {};
+    taken.set(first, first + count);
+
+    do {
+      Value result = user->getResult(0);
+      auto readers = llvm::make_filter_range(result.getUsers(), isReader);
+      user = llvm::hasSingleElement(readers) ? *readers.begin() : nullptr;
+    } while (throughViews && isa_and_nonnull<ReshapeOp, TransposeOp>(user));
+    auto step = dyn_cast_or_null<QuantizeOp>(user);
+    if (!step || !isInt8Step(step).isAccepted() ||
+        !isUniform(step.getScale()) || !isUniform(step.getZeroPoint()) ||
+        !Parameters(step).isPerTensor() ||
+        (!slices.empty() && getElementTypeOrSelf(step) !=
+                                getElementTypeOrSelf(slices[0].quantized)))
+      return {};
+    slices.push_back({slice, step});
+  }
+  return slices;
+}
+
+/// True if a quantize of `value` can rise until a product takes it in.
+static bool comesFromProduct(Value value) {
+  for (int left = kLongestChain; left > 0 && hasOneReader(value); --left) {
+    Operation *op = value.getDefiningOp();
+    if (isa_and_nonnull<QuantizedAttentionOp>(op))
+      return true;
+    if (isa_and_nonnull<QuantizedProductOpInterface>(op))
+      return canTake(value, EpilogueStage::Requantize);
+    if (!movesData(op) || isa<BroadcastOp>(op))
+      return false;
+    value = op->getOperand(0);
+    if (isa<tensor::ExtractSliceOp>(op))
+      return !getQuantizedSlices(value, /*throughViews=*/true).empty();
+  }
+  return false;
+}
+
+/// True if no code times the scale overflows or loses bits to underflow.
+static bool hasModerateScale(Value step) {
+  return Parameters(step).allScales([](double scale) {
+    return std::abs(scale) >= std::numeric_limits<float>::min() &&
+           std::abs(scale) * 255 <= std::numeric_limits<float>::max();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Guards
+//===----------------------------------------------------------------------===//
+
+static Verdict roundTrips(Value step) {
+  if (hasModerateScale(step))
+    return Verdict::accept();
+  return Verdict::refuse("the scale of {0} is not a constant of moderate size, "
+                         "so quantizing again may change the codes",
+                         describe(step.getDefiningOp()));
+}
+
+static Verdict commutes(Value view, Value step) {
+  auto pool = view.getDefiningOp<PoolOp>();
+  if (!pool)
+    return Verdict::accept();
+  if (!hasModerateScale(step) ||
+      !Parameters(step).allScales([](double scale) { return scale > 0; }))
+    return Verdict::refuse(
+        "the scale is not a positive constant, so the largest "
+        "code may not be the largest value");
+  ArrayRef<int64_t> window = pool.getWindow();
+  for (auto [index, pad] : llvm::enumerate(pool.getPadding())) {
+    size_t axis = index % window.size();
+    if (pad > 0 && (pad >= window[axis] || pool.getDilations()[axis] > 1))
+      return Verdict::refuse("a window may lie wholly in the padding, whose "
+                             "maximum no code stands for");
+  }
+  return Verdict::accept();
+}
+
+/// The axis of `view` that holds what the scales of `step`, its input, lie
+/// along.
+static std::optional<int64_t> getMovedAxis(Value view, Value step) {
+  Parameters parameters(step);
+  if (parameters.isPerTensor())
+    return 0;
+  int64_t axis = parameters.axis;
+  Operation *op = view.getDefiningOp();
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return invertPermutationVector(transpose.getPermutation())[axis];
+  ScopedExtents extents;
+  SmallVector<Extent, 4> from = extents->getShape(step);
+  SmallVector<Extent, 4> to = extents->getShape(view);
+  if (isa<ReshapeOp>(op)) {
+    Extent before = 1, passed = 1;
+    for (const Extent &extent : ArrayRef(from).take_front(axis))
+      before = before * extent;
+    for (auto [index, extent] : llvm::enumerate(to)) {
+      if (passed == before && extent == from[axis])
+        return index;
+      passed = passed * extent;
+    }
+    return std::nullopt;
+  }
+  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  if (from.size() != to.size() || from[axis] != to[axis] ||
+      (isa<PoolOp>(op) && axis != getRank(view) - 1) ||
+      (slice && slice.getStaticStrides()[axis] != 1))
+    return std::nullopt;
+  return axis;
+}
+
+static Verdict keepsAxis(Value view, Value step) {
+  if (getMovedAxis(view, step))
+    return Verdict::accept();
+  return Verdict::refuse(
+      "{0} does not keep axis {1}, which the scales lie along",
+      describe(view.getDefiningOp()), Parameters(step).axis);
+}
+
+//===----------------------------------------------------------------------===//
+// Builders
+//===----------------------------------------------------------------------===//
+
+/// The op of `view` on another input.
+static Value viewOf(PatternRewriter &rewriter, Value view, Value input) {
+  if (auto transpose = view.getDefiningOp<TransposeOp>())
+    return TransposeOp::create(rewriter, view.getLoc(), input,
+                               transpose.getPermutation());
+  Operation *copy = view.getDefiningOp()->clone();
+  copy->setOperand(0, input);
+  copy->getResult(0).setType(
+      getTensorType(view).clone(getElementTypeOrSelf(input)));
+  return rewriter.insert(copy)->getResult(0);
+}
+
+/// `codes` in place of the quantize `root`, which need not run now.
+static Value keep(PatternRewriter &rewriter, Value codes, Value root) {
+  countApplication("keep_int8");
+  return createTypeCast(rewriter, root.getLoc(), codes, root.getType());
+}
+
+static Value quantizeLike(PatternRewriter &rewriter, Value step, Value input) {
+  Parameters parameters(step);
+  Value scale = asScalar(rewriter, parameters.scale);
+  return QuantizeOp::create(rewriter, step.getLoc(), input, scale,
+                            asScalar(rewriter, parameters.zero));
+}
+
+static Value quantizePieces(PatternRewriter &rewriter, Value whole,
+                            Value root) {
+  auto concat = whole.getDefiningOp<tensor::ConcatOp>();
+  auto pieces = llvm::map_to_vector(concat.getInputs(), [&](Value piece) {
+    return quantizeLike(rewriter, root, piece);
+  });
+  return keep(rewriter,
+              tensor::ConcatOp::create(rewriter, whole.getLoc(),
+                                       concat.getDim(), pieces),
+              root);
+}
+
+/// Replaces the quantizes of all slices but `root`, and gives that one's codes.
+static Value quantizeSlices(PatternRewriter &rewriter, Value product,
+                            Value root) {
+  SmallVector<QuantizedSlice> slices = getQuantizedSlices(product);
+  int64_t columns = getTensorType(product).getShape().back();
+  std::vector<double> scales(columns, 1), zeros(columns, 0);
+  for (auto [slice, quantized] : slices) {
+    Parameters parameters(quantized);
+    int64_t first = slice.getStaticOffsets().back();
+    int64_t count = slice.getStaticSizes().back();
+    std::fill_n(&scales[first], count, *getUniformValue(parameters.scale));
+    std::fill_n(&zeros[first], count, *getUniformValue(parameters.zero));
+  }
+  OpBuilder::InsertionGuard guard(rewriter);
+  rewriter.setInsertionPointAfterValue(product);
+  auto vector = [&](Type element, ArrayRef<double> values) {
+    return createConstant(
+        rewriter, root.getLoc(),
+        makeConstant(RankedTensorType::get(columns, element), values));
+  };
+  Value scale = vector(rewriter.getF32Type(), scales);
+  Value codes = QuantizeOp::create(rewriter, root.getLoc(), product, scale,
+                                   vector(getElementTypeOrSelf(root), zeros),
+                                   getRank(product) - 1);
+  Value result;
+  for (auto [slice, quantized] : slices) {
+    rewriter.setInsertionPoint(slice);
+    Value piece = keep(rewriter, viewOf(rewriter, slice, codes), quantized);
+    if (quantized == root)
+      result = piece;
+    else
+      rewriter.replaceOp(quantized.getDefiningOp(), piece);
+  }
+  return result;
+}
+
+static Value requantizeAttention(PatternRewriter &rewriter, Value attention,
+                                 Value root) {
+  Parameters parameters(root);
+  auto copy = attention.getDefiningOp<QuantizedAttentionOp>().clone();
+  copy.getResultScaleMutable().assign(asScalar(rewriter, parameters.scale));
+  copy.getResultZeroPointMutable().assign(asScalar(rewriter, parameters.zero));
+  typedLike(copy, root);
+  return rewriter.insert(copy)->getResult(0);
+}
+
+namespace {
+namespace sinking {
+#include "Transforms/Fuse/KeepInt8/Sinking.inc"
+} // namespace sinking
+namespace hoisting {
+#include "Transforms/Fuse/KeepInt8/Hoisting.inc"
+} // namespace hoisting
+} // namespace
+
+namespace mlir::qfuse {
+void addKeepInt8(std::vector<Fusion> &fusions) {
+  fusions.push_back({"keep_int8", Phase::QuantizedProducts,
+                     sinking::populateWithGenerated, /*isCountedByUse=*/true});
+  fusions.push_back({"keep_int8", Phase::QuantizedEpilogues,
+                     hoisting::populateWithGenerated});
+}
+} // namespace mlir::qfuse

@@ -1,0 +1,5 @@
+qfuse_add_library(QFuseGuards
+  Guards.cpp
+  Quantization.cpp
+  Scope.cpp
+  LINK QFuseDialect)

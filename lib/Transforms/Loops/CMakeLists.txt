@@ -1,0 +1,8 @@
+qfuse_add_library(QFuseLoops
+  ExpandMath.cpp
+  FuseLoops.cpp
+  LoopBody.cpp
+  LoopNest.cpp
+  OutlineLoops.cpp
+  Row.cpp
+  LINK QFuseRTDialect)

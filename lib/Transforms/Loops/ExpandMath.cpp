@@ -1,0 +1,141 @@
+//===- ExpandMath.cpp - Math that vectorizes and cannot trap --------------===//
+
+#include "Dialect/QFuseRT/Utils/Checks.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Index/IR/IndexOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qfuse/Lowering/Passes.h"
+
+#include <cmath>
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_EXPANDMATHPASS
+#include "qfuse/Lowering/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+/// Upstream's other approximations lose accuracy on large arguments.
+static bool isApproximated(StringRef name) {
+  return llvm::is_contained({"math.exp", "math.expm1", "math.log", "math.log1p",
+                             "math.erf", "math.tanh"},
+                            name);
+}
+
+static Value createFloat(ImplicitLocOpBuilder &b, Type type, float value) {
+  return createScalarOrSplatConstant(b, b.getLoc(), type, APFloat(value));
+}
+
+/// Upstream's logarithm takes a subnormal for the least normal number.
+static void scaleSubnormals(math::LogOp log) {
+  ImplicitLocOpBuilder b(log.getLoc(), log);
+  Value x = log.getOperand();
+  auto constant = [&](float value) {
+    return createFloat(b, x.getType(), value);
+  };
+  Value tiny = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x,
+                                     constant(0x1p-126F));
+  Value scaled = arith::MulFOp::create(b, x, constant(0x1p24F));
+  log.getOperandMutable().assign(arith::SelectOp::create(b, tiny, scaled, x));
+  b.setInsertionPointAfter(log);
+  Value excess = arith::SelectOp::create(
+      b, tiny, constant(24 * llvm::numbers::ln2f), constant(0));
+  auto result = arith::SubFOp::create(b, log, excess);
+  log.getResult().replaceAllUsesExcept(result, result);
+}
+
+/// With an exponent such as 0.5, a cheaper form differs at -0 and -infinity.
+static bool hasIntegerExponent(math::PowFOp power) {
+  APFloat exponent(0.0);
+  return matchPattern(power.getRhs(), m_ConstantFloat(&exponent)) &&
+         exponent.isInteger();
+}
+
+static void checkDivision(Operation *op, bool isSigned) {
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
+  Type type = divisor.getType(), element = getElementTypeOrSelf(type);
+  unsigned width = element.isIndex() ? 64 : element.getIntOrFloatBitWidth();
+  auto differs = [&](Value value, const APInt &from) {
+    TypedAttr constant = b.getIntegerAttr(element, from);
+    if (auto shaped = dyn_cast<ShapedType>(type))
+      constant = DenseElementsAttr::get(shaped, from);
+    return b.createOrFold<arith::CmpIOp>(
+        arith::CmpIPredicate::ne, value,
+        arith::ConstantOp::create(b, constant));
+  };
+  auto require = [&](Value condition, StringRef message) {
+    if (isa<VectorType>(type) && !matchPattern(condition, m_One()))
+      condition =
+          vector::ReductionOp::create(b, vector::CombiningKind::AND, condition);
+    Checks(b, b.getLoc()).require(condition, message);
+  };
+  if (!matchPattern(divisor, m_Op<arith::MaxUIOp>(matchers::m_Any(), m_One())))
+    require(differs(divisor, APInt::getZero(width)), "division by zero");
+  if (isSigned)
+    require(b.createOrFold<arith::OrIOp>(
+                differs(dividend, APInt::getSignedMinValue(width)),
+                differs(divisor, APInt::getAllOnes(width))),
+            "a division overflows");
+}
+
+namespace {
+struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet all(context);
+    populateMathF32ExpansionPatterns(all, isApproximated);
+    populateMathPolynomialApproximationPatterns(all, isApproximated);
+    populateMathAlgebraicSimplificationPatterns(all);
+    patterns = std::move(all);
+    return success();
+  }
+
+  void runOnOperation() override {
+    SmallVector<Operation *> expanded;
+    DenseSet<Operation *> exact;
+    getOperation().walk([&](Operation *op) {
+      auto power = dyn_cast<math::PowFOp>(op);
+      if (isApproximated(op->getName().getStringRef()) ||
+          (power && hasIntegerExponent(power)))
+        expanded.push_back(op);
+      else if (isa<math::FmaOp>(op))
+        exact.insert(op);
+      else if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
+                   arith::FloorDivSIOp, index::DivSOp, index::RemSOp,
+                   index::CeilDivSOp, index::FloorDivSOp>(op))
+        checkDivision(op, /*isSigned=*/true);
+      else if (isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp,
+                   index::DivUOp, index::RemUOp, index::CeilDivUOp>(op))
+        checkDivision(op, /*isSigned=*/false);
+    });
+
+    GreedyRewriteConfig config;
+    config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
+    for (Operation *op : expanded) {
+      if (auto log = dyn_cast<math::LogOp>(op);
+          log && getElementTypeOrSelf(log.getType()).isF32())
+        scaleSubnormals(log);
+    }
+    (void)applyOpPatternsGreedily(expanded, patterns, config);
+
+    // The polynomials do not need the single rounding, which is a library call
+    // on a CPU without the instruction.
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](math::FmaOp op) {
+      rewriter.setInsertionPoint(op);
+      if (!exact.contains(op))
+        rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
+                                                     op.getC());
+    });
+  }
+
+  FrozenRewritePatternSet patterns;
+};
+} // namespace

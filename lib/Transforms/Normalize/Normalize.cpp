@@ -1,0 +1,136 @@
+//===- Normalize.cpp - The normalization pass and its driver --------------===//
+
+#include "Normalize.h"
+
+#include "Support/Diagnostics.h"
+#include "Support/Memory.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "qfuse/Dialect/QFuse/Transforms/Passes.h"
+
+namespace mlir::qfuse {
+#define GEN_PASS_DEF_NORMALIZEPASS
+#include "qfuse/Dialect/QFuse/Transforms/Passes.h.inc"
+} // namespace mlir::qfuse
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+void qfuse::populateNormalizationPatterns(RewritePatternSet &patterns) {
+  populateLayoutPatterns(patterns);
+  populateLocalPatterns(patterns);
+}
+
+void qfuse::populateSimplificationPatterns(RewritePatternSet &patterns) {
+  populateArithmeticPatterns(patterns);
+  populateBroadcastPatterns(patterns);
+  populateViewPatterns(patterns);
+}
+
+void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
+  populateSimplificationPatterns(patterns);
+  populateFoldingPatterns(patterns, /*includeQuantized=*/false);
+  populateHoistingPatterns(patterns);
+  populateSoftmaxPatterns(patterns);
+  populateTypePatterns(patterns);
+}
+
+LogicalResult
+qfuse::rewriteToFixedPoint(Operation *root,
+                           const FrozenRewritePatternSet &patterns) {
+  ExtentAnalysis &extents = FusionScope::getCurrent()->extents;
+  int64_t size = 0;
+  root->walk([&](Operation *) { ++size; });
+  GreedyRewriteConfig config;
+  config.setUseTopDownTraversal()
+      .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
+      .setMaxIterations(1)
+      .setMaxNumRewrites(size * kMostRewritesPerOp)
+      .setListener(&extents);
+  for (int round = 0; round < kMostRounds; ++round) {
+    FusionScope::getCurrent()->refused = false;
+    // One iteration converges only if it changes nothing.
+    if (succeeded(applyPatternsGreedily(root, patterns, config)) && round > 0)
+      return success();
+    extents.clear();
+    resolveExtents(root);
+    IRRewriter rewriter(root->getContext(), &extents);
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, root);
+  }
+  return failure();
+}
+
+LogicalResult qfuse::replaceWith(PatternRewriter &rewriter, Operation *op,
+                                 Value value) {
+  Type type = op->getResult(0).getType();
+  if (!areCompatible(value.getType(), type))
+    return failure();
+  if (value.use_empty() && value.getDefiningOp<ExtentOpInterface>())
+    value.setType(type);
+  rewriter.replaceOp(op, createTypeCast(rewriter, op->getLoc(), value, type));
+  return success();
+}
+
+LogicalResult qfuse::refine(PatternRewriter &rewriter, Operation *op,
+                            function_ref<void(Operation *)> change) {
+  OwningOpRef<Operation *> trial = op->clone();
+  change(trial.get());
+  std::optional<std::string> fault = findFault(trial.get());
+  trial = nullptr;
+  if (!fault) {
+    rewriter.modifyOpInPlace(op, [&] { change(op); });
+    return success();
+  }
+  FusionScope *scope = FusionScope::getCurrent();
+  if (scope && !scope->contradiction && op->getBlock()->isEntryBlock() &&
+      isa<FunctionOpInterface>(op->getParentOp()))
+    scope->contradiction = {op->getLoc(), *fault};
+  return failure();
+}
+
+LogicalResult qfuse::reportContradiction() {
+  if (auto &found = FusionScope::getCurrent()->contradiction)
+    return emitError(found->location, found->fault);
+  return success();
+}
+
+Value qfuse::rebuild(PatternRewriter &rewriter, Operation *op,
+                     ValueRange operands,
+                     function_ref<void(Operation *)> adjust) {
+  Operation *copy = op->clone();
+  copy->setOperands(operands);
+  if (adjust)
+    adjust(copy);
+  Value result = copy->getResult(0);
+  result.setType(inferType(cast<ExtentOpInterface>(copy).getExtentRules(),
+                           getElementTypeOrSelf(result)));
+  rewriter.insert(copy);
+  return result;
+}
+
+namespace {
+
+struct Normalize : qfuse::impl::NormalizePassBase<Normalize> {
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet set(context);
+    populateNormalizationPatterns(set);
+    patterns = std::move(set);
+    return success();
+  }
+
+  void runOnOperation() override {
+    FusionScope scope;
+    ShortageWatch memory;
+    // IR that has not settled is still right.
+    (void)rewriteToFixedPoint(getOperation(), patterns);
+    if (memory.ranOut() || failed(reportContradiction()))
+      signalPassFailure();
+  }
+
+  FrozenRewritePatternSet patterns;
+};
+
+} // namespace

@@ -1,0 +1,9 @@
+qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Quantization")
+
+qfuse_add_library(QFusePrecision
+  Layers.cpp
+  Numbers.cpp
+  Rewriter.cpp
+  ToBF16.cpp
+  LINK QFuseDialect)
+qfuse_optimize_sources(Numbers.cpp)

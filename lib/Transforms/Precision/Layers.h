@@ -1,0 +1,77 @@
+//===- Layers.h - The ops that the quantizer rewrites -----------*- C++ -*-===//
+
+#ifndef QFUSE_LIB_TRANSFORMS_PRECISION_LAYERS_H
+#define QFUSE_LIB_TRANSFORMS_PRECISION_LAYERS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
+#include "llvm/Support/Error.h"
+
+#include <map>
+
+namespace mlir::qfuse {
+
+struct ValueInterval {
+  double low = 0, high = 0;
+};
+
+/// The calibrated range of each tensor, by `LAYER:ROLE`.
+struct Ranges {
+  std::map<std::string, ValueInterval> byName;
+
+  /// Errors name the file.
+  static llvm::Expected<Ranges> read(StringRef path);
+  std::string toJSON() const;
+};
+
+struct LayerReport {
+  std::string name;
+  /// "matmul", "conv", "depthwise" or "attention".
+  std::string kind;
+  /// Why the layer stays in float; empty if it does not.
+  std::string floatReason;
+  int64_t weights = 0;
+  /// The RMS error of the quantized weights, relative to their RMS.
+  std::optional<double> weightError;
+  /// The same for the output, with this layer alone quantized. It needs
+  /// batches.
+  std::optional<double> error;
+};
+
+/// A weight as symmetric i8 codes, with one scale for each output channel.
+struct QuantizedWeight {
+  ElementsAttr codes, scales;
+  /// The axis of `codes` that the scales lie along.
+  int64_t axis = 0;
+  /// Takes `codes` to the layer's operand; null if they are it already.
+  DenseI64ArrayAttr permutation;
+};
+
+/// A convolution or matmul with constant f32 weights, or f32 attention.
+struct Layer {
+  Operation *op;
+  LayerReport report;
+  QuantizedWeight weight = {};
+
+  bool isAttention() const { return isa<AttentionOp>(op); }
+  bool isQuantized() const { return report.floatReason.empty(); }
+
+  /// The names of the ranges that it needs: those of its leading operands.
+  SmallVector<std::string> getRangeNames() const;
+  unsigned getActivationCount() const { return isAttention() ? 3 : 1; }
+};
+
+/// The layers of a fused module, in order, under names that are distinct.
+std::vector<Layer> findLayers(ModuleOp module);
+
+/// Keeps in float the layers that `patterns` name. It is an error if one names
+/// neither a layer nor a kind.
+llvm::Error excludeLayers(MutableArrayRef<Layer> layers,
+                          ArrayRef<std::string> patterns);
+
+/// Fills `weight` and `report.weightError` of each layer that is quantized.
+llvm::Error quantizeWeights(MutableArrayRef<Layer> layers);
+
+} // namespace mlir::qfuse
+
+#endif // QFUSE_LIB_TRANSFORMS_PRECISION_LAYERS_H

@@ -1,0 +1,22 @@
+//===- Passes.td - Lower precision -------------------------*- tablegen -*-===//
+
+#ifndef QFUSE_LIB_TRANSFORMS_PRECISION_PASSES_TD
+#define QFUSE_LIB_TRANSFORMS_PRECISION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ToBF16Pass : Pass<"qfuse-to-bf16"> {
+  let summary = "Give matmul, convolution, attention and BN-ReLU bf16 tensors";
+  let description = [{
+    This is `--precision bf16`, and it is lossy. It runs after `--qfuse-fuse`.
+    The f32 operands and results of those ops become bf16, and so do the
+    transposes, reshapes and slices between them. Constants are converted at
+    once. Other ops and the function's own types stay f32.
+
+    A finite mask stays finite: the lowest f32, which would round to -inf,
+    becomes the lowest bf16.
+  }];
+  let dependentDialects = ["::mlir::qfuse::QFuseDialect"];
+}
+
+#endif // QFUSE_LIB_TRANSFORMS_PRECISION_PASSES_TD
