@@ -106,10 +106,10 @@ template <int Count>
 QFUSE_INLINE Several<Count> gelu(Several<Count> x) {
   // The normal distribution's tail beyond t is 2^P(t). P reaches -127, which
   // gives 0, where t is cut off.
-  auto t = x.from([&](int i) { return min(splat(12.98f), abs(x.v[i])); });
+  auto t = x.from([&](int i) { return min(splat(14.0f), abs(x.v[i])); });
   auto tail = exp2Product(
-      polynomial(t, {2.38616085e-05f, -0.000689341105f, 0.00782350264f,
-                     -0.0530276597f, -0.459041506f, -1.15112185f, -1.0f}),
+      polynomial(t, {2.74464455e-05f, -0.000713318354f, 0.00788031518f,
+                     -0.0530853644f, -0.459017664f, -1.15112484f, -1.0f}),
       1);
   return x.from(
       [&](int i) { return x.v[i] * (x.v[i] < 0 ? tail.v[i] : 1 - tail.v[i]); });
