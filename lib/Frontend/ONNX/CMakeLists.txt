@@ -17,12 +17,14 @@ qfuse_add_library(QFuseImportONNX
   ModelFile.cpp
   Node.cpp
   Order.cpp
+  Rounding.cpp
   Scope.cpp
   Survey.cpp
   Converters/Attention.cpp
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp
   Converters/Elementwise.cpp
+  Converters/GridSample.cpp
   Converters/Indexing.cpp
   Converters/Loops.cpp
   Converters/Normalization.cpp

@@ -14,11 +14,11 @@ static const std::map<StringRef, const Converter *> &getTable() {
     for (ArrayRef<Converter> family :
          {getAttentionConverters(), getControlFlowConverters(),
           getConvolutionConverters(), getElementwiseConverters(),
-          getIndexingConverters(), getLoopConverters(),
-          getNormalizationConverters(), getPoolingConverters(),
-          getProductConverters(), getQuantizationConverters(),
-          getReductionConverters(), getResizeConverters(),
-          getSequenceConverters(), getShapeConverters(),
+          getGridSampleConverters(), getIndexingConverters(),
+          getLoopConverters(), getNormalizationConverters(),
+          getPoolingConverters(), getProductConverters(),
+          getQuantizationConverters(), getReductionConverters(),
+          getResizeConverters(), getSequenceConverters(), getShapeConverters(),
           getSlicingConverters()})
       for (const Converter &converter : family)
         all[converter.name] = &converter;

@@ -5,6 +5,9 @@
 
 #include "Emitter.h"
 
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringSet.h"
+
 namespace onnx {
 class AttributeProto;
 class NodeProto;
@@ -16,14 +19,30 @@ class Scope;
 
 /// One node, with its inputs imported. Reading an attribute of the wrong kind,
 /// or a missing one that has no default, makes the emitter fail.
+///
+/// The node notes what its converter reads. An attribute or an input that is
+/// neither read nor ignored by name is an error, since it may change the
+/// result.
 class Node {
 public:
   Node(Scope &scope, const onnx::NodeProto &proto, int64_t opset);
 
   /// An input; null if it is left out.
   Value operator[](size_t index) const {
-    return index < inputs.size() ? inputs[index] : nullptr;
+    if (index >= inputs.size())
+      return nullptr;
+    readInputs.insert(index);
+    return inputs[index];
   }
+
+  /// All inputs, for an op that takes any number.
+  ArrayRef<Value> getInputs() const {
+    readInputs.insert_range(llvm::seq(inputs.size()));
+    return inputs;
+  }
+
+  /// Accepts attributes that the specification gives no effect on this node.
+  void ignore(ArrayRef<StringRef> names) { readAttributes.insert_range(names); }
 
   /// True if the model takes this output.
   bool wants(size_t index) const;
@@ -64,15 +83,23 @@ public:
   std::optional<SmallVector<Value>> importGraph(StringRef name) const;
 
   const int64_t opset;
-  SmallVector<Value> inputs, results;
-  llvm::StringMap<const onnx::AttributeProto *> attributes;
+  SmallVector<Value> results;
 
 private:
+  friend class Scope;
+
+  /// Makes the emitter fail if an attribute or an input has not been read.
+  void requireAllRead() const;
+
   const onnx::AttributeProto *find(StringRef name, int kind,
                                    bool isRequired = false) const;
 
   Scope &scope;
   const onnx::NodeProto &proto;
+  SmallVector<Value> inputs;
+  llvm::StringMap<const onnx::AttributeProto *> attributes;
+  mutable llvm::SmallDenseSet<size_t> readInputs;
+  mutable llvm::StringSet<> readAttributes;
 };
 
 /// Checks that the axes are distinct ones of a tensor of `rank`, and makes them
@@ -96,7 +123,9 @@ struct Converter {
   /// Inputs that share a capital letter have one type.
   const char *inputs;
 
-  /// Returns the first output, or null after making the emitter fail.
+  /// Returns the first output, or null after making the emitter fail. If what
+  /// it builds on 16-bit floats rounds more than once, it is called again with
+  /// wider inputs, and its results are rounded to the types of the first call.
   Value (*convert)(Emitter &, Node &);
 
   /// What is not supported, for the generated page.
@@ -110,6 +139,7 @@ ArrayRef<Converter> getAttentionConverters();
 ArrayRef<Converter> getControlFlowConverters();
 ArrayRef<Converter> getConvolutionConverters();
 ArrayRef<Converter> getElementwiseConverters();
+ArrayRef<Converter> getGridSampleConverters();
 ArrayRef<Converter> getIndexingConverters();
 ArrayRef<Converter> getLoopConverters();
 ArrayRef<Converter> getNormalizationConverters();

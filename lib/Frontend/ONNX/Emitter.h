@@ -18,6 +18,15 @@ struct Operand {
   double number = 0;
 };
 
+inline bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+/// The narrowest float type that holds the values of two others.
+inline Type getWider(Type lhs, Type rhs) {
+  if (lhs == rhs || lhs.isF64())
+    return lhs;
+  return rhs.isF64() ? rhs : Float32Type::get(lhs.getContext());
+}
+
 /// Builds primitives with NumPy's broadcasting, and tracks their extents.
 ///
 /// Failure is sticky: the first message is kept, and the methods that build a
@@ -54,6 +63,11 @@ public:
   /// The elements of a small tensor of integers, read at run time if need be.
   std::optional<Indices> elements(Value tensor);
 
+  /// For an element that has passed through i32: its value if nothing has
+  /// overflowed, which is a polynomial in the extents. Else `element` itself.
+  Index getUnwrapped(Index element) const;
+  void setUnwrapped(Index element, Index unwrapped);
+
   /// The only element of a tensor of integers.
   Index element(Value tensor);
 
@@ -71,6 +85,18 @@ public:
   Value constant(ElementsAttr value);
   Value scalar(Type elementType, double number);
   Value cast(Value input, Type elementType);
+
+  /// Casts floats to a type that holds both them and those of `least`.
+  Value widen(Value input, Type least) {
+    return cast(input, getWider(getElementTypeOrSelf(input), least));
+  }
+  Value widen(Value input) { return widen(input, getF32Type()); }
+
+  /// Casts what was computed in a wider type back.
+  Value round(Value input, Type elementType);
+
+  /// Set when `scalar` makes a 16-bit float of a number that is none.
+  bool hasRoundedNumber = false;
 
   /// Gives the operands one rank.
   SmallVector<Value> align(ArrayRef<Operand> operands);
@@ -160,6 +186,7 @@ private:
 
   std::string failure;
   DenseMap<std::pair<Value, int64_t>, Index> knownExtents;
+  DenseMap<Value, Index> unwrappedElements;
 };
 
 /// The axes from `begin` up to `end`.

@@ -121,10 +121,32 @@ std::optional<Indices> Emitter::knownElements(Value tensor) {
   return result;
 }
 
+Index Emitter::getUnwrapped(Index element) const {
+  if (element.isConstant())
+    return element;
+  Index unwrapped = unwrappedElements.lookup_or(element.getValue(), element);
+  return algebra.isVisible(unwrapped) ? unwrapped : element;
+}
+
+void Emitter::setUnwrapped(Index element, Index unwrapped) {
+  if (!element.isConstant() && !element.isSame(unwrapped))
+    unwrappedElements[element.getValue()] = unwrapped;
+}
+
 std::optional<Indices> Emitter::elements(Value tensor) {
-  if (std::optional<Indices> known = knownElements(tensor))
-    return known;
   RankedTensorType type = getTensorType(tensor);
+  if (std::optional<Indices> known = knownElements(tensor)) {
+    if (type.getElementType().isInteger(1))
+      return known;
+    // TensorFlow's models compute shapes in i32, and would not fuse if their
+    // extents were not visibly those of their inputs.
+    for (Index &element : *known) {
+      Index unwrapped = getUnwrapped(element);
+      require(equal(element, unwrapped), "an extent or a bound overflows i32");
+      element = unwrapped;
+    }
+    return known;
+  }
   if (!isSmall(type)) {
     fail("a list of extents, axes or bounds must hold integers, and a fixed "
          "number of them, at most " +

@@ -44,7 +44,9 @@ Value Emitter::constant(ElementsAttr value) {
 }
 
 Value Emitter::scalar(Type elementType, double number) {
-  return createScalar(*this, getLoc(), elementType, number);
+  Value result = createScalar(*this, getLoc(), elementType, number);
+  hasRoundedNumber |= isHalf(elementType) && getUniformValue(result) != number;
+  return result;
 }
 
 /// Exporters cast the constants that are bounds, scales and counts. Returns
@@ -75,6 +77,13 @@ Value Emitter::cast(Value input, Type elementType) {
   if (ElementsAttr folded = castSmallConstant(input, elementType))
     return constant(folded);
   return CastOp::create(*this, getTensorType(input).clone(elementType), input);
+}
+
+Value Emitter::round(Value input, Type elementType) {
+  // From f64 to 16 bits in one step is a library call for each element.
+  if (isHalf(elementType) && getElementTypeOrSelf(input).isF64())
+    input = cast(input, getF32Type());
+  return cast(input, elementType);
 }
 
 SmallVector<Value> Emitter::align(ArrayRef<Operand> operands) {

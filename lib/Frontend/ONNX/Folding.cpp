@@ -138,6 +138,15 @@ static bool isFoldable(Type type) {
          element.isSignlessInteger(1);
 }
 
+/// True if `index` looks like an extent, and not like a hash or a seed that is
+/// meant to overflow.
+static bool isLikeAnExtent(Index index) {
+  return index.isConstant() ||
+         (index.isNonNegative() &&
+          llvm::all_of(index.getAlgebra()->getPolynomial(index),
+                       [](auto &term) { return term.second <= UINT16_MAX; }));
+}
+
 /// The tensor that stands for `op`'s result, or null.
 static Value fold(Emitter &b, Operation *op,
                   const DenseMap<Value, Value> &folded) {
@@ -145,26 +154,37 @@ static Value fold(Emitter &b, Operation *op,
       !isFoldable(op->getResult(0).getType()) ||
       !llvm::all_of(op->getOperandTypes(), isFoldable))
     return nullptr;
-  SmallVector<Known> operands;
+  SmallVector<Known> operands, unwrappedOperands;
+  bool hasWrapped = false;
   for (Value operand : op->getOperands()) {
     std::optional<Indices> elements =
         b.knownElements(folded.lookup_or(operand, operand));
     if (!elements)
       return nullptr;
     operands.push_back({getTensorType(operand).getShape(), *elements});
+    for (Index &element : *elements) {
+      hasWrapped |= !element.isSame(b.getUnwrapped(element));
+      element = b.getUnwrapped(element);
+    }
+    unwrappedOperands.push_back({operands.back().shape, *elements});
   }
 
   RankedTensorType type = getTensorType(op->getResult(0));
   SmallVector<int64_t> strides = computeStrides(type.getShape());
   Indices elements;
   for (int64_t offset = 0; offset < type.getNumElements(); ++offset) {
-    std::optional<Index> element =
-        evaluate(op, operands, delinearize(offset, strides), offset);
-    // Only constants are wrapped to 32 bits, so a run-time value must be an
-    // extent or the like to pass through them.
-    if (!element || (type.getElementType().isInteger(32) &&
-                     !element->isConstant() && !element->isNonNegative()))
+    Position position = delinearize(offset, strides);
+    std::optional<Index> element = evaluate(op, operands, position, offset);
+    std::optional<Index> unwrapped =
+        hasWrapped ? evaluate(op, unwrappedOperands, position, offset)
+                   : element;
+    if (!element || !unwrapped)
       return nullptr;
+    bool wraps = type.getElementType().isInteger(32);
+    if (wraps)
+      element = wrapToI32(*element);
+    if (!wraps || isLikeAnExtent(*unwrapped))
+      b.setUnwrapped(*element, *unwrapped);
     elements.push_back(*element);
   }
   return b.fromElements(elements, type);

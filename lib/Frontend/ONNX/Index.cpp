@@ -150,6 +150,10 @@ Value IndexAlgebra::create(Kind kind, Value lhs, Value rhs) {
     return compare(arith::CmpIPredicate::eq);
   case Kind::Broadcast:
     return BroadcastExtentOp::create(builder, lhs, rhs);
+  case Kind::Wrap:
+    // Upstream would fold a pair of index casts away.
+    return arith::ShRSIOp::create(
+        builder, arith::ShLIOp::create(builder, lhs, rhs), rhs);
   }
   llvm_unreachable("unknown kind of index op");
 }
@@ -312,6 +316,14 @@ Index product(ArrayRef<Index> factors) {
   for (Index factor : factors)
     result = result * factor;
   return result;
+}
+
+Index wrapToI32(Index index) {
+  if (index.isConstant())
+    return llvm::SignExtend64<32>(index.getConstant());
+  if (index.getValue().getDefiningOp<arith::ShRSIOp>())
+    return index;
+  return index.getAlgebra()->apply(Kind::Wrap, index, 32, false);
 }
 
 Index broadcastExtent(Index lhs, Index rhs) {

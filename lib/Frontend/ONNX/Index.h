@@ -61,6 +61,9 @@ Index equal(Index lhs, Index rhs);
 Index choose(Index condition, Index onTrue, Index onFalse);
 Index product(ArrayRef<Index> factors);
 
+/// The value of the low 32 bits, with their sign.
+Index wrapToI32(Index index);
+
 /// The extent that two extents broadcast to, given that they do.
 Index broadcastExtent(Index lhs, Index rhs);
 
@@ -84,7 +87,18 @@ class IndexAlgebra {
 public:
   /// Coefficients by product of symbols. The empty product is the constant.
   using Polynomial = std::map<std::vector<unsigned>, int64_t>;
-  enum class Kind { Add, Sub, Mul, Div, Min, Max, Less, Equal, Broadcast };
+  enum class Kind {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+    Less,
+    Equal,
+    Broadcast,
+    Wrap
+  };
 
   explicit IndexAlgebra(ImplicitLocOpBuilder &builder) : builder(builder) {}
 

@@ -8,7 +8,7 @@
 namespace mlir::qfuse::onnx_import {
 
 /// The newest opset of the default domain whose meaning the converters know.
-constexpr int64_t kMaxOpset = 26;
+constexpr int64_t kMaxOpset = 29;
 
 constexpr int64_t kMaxRank = 12;
 

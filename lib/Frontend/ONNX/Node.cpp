@@ -10,7 +10,25 @@ Node::Node(Scope &scope, const onnx::NodeProto &proto, int64_t opset)
     : opset(opset), results(proto.output_size()), scope(scope), proto(proto) {
   for (const AttributeProto &attribute : proto.attribute())
     if (const AttributeProto *resolved = scope.resolve(attribute))
-      attributes[attribute.name()] = resolved;
+      if (!attributes.try_emplace(attribute.name(), resolved).second)
+        scope.state.b.fail("the attribute '" + attribute.name() +
+                           "' is given twice");
+}
+
+void Node::requireAllRead() const {
+  Emitter &b = scope.state.b;
+  for (const AttributeProto &attribute : proto.attribute()) {
+    StringRef name = attribute.name();
+    // ONNX leaves names with two underscores to tools, and its first opsets
+    // have a hint for reusing memory.
+    bool isHint =
+        name.starts_with("__") || (name == "consumed_inputs" && opset < 6);
+    if (has(name) && !isHint && !readAttributes.contains(name))
+      b.fail("the attribute '" + name + "' is not supported");
+  }
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (input && !readInputs.contains(index))
+      b.fail("input " + Twine(index) + " is not supported");
 }
 
 bool Node::wants(size_t index) const {
@@ -19,6 +37,7 @@ bool Node::wants(size_t index) const {
 
 const AttributeProto *Node::find(StringRef name, int kind,
                                  bool isRequired) const {
+  readAttributes.insert(name);
   const AttributeProto *attribute = attributes.lookup(name);
   if (!attribute && isRequired)
     scope.state.b.fail("the attribute '" + name + "' is missing");

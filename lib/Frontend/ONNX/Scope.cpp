@@ -4,6 +4,7 @@
 
 #include "Support/Diagnostics.h"
 #include "Support/Memory.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -116,7 +117,11 @@ const onnx::AttributeProto *
 Scope::resolve(const onnx::AttributeProto &attr) const {
   if (attr.ref_attr_name().empty())
     return &attr;
-  return call ? call->attributes.lookup(attr.ref_attr_name()) : nullptr;
+  if (call)
+    return call->attributes.lookup(attr.ref_attr_name());
+  state.b.fail("the attribute '" + attr.name() +
+               "' refers to one of a function, but is outside any");
+  return nullptr;
 }
 
 std::optional<SmallVector<Value>>
@@ -259,6 +264,45 @@ static void verifyOp(Emitter &b, Operation *op) {
     b.fail(*fault);
 }
 
+/// The ops that `build` appends to the current block, verified.
+static SmallVector<Operation *> collectOps(Emitter &b,
+                                           function_ref<void()> build) {
+  Block *block = b.getBlock();
+  Operation *previous = block->empty() ? nullptr : &block->back();
+  build();
+  SmallVector<Operation *> built;
+  for (Operation &op : llvm::make_range(
+           previous ? std::next(previous->getIterator()) : block->begin(),
+           block->end()))
+    built.push_back(&op);
+  for (Operation *op : built)
+    if (!b.hasFailed())
+      verifyOp(b, op);
+  return built;
+}
+
+static bool holdsHalves(Value value) {
+  return value && isHalf(getElementTypeOrSelf(value));
+}
+
+void Scope::convertWidened(const Converter &converter, Node &node,
+                           ArrayRef<Operation *> narrow) {
+  Emitter &b = state.b;
+  // Inputs of one type must stay so, whichever of the two halves they hold.
+  Type wide = b.getF32Type();
+  for (Value input : llvm::make_filter_range(node.inputs, holdsHalves))
+    wide = getWider(wide, getWorkingType(getElementTypeOrSelf(input), narrow));
+  for (Value &input : node.inputs)
+    if (holdsHalves(input))
+      input = b.cast(input, wide);
+
+  SmallVector<Value> drafts = node.results;
+  node.results[0] = converter.convert(b, node);
+  for (auto [result, draft] : llvm::zip(node.results, drafts))
+    if (result && draft)
+      result = b.round(result, getElementTypeOrSelf(draft));
+}
+
 void Scope::convert(const Converter &converter, Node &node) {
   Emitter &b = state.b;
   if (!StringRef(converter.name).contains('.'))
@@ -271,18 +315,18 @@ void Scope::convert(const Converter &converter, Node &node) {
   if (b.hasFailed())
     return;
 
-  Block *block = b.getBlock();
-  Operation *previous = block->empty() ? nullptr : &block->back();
-  node.results[0] = converter.convert(b, node);
-
-  SmallVector<Operation *> built;
-  for (Operation &op : llvm::make_range(
-           previous ? std::next(previous->getIterator()) : block->begin(),
-           block->end()))
-    built.push_back(&op);
-  for (Operation *op : built)
-    if (!b.hasFailed())
-      verifyOp(b, op);
+  b.hasRoundedNumber = false;
+  SmallVector<Operation *> built =
+      collectOps(b, [&] { node.results[0] = converter.convert(b, node); });
+  node.requireAllRead();
+  if (!b.hasFailed() && llvm::any_of(node.inputs, holdsHalves) &&
+      (b.hasRoundedNumber || roundsOnTheWay(built))) {
+    SmallVector<Operation *> narrow = std::move(built);
+    built = collectOps(b, [&] { convertWidened(converter, node, narrow); });
+    for (Operation *op : narrow)
+      if (isa<cf::AssertOp>(op))
+        op->erase();
+  }
   if (b.hasFailed())
     return;
 

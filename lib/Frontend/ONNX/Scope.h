@@ -51,6 +51,12 @@ std::optional<SmallVector<int64_t>> getShape(const onnx::TypeProto &type);
 /// The positions of `nodes`, each after those whose outputs it reads.
 std::optional<SmallVector<int>> sortNodes(Emitter &b, const Nodes &nodes);
 
+/// True if one of `ops` computes with a 16-bit float that another has rounded.
+bool roundsOnTheWay(ArrayRef<Operation *> ops);
+
+/// The type in which `ops` neither overflow nor lose the precision of `half`.
+Type getWorkingType(Type half, ArrayRef<Operation *> ops);
+
 /// The names that the nodes of one graph or function body can read.
 class Scope {
 public:
@@ -83,6 +89,11 @@ private:
   void importNode(const onnx::NodeProto &proto, int position);
   void expand(const onnx::FunctionProto &function, Node &call, StringRef name);
   void convert(const Converter &converter, Node &node);
+
+  /// Converts `node` again with wider floats, and rounds only its results. The
+  /// first attempt's ops, `narrow`, are left without users.
+  void convertWidened(const Converter &converter, Node &node,
+                      ArrayRef<Operation *> narrow);
 
   int64_t opset;
 

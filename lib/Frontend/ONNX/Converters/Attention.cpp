@@ -18,11 +18,6 @@ static Value mergeHeads(Emitter &b, Value x) {
   return b.reshape(b.transpose(x, {0, 2, 1, 3}), {e[0], e[2], e[1] * e[3]});
 }
 
-/// Scores in f16 would overflow before they are scaled.
-static Value widen(Emitter &b, Value x) {
-  return getElementTypeOrSelf(x).isF16() ? b.cast(x, b.getF32Type()) : x;
-}
-
 static Value scaleScores(Emitter &b, Node &n, Value scores, Index headSize) {
   if (n.has("scale"))
     return b.mul(scores, n.number("scale", 1));
@@ -41,21 +36,58 @@ static Value extendMask(Emitter &b, Value mask, Index keys) {
                b.scalar(type, type.isInteger(1) ? 0 : kMasked));
 }
 
+/// How far a window reaches to one side of the query; nothing if it is endless.
+static std::optional<int64_t> getReach(Emitter &b, Node &n, StringRef name) {
+  int64_t reach = n.integer(name, -1);
+  b.require(reach >= -1, name + " must be -1 or more");
+  return reach < 0 || reach >= kMaxElements ? std::nullopt
+                                            : std::optional(reach);
+}
+
+/// True for the keys that lie at most `distance` after the query. The queries
+/// follow the past, or else are the last of the keys that are not padding.
+static Value isAtMostAhead(Emitter &b, Node &n, Value scores,
+                           int64_t distance) {
+  Index queries = b.extent(scores, 2), keys = b.extent(scores, 3);
+  if (n[4] || !n[6])
+    return CausalMaskOp::create(
+        b, b.fromIndex((n[4] ? b.extent(n[4], 2) : 0) + distance),
+        b.sizes({1, 1, queries, keys}));
+  Value offsets =
+      b.add(b.cast(n[6], b.getI64Type()), b.fromIndex(distance - queries));
+  return b.compare(
+      Predicate::Le, b.iota(keys),
+      b.add(b.alongAxis(offsets, 0, 4), b.alongAxis(b.iota(queries), 2, 4)));
+}
+
 /// The boolean tensors that say which scores take part.
 static SmallVector<Value> getKeeps(Emitter &b, Node &n, Value scores,
-                                   Value mask) {
-  Index queries = b.extent(scores, 2), keys = b.extent(scores, 3);
+                                   Value mask, std::optional<int64_t> left) {
   SmallVector<Value> keeps;
   if (mask && getElementTypeOrSelf(mask).isInteger(1))
     keeps.push_back(mask);
+  std::optional<int64_t> right = getReach(b, n, "right_window_size");
   if (n.integer("is_causal", 0))
-    keeps.push_back(
-        CausalMaskOp::create(b, b.fromIndex(n[4] ? b.extent(n[4], 2) : 0),
-                             b.sizes({1, 1, queries, keys})));
+    right = 0;
+  if (right)
+    keeps.push_back(isAtMostAhead(b, n, scores, *right));
+  if (left)
+    keeps.push_back(b.apply<NotOp>(isAtMostAhead(b, n, scores, -*left - 1)));
   if (n[6])
-    keeps.push_back(b.compare(Predicate::Lt, b.iota(keys),
+    keeps.push_back(b.compare(Predicate::Lt, b.iota(b.extent(scores, 3)),
                               b.alongAxis(b.cast(n[6], b.getI64Type()), 0, 4)));
   return keeps;
+}
+
+/// Casts the scores to `softmax_precision`. The query's own type asks for no
+/// cast, so 16-bit floats still round only at the end.
+static Value castForSoftmax(Emitter &b, Node &n, Value scores) {
+  Type own = getElementTypeOrSelf(n[0]);
+  Type type = n.elementType("softmax_precision", own);
+  if (!type || type == own ||
+      !b.require(isa<FloatType>(type), "softmax_precision must be a float"))
+    return scores;
+  return b.round(scores, type);
 }
 
 static Value convertAttention(Emitter &b, Node &n) {
@@ -64,6 +96,9 @@ static Value convertAttention(Emitter &b, Node &n) {
     return b.fail("Q, K and V must all have rank 3, or all rank 4");
   if (!n[4] != !n[5] || (n[3] && getRank(n[3]) > 4))
     return b.fail("a past needs keys and values, and a mask at most 4 axes");
+  // With rank 4 the heads have an axis of their own.
+  if (rank == 4)
+    n.ignore({"q_num_heads", "kv_num_heads"});
   Value query = n[0], key = n[1], value = n[2];
   if (rank == 3) {
     query = splitHeads(b, query, n.count("q_num_heads"));
@@ -81,31 +116,30 @@ static Value convertAttention(Emitter &b, Node &n) {
   if (!b.require(equal(group * b.extent(key, 1), heads),
                  "the query's heads are no multiple of the key's"))
     return nullptr;
-  key = repeatEach(b, widen(b, key), 1, group);
-  value = repeatEach(b, widen(b, value), 1, group);
-  Value scores = b.matmul(widen(b, query), b.transpose(key, {0, 1, 3, 2}));
+  key = repeatEach(b, b.widen(key), 1, group);
+  value = repeatEach(b, b.widen(value), 1, group);
+  Value scores = b.matmul(b.widen(query), b.transpose(key, {0, 1, 3, 2}));
   Type type = getElementTypeOrSelf(scores);
   scores = scaleScores(b, n, scores, b.extent(query, 3));
 
   // What qk_matmul_output_mode chooses from.
   SmallVector<Value> stages = {scores};
-  Value mask = n[3] ? extendMask(b, n[3], b.extent(key, 2)) : nullptr;
-  SmallVector<Value> keeps = getKeeps(b, n, scores, mask);
-  auto masked = [&](Value x) {
-    if (mask && !getElementTypeOrSelf(mask).isInteger(1))
-      x = b.add(x, b.cast(mask, type));
-    for (Value keep : keeps)
-      x = b.select(keep, x, kMasked);
-    return x;
-  };
-  stages.push_back(masked(scores));
   // A cap would bring masked keys back, so the masks come after it.
   if (double cap = n.number("softcap", 0); cap > 0)
     scores = b.mul(b.apply<TanhOp>(b.div(scores, cap)), cap);
-  stages.push_back(scores = masked(scores));
+  stages.push_back(scores);
 
+  Value mask = n[3] ? extendMask(b, n[3], b.extent(key, 2)) : nullptr;
+  if (mask && !getElementTypeOrSelf(mask).isInteger(1))
+    scores = b.add(scores, b.cast(mask, type));
+  std::optional<int64_t> left = getReach(b, n, "left_window_size");
+  for (Value keep : getKeeps(b, n, scores, mask, left))
+    scores = b.select(keep, scores, kMasked);
+  stages.push_back(scores);
+
+  scores = castForSoftmax(b, n, scores);
   Value weights = SoftmaxOp::create(b, scores, 3);
-  if (mask || n[6]) {
+  if (mask || n[6] || left) {
     Value isMasked = b.compare(Predicate::Eq, scores, kMasked);
     weights = b.select(b.reduce(ReduceKind::Min, isMasked, 3), 0, weights);
   }
@@ -114,9 +148,9 @@ static Value convertAttention(Emitter &b, Node &n) {
   uint64_t stage = n.integer("qk_matmul_output_mode", 0);
   if (stage >= stages.size())
     return b.fail("qk_matmul_output_mode must be 0 to 3");
-  n.set(3, b.cast(stages[stage], getElementTypeOrSelf(n[0])));
+  n.set(3, b.round(stages[stage], getElementTypeOrSelf(n[0])));
   Value result = b.matmul(b.cast(weights, getElementTypeOrSelf(value)), value);
-  result = b.cast(result, getElementTypeOrSelf(n[0]));
+  result = b.round(result, getElementTypeOrSelf(n[0]));
   return rank == 3 ? mergeHeads(b, result) : result;
 }
 
@@ -125,6 +159,8 @@ static Value convertRotaryEmbedding(Emitter &b, Node &n) {
   if (rank > 4 || getRank(n[1]) != tableRank || getRank(n[2]) != tableRank)
     return b.fail("the input must have rank 3 or 4, and the caches rank " +
                   Twine(tableRank));
+  if (rank == 4)
+    n.ignore({"num_heads"});
   Value x = rank == 3 ? splitHeads(b, n[0], n.count("num_heads")) : n[0];
   Index size = b.extent(x, 3);
   Index rotated = n.integer("rotary_embedding_dim", 0)
@@ -162,8 +198,7 @@ static Value convertRotaryEmbedding(Emitter &b, Node &n) {
 
 ArrayRef<Converter> getAttentionConverters() {
   static const Converter table[] = {
-      {"Attention", "F3 F3 f3 t1? F=4? f=4? i=1?", convertAttention,
-       "the softmax is in the scores' type, f32 for f16"},
+      {"Attention", "F3 F3 f3 t1? F=4? f=4? i=1?", convertAttention},
       {"RotaryEmbedding", "F3 F F i=2?", convertRotaryEmbedding},
   };
   return table;

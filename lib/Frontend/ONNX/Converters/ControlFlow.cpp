@@ -32,6 +32,8 @@ static Type joinTypes(RankedTensorType lhs, RankedTensorType rhs) {
 static Value convertIf(Emitter &b, Node &n) {
   Index condition = b.element(n[0]);
   if (condition.isConstant()) {
+    // The branch that never runs may be invalid.
+    n.ignore(kBranches);
     if (auto results = importBranch(b, n, kBranches[condition.is(0)]))
       n.results = *results;
     return n.results[0];

@@ -10,7 +10,11 @@ static std::optional<Window> readConvWindow(Emitter &b, Node &n, Value input,
   if (!b.require(type.getRank() == getRank(input) && type.hasStaticShape(),
                  "the weights must have the input's rank and static extents"))
     return std::nullopt;
-  return readWindow(b, n, input, type.getShape().drop_front(2));
+  ArrayRef<int64_t> extents = type.getShape().drop_front(2);
+  if (!b.require(llvm::equal(n.integers("kernel_shape", extents), extents),
+                 "kernel_shape is not the shape of the weights' window"))
+    return std::nullopt;
+  return readWindow(b, n, input, extents);
 }
 
 static Value convolve(Emitter &b, Window window, Value input, Value weights,
@@ -19,15 +23,20 @@ static Value convolve(Emitter &b, Window window, Value input, Value weights,
   if (!window.getStaticPadding())
     input = window.movePaddingTo(b, input,
                                  b.scalar(getElementTypeOrSelf(input), 0));
-  Value result =
-      ConvOp::create(b, toChannelsLast(b, input), weights, window.strides,
-                     window.dilations, *window.getStaticPadding(), groups);
-  if (bias) {
+  if (bias)
     b.require(equal(b.extent(bias, 0), b.extent(weights, 0)),
               "the bias must have one element for each output channel");
-    result = b.add(result, bias);
-  }
-  return toChannelsFirst(b, result);
+  input = toChannelsLast(b, input);
+  SmallVector<int64_t> padding = *window.getStaticPadding();
+  // The fused op adds the bias before it rounds.
+  if (bias && isHalf(getElementTypeOrSelf(bias)))
+    return toChannelsFirst(
+        b, FusedConvOp::create(b, input, weights, bias, /*residual=*/Value(),
+                               ActivationAttr(), window.strides,
+                               window.dilations, padding, groups));
+  Value result = ConvOp::create(b, input, weights, window.strides,
+                                window.dilations, padding, groups);
+  return toChannelsFirst(b, bias ? b.add(result, bias) : result);
 }
 
 Value buildConv(Emitter &b, Node &n, Value input, Value weights, Value bias) {

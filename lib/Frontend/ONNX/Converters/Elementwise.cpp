@@ -23,7 +23,7 @@ static Value unary(Emitter &b, Node &n) {
 template <typename Op>
 static Value chain(Emitter &b, Node &n) {
   Value result = n[0];
-  for (Value input : llvm::drop_begin(n.inputs))
+  for (Value input : n.getInputs().drop_front())
     result = b.apply<Op>(result, input);
   return result;
 }
@@ -48,17 +48,21 @@ static Value comparison(Emitter &b, Node &n) {
 //===----------------------------------------------------------------------===//
 
 static Value convertMean(Emitter &b, Node &n) {
-  return b.div(chain<AddOp>(b, n), n.inputs.size());
+  return b.div(chain<AddOp>(b, n), n.getInputs().size());
 }
 
 static Value convertPow(Emitter &b, Node &n) {
   Type type = getElementTypeOrSelf(n[0]);
-  if (isFloat(n[0]))
-    return b.apply<PowOp>(n[0], b.cast(n[1], type));
-  if (isFloat(n[1]))
-    return b.cast(b.apply<PowOp>(b.cast(n[0], b.getF64Type()),
-                                 b.cast(n[1], b.getF64Type())),
-                  type);
+  if (isFloat(n[0])) {
+    // An exponent that the base's type would round could change its parity.
+    Value exponent = b.cast(n[1], type);
+    if (exponent == n[1] || getConstant(exponent))
+      return b.apply<PowOp>(n[0], exponent);
+  }
+  if (isFloat(n[0]) || isFloat(n[1]))
+    return b.round(b.apply<PowOp>(b.cast(n[0], b.getF64Type()),
+                                  b.cast(n[1], b.getF64Type())),
+                   type);
   // Squaring keeps the bits that a double would lose. Exponents above 63 leave
   // the type's range unless the base is 0 or ±1, for which parity decides.
   Value exponent = b.cast(n[1], b.getI64Type());
@@ -73,8 +77,9 @@ static Value convertPow(Emitter &b, Node &n) {
   }
   result = b.select(b.compare(Predicate::Gt, exponent, 63),
                     b.mul(result, b.mul(power, power)), result);
-  return b.select(b.compare(Predicate::Lt, exponent, 0), b.div(1, result),
-                  result);
+  Value vanishes = b.apply<AndOp>(b.compare(Predicate::Lt, exponent, 0),
+                                  b.compare(Predicate::Eq, b.div(1, n[0]), 0));
+  return b.select(vanishes, 0, result);
 }
 
 static Value convertMod(Emitter &b, Node &n) {
@@ -117,12 +122,15 @@ static Value convertBitShift(Emitter &b, Node &n) {
   if (direction != "LEFT" && direction != "RIGHT")
     return b.fail("the direction must be LEFT or RIGHT");
   // Shifting by the width or more is undefined in arith.
-  Value last = b.scalar(getElementTypeOrSelf(n[0]),
-                        getElementTypeOrSelf(n[0]).getIntOrFloatBitWidth() - 1);
+  Type type = getElementTypeOrSelf(n[0]);
+  Value last = b.scalar(type, type.getIntOrFloatBitWidth() - 1);
   Value count = b.map<arith::AndIOp>(n[1], last);
+  Value isWithin = b.compare(Predicate::Eq, n[1], count);
+  if (direction == "RIGHT" && !type.isUnsignedInteger())
+    return b.map<arith::ShRSIOp>(n[0], b.select(isWithin, count, last));
   Value shifted = direction == "LEFT" ? b.map<arith::ShLIOp>(n[0], count)
                                       : b.map<arith::ShRUIOp>(n[0], count);
-  return b.select(b.compare(Predicate::Eq, n[1], count), shifted, 0);
+  return b.select(isWithin, shifted, 0);
 }
 
 static Value convertBitwiseNot(Emitter &b, Node &n) {
@@ -130,6 +138,8 @@ static Value convertBitwiseNot(Emitter &b, Node &n) {
 }
 
 static Value convertCast(Emitter &b, Node &n) {
+  // These are for casts to floats of 8 bits.
+  n.ignore({"round_mode", "saturate"});
   Type type = n[1] ? getElementTypeOrSelf(n[1]) : n.elementType("to");
   return type ? b.cast(n[0], type) : nullptr;
 }
@@ -152,8 +162,18 @@ static Value convertBitCast(Emitter &b, Node &n) {
 // Activations
 //===----------------------------------------------------------------------===//
 
+/// Rounding keeps the order of numbers, so a clamp can go before it, where it
+/// fuses with a layer that was computed in f32.
+static Value buildClamp(Emitter &b, Value x, double low, double high) {
+  Type type = getElementTypeOrSelf(x);
+  auto cast = x.getDefiningOp<CastOp>();
+  if (cast && isHalf(type) && getElementTypeOrSelf(cast.getInput()).isF32())
+    x = cast.getInput();
+  return b.cast(ClampOp::create(b, x, low, high), type);
+}
+
 static Value convertRelu(Emitter &b, Node &n) {
-  return isFloat(n[0]) ? ClampOp::create(b, n[0]) : b.max(n[0], 0);
+  return isFloat(n[0]) ? buildClamp(b, n[0], 0, kInfinity) : b.max(n[0], 0);
 }
 
 static Value convertClip(Emitter &b, Node &n) {
@@ -165,10 +185,14 @@ static Value convertClip(Emitter &b, Node &n) {
                ? getUniformValue(n[input])
                : std::nullopt;
   };
-  std::optional<double> low = bound(1, "min", -kInfinity);
-  std::optional<double> high = bound(2, "max", kInfinity);
+  // The defaults of the attributes are finite. An absent input is no bound.
+  double limit = n.opset >= 6 && n.opset < 11
+                     ? std::numeric_limits<float>::max()
+                     : kInfinity;
+  std::optional<double> low = bound(1, "min", -limit);
+  std::optional<double> high = bound(2, "max", limit);
   if (isFloat(n[0]) && low && high && *low <= *high)
-    return ClampOp::create(b, n[0], *low, *high);
+    return buildClamp(b, n[0], *low, *high);
   Value result = n[0];
   if (n[1] || n.has("min"))
     result = b.max(result, n[1] ? Operand(b.toScalar(n[1])) : *low);
@@ -255,10 +279,14 @@ static Value convertShrink(Emitter &b, Node &n) {
 }
 
 static Value convertDropout(Emitter &b, Node &n) {
-  if (n[2] && (!n[1] || getUniformValue(n[1]) != 0.0))
+  // Outside training nothing is dropped.
+  n.ignore({"ratio", "seed"});
+  Value ratio = n[1];
+  if (n[2] && (!ratio || getUniformValue(ratio) != 0.0))
     b.require(equal(b.element(n[2]), 0), "training mode is not supported");
+  Type maskType = n.opset < 10 ? getElementTypeOrSelf(n[0]) : b.getI1Type();
   if (n.wants(1))
-    n.set(1, b.broadcast(b.scalar(b.getI1Type(), 1), b.extents(n[0])));
+    n.set(1, b.broadcast(b.scalar(maskType, 1), b.extents(n[0])));
   return n[0];
 }
 

@@ -30,7 +30,7 @@ std::optional<Rows> getRows(Emitter &b, Value data, Value indices,
                             int64_t batchRank) {
   int64_t last = getRank(indices) - 1;
   Index tuple = b.extent(indices, last);
-  if (!tuple.isConstant() || tuple.is(0) || batchRank < 0 || batchRank > last ||
+  if (!tuple.isConstant() || batchRank < 0 || batchRank > last ||
       batchRank + tuple.getConstant() > getRank(data)) {
     b.fail("the last axis of the indices must be static, and fit the data's "
            "rank together with batch_dims");
@@ -52,6 +52,12 @@ std::optional<Rows> getRows(Emitter &b, Value data, Value indices,
     offsets = offsets
                   ? b.add(b.mul(offsets, b.fromIndex(extents[axis])), position)
                   : position;
+  }
+  // An empty tuple picks the whole tensor.
+  if (tuple.is(0)) {
+    Indices count = b.extents(indices);
+    count.pop_back();
+    offsets = b.broadcast(offsets ? offsets : b.fromIndex(0), count);
   }
   Indices merged = {product(ArrayRef(extents).take_front(depth))};
   merged.append(extents.begin() + depth, extents.end());

@@ -66,8 +66,15 @@ static Value toI64(Emitter &b, Index index) {
 /// `tensor` in a type that arith computes in.
 static Value toArith(Emitter &b, Value tensor) {
   Type type = getElementTypeOrSelf(tensor);
-  return b.cast(tensor, type.isF16() || type.isBF16() ? b.getF32Type()
-                                                      : getSignless(type));
+  return b.cast(tensor, isHalf(type) ? b.getF32Type() : getSignless(type));
+}
+
+/// The same, for sums, which are taken one term at a time and would drift in
+/// f32.
+static Value toArith(Emitter &b, Value tensor, std::optional<ReduceKind> kind) {
+  if (kind == ReduceKind::Sum && isa<FloatType>(getElementTypeOrSelf(tensor)))
+    return b.cast(tensor, b.getF64Type());
+  return toArith(b, tensor);
 }
 
 template <typename OnFloats, typename OnSigned, typename OnUnsigned = OnSigned>
@@ -108,7 +115,7 @@ static Value scan(Emitter &b, Node &n) {
     inner = inner * choose(less(axes->front(), axis), extent, 1);
   }
   Type type = getElementTypeOrSelf(n[0]);
-  Value x = b.reshape(toArith(b, n[0]), {outer, length, inner});
+  Value x = b.reshape(toArith(b, n[0], kind), {outer, length, inner});
 
   bool isReversed = n.integer("reverse", 0);
   if (n.integer("exclusive", 0)) {
@@ -126,7 +133,7 @@ static Value scan(Emitter &b, Node &n) {
         return store(b, combine(b, kind, type, before, load(b, sums, to)), sums,
                      to);
       });
-  return b.cast(b.reshape(result, extents), type);
+  return b.round(b.reshape(result, extents), type);
 }
 
 //===----------------------------------------------------------------------===//
@@ -145,13 +152,13 @@ Value buildScatter(Emitter &b, Value data, const Rows &rows, Value updates,
     return b.fail("the reduction '" + mode + "' is unknown");
 
   Type type = getElementTypeOrSelf(data);
-  Value target = flattenAt(b, toArith(b, rows.data), 1);
+  Value target = flattenAt(b, toArith(b, rows.data, kind), 1);
   Value offsets = b.flatten(rows.offsets);
   Indices counts = {b.extent(offsets, 0), b.extent(target, 1)};
   if (!b.require(equal(product(b.extents(updates)), product(counts)),
                  "the updates do not fit the indices"))
     return nullptr;
-  updates = b.reshape(toArith(b, updates), counts);
+  updates = b.reshape(toArith(b, updates, kind), counts);
   Value result =
       updateEach(b, target, counts, [&](Value state, ArrayRef<Index> at) {
         Indices to = {toIndex(b, load(b, offsets, at[0])), at[1]};
@@ -160,11 +167,45 @@ Value buildScatter(Emitter &b, Value data, const Rows &rows, Value updates,
           update = combine(b, *kind, type, load(b, state, to), update);
         return store(b, update, state, to);
       });
-  return b.cast(b.reshape(result, b.extents(data)), type);
+  return b.round(b.reshape(result, b.extents(data)), type);
+}
+
+/// Averages each row with its updates. Every term is divided before it is
+/// added, so that no sum overflows.
+static Value scatterMean(Emitter &b, Value data, const Rows &rows,
+                         Value updates) {
+  Type type = getElementTypeOrSelf(data);
+  if (type.isInteger(1))
+    return b.fail("booleans have no mean");
+  Type wide = isa<FloatType>(type)         ? b.getF64Type()
+              : type.isUnsignedInteger(64) ? type
+                                           : b.getI64Type();
+  Value own = flattenAt(b, b.cast(rows.data, wide), 1);
+  Value offsets = b.flatten(rows.offsets);
+  Index count = b.extent(offsets, 0);
+  Value others = b.reshape(b.cast(updates, wide), {count, b.extent(own, 1)});
+  auto total = [&](Value first, Value terms) {
+    return buildScatter(b, first, {first, offsets}, terms, "add");
+  };
+  auto ones = [&](Index length) {
+    return b.broadcast(b.scalar(wide, 1), {length, 1});
+  };
+  Value sizes = total(ones(b.extent(own, 0)), ones(count));
+  Value otherSizes = b.gather(sizes, offsets, 0);
+  Value mean = total(b.div(own, sizes), b.div(others, otherSizes));
+  if (isa<IntegerType>(type)) {
+    Value rest =
+        total(b.remainder(own, sizes), b.remainder(others, otherSizes));
+    Value isRoundedUp = b.compare(Predicate::Lt, b.remainder(rest, sizes), 0);
+    mean = b.sub(b.add(mean, b.div(rest, sizes)), b.cast(isRoundedUp, wide));
+  }
+  return b.round(b.reshape(mean, b.extents(data)), type);
 }
 
 static Value scatter(Emitter &b, Node &n, const Rows &rows) {
-  return buildScatter(b, n[0], rows, n[2], n.text("reduction", "none"));
+  StringRef mode = n.text("reduction", "none");
+  return mode == "mean" ? scatterMean(b, n[0], rows, n[2])
+                        : buildScatter(b, n[0], rows, n[2], mode);
 }
 
 static Value convertScatterElements(Emitter &b, Node &n) {
@@ -277,6 +318,8 @@ static State findNext(Emitter &b, Value keys, Index row, ValueRange previous) {
 }
 
 static Value convertTopK(Emitter &b, Node &n) {
+  // Where any order will do, the sorted one does.
+  n.ignore({"sorted"});
   int64_t last = getRank(n[0]) - 1;
   std::optional<int64_t> axis = n.axis("axis", -1, last + 1);
   Index count = n[1] ? b.element(n[1]) : n.integer("k");

@@ -16,11 +16,6 @@ static Moments getMoments(Emitter &b, Value x, ArrayRef<int64_t> axes) {
           b.reduce(ReduceKind::Mean, b.mul(centered, centered), axes)};
 }
 
-/// The type that statistics are computed in.
-static Value widen(Emitter &b, Value x) {
-  return getElementTypeOrSelf(x).isF64() ? x : b.cast(x, b.getF32Type());
-}
-
 /// Normalizes the last axis. `scale` and `bias` may be null.
 static Value normalizeRows(Emitter &b, Node &n, Value x, Value scale = nullptr,
                            Value bias = nullptr, bool isRms = false) {
@@ -28,35 +23,42 @@ static Value normalizeRows(Emitter &b, Node &n, Value x, Value scale = nullptr,
                              isRms);
 }
 
-static Value convertBatchNorm(Emitter &b, Node &n) {
-  Type type = getElementTypeOrSelf(n[0]);
-  Value x = getRank(n[0]) == 1 ? b.insertAxis(n[0], 1) : n[0];
+/// Normalizes in the element type of `x`, which has an axis of channels.
+static Value buildBatchNorm(Emitter &b, Node &n, Value x) {
+  Type type = getElementTypeOrSelf(x);
   Value mean = b.cast(n[3], type), variance = b.cast(n[4], type);
   Value scale = b.cast(n[1], type), bias = b.cast(n[2], type);
   double epsilon = n.number("epsilon", 1e-5);
+  double momentum = n.number("momentum", 0.9);
   if (!n.integer("training_mode", 0))
-    return b.reshape(
-        BatchNormOp::create(b, x, scale, bias, mean, variance, 1, epsilon),
-        b.extents(n[0]));
+    return BatchNormOp::create(b, x, scale, bias, mean, variance, 1, epsilon);
 
   // Training mode is spelled out, so that no fusion takes it for inference.
   int64_t rank = getRank(x);
   SmallVector<int64_t> axes = axisRange(0, rank);
   axes.erase(axes.begin() + 1);
   Moments batch = getMoments(b, x, axes);
-  double momentum = n.number("momentum", 0.9);
-  auto update = [&](Value running, Value current) {
-    return b.add(
-        b.mul(running, momentum),
-        b.mul(b.cast(b.flatten(current), getElementTypeOrSelf(running)),
-              1 - momentum));
+  auto update = [&](size_t output, Value running, Value current) {
+    Value next = b.add(b.mul(running, momentum),
+                       b.mul(b.flatten(current), 1 - momentum));
+    n.set(output, b.round(next, getElementTypeOrSelf(n[output + 2])));
   };
-  n.set(1, update(n[3], batch.mean));
-  n.set(2, update(n[4], batch.variance));
+  update(1, mean, batch.mean);
+  update(2, variance, batch.variance);
   Value y =
       b.div(batch.centered, b.apply<SqrtOp>(b.add(batch.variance, epsilon)));
-  y = b.add(b.mul(y, b.alongAxis(scale, 1, rank)), b.alongAxis(bias, 1, rank));
-  return b.reshape(y, b.extents(n[0]));
+  return b.add(b.mul(y, b.alongAxis(scale, 1, rank)),
+               b.alongAxis(bias, 1, rank));
+}
+
+static Value convertBatchNorm(Emitter &b, Node &n) {
+  // Parameters for each position would have more axes than a vector.
+  n.ignore({"spatial"});
+  Value x = getRank(n[0]) == 1 ? b.insertAxis(n[0], 1) : n[0];
+  for (Value parameter : n.getInputs())
+    x = b.widen(x, getElementTypeOrSelf(parameter));
+  return b.round(b.reshape(buildBatchNorm(b, n, x), b.extents(n[0])),
+                 getElementTypeOrSelf(n[0]));
 }
 
 template <bool isRms>
@@ -65,8 +67,9 @@ static Value convertLayerNorm(Emitter &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", -1, rank);
   if (!axis)
     return nullptr;
+  Value x = widenToStash(b, n, n[0]);
   if (!isRms && (n.wants(1) || n.wants(2))) {
-    Moments moments = getMoments(b, widen(b, n[0]), axisRange(*axis, rank));
+    Moments moments = getMoments(b, b.widen(x), axisRange(*axis, rank));
     Value deviation =
         b.apply<SqrtOp>(b.add(moments.variance, n.number("epsilon", 1e-5)));
     Type stashed = n.elementType("stash_type", b.getF32Type());
@@ -83,29 +86,30 @@ static Value convertLayerNorm(Emitter &b, Node &n) {
                           b.extent(parameter, 0).isSame(extents.back()));
   };
   if (*axis == rank - 1 && isRow(n[1]) && isRow(n[2]) &&
-      type == getElementTypeOrSelf(n[0]))
-    return normalizeRows(b, n, n[0], n[1], n[2], isRms);
+      type == getElementTypeOrSelf(x))
+    return normalizeRows(b, n, x, n[1], n[2], isRms);
 
-  Value rows = *axis == rank - 1 ? n[0] : flattenAt(b, n[0], *axis);
+  Value rows = *axis == rank - 1 ? x : flattenAt(b, x, *axis);
   Value y = normalizeRows(b, n, rows, nullptr, nullptr, isRms);
-  y = b.mul(b.cast(b.reshape(y, extents), type), n[1]);
+  y = b.mul(b.round(b.reshape(y, extents), type), n[1]);
   return n[2] ? b.add(y, n[2]) : y;
 }
 
 /// Normalizes each of `groups` runs of channels, with all their positions.
-static Value normalizeGroups(Emitter &b, Node &n, Index groups, Value scale,
-                             Value bias) {
+static Value normalizeGroups(Emitter &b, Node &n, Value x, Index groups,
+                             Value scale, Value bias) {
   Indices extents = b.extents(n[0]);
   int64_t rank = extents.size();
   Index size =
       divideProducts(Indices(ArrayRef(extents).drop_front()), {groups});
-  Value y = normalizeRows(b, n, b.reshape(n[0], {extents[0], groups, size}));
+  Value y = normalizeRows(b, n, b.reshape(x, {extents[0], groups, size}));
+  y = b.round(y, getElementTypeOrSelf(scale));
   return b.add(b.mul(b.reshape(y, extents), b.alongAxis(scale, 1, rank)),
                b.alongAxis(bias, 1, rank));
 }
 
 static Value convertInstanceNorm(Emitter &b, Node &n) {
-  return normalizeGroups(b, n, b.extent(n[0], 1), n[1], n[2]);
+  return normalizeGroups(b, n, n[0], b.extent(n[0], 1), n[1], n[2]);
 }
 
 static Value convertGroupNorm(Emitter &b, Node &n) {
@@ -114,7 +118,8 @@ static Value convertGroupNorm(Emitter &b, Node &n) {
   auto perChannel = [&](Value vector) {
     return repeatEach(b, vector, 0, b.extent(n[0], 1) / b.extent(vector, 0));
   };
-  return normalizeGroups(b, n, groups, perChannel(n[1]), perChannel(n[2]));
+  return normalizeGroups(b, n, widenToStash(b, n, n[0]), groups,
+                         perChannel(n[1]), perChannel(n[2]));
 }
 
 static Value convertMeanVarianceNorm(Emitter &b, Node &n) {
@@ -125,9 +130,11 @@ static Value convertMeanVarianceNorm(Emitter &b, Node &n) {
     return nullptr;
   SmallVector<int64_t> sorted = *getConstants(*axes);
   llvm::sort(sorted);
-  Moments moments = getMoments(b, widen(b, n[0]), sorted);
-  Value deviation = b.add(b.apply<SqrtOp>(moments.variance), 1e-9);
-  return b.cast(b.div(moments.centered, deviation), getElementTypeOrSelf(n[0]));
+  if (sorted.empty())
+    sorted = axisRange(0, getRank(n[0]));
+  Moments moments = getMoments(b, n[0], sorted);
+  return b.div(moments.centered, b.add(b.apply<SqrtOp>(moments.variance),
+                                       n.number("epsilon", 1e-9)));
 }
 
 static Value convertLpNorm(Emitter &b, Node &n) {
@@ -135,11 +142,14 @@ static Value convertLpNorm(Emitter &b, Node &n) {
   int64_t order = n.integer("p", 2);
   if (!axis || !b.require(order == 1 || order == 2, "p must be 1 or 2"))
     return nullptr;
-  Value norm = b.reduce(ReduceKind::Sum,
-                        order == 1 ? b.abs(n[0]) : b.mul(n[0], n[0]), *axis);
+  // The norm may leave the input's range, which the quotients never do.
+  Value x = b.cast(n[0], b.getF64Type());
+  Value norm =
+      b.reduce(ReduceKind::Sum, order == 1 ? b.abs(x) : b.mul(x, x), *axis);
   if (order == 2)
     norm = b.apply<SqrtOp>(norm);
-  return b.select(b.compare(Predicate::Eq, norm, 0), 0, b.div(n[0], norm));
+  return b.round(b.div(x, b.select(b.compare(Predicate::Eq, norm, 0), 1, norm)),
+                 getElementTypeOrSelf(n[0]));
 }
 
 static Value convertLRN(Emitter &b, Node &n) {

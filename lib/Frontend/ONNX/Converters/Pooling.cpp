@@ -24,10 +24,10 @@ static Indices roundUp(Emitter &b, Window &window, Value input,
   return counts;
 }
 
-/// `kind` is what the node asks for. With `isSum`, the padding that `ceil_mode`
-/// adds counts as zeros too.
+/// `kind` is what the node asks for. With `countsOverhang`, the padding that
+/// `ceil_mode` adds counts as zeros too.
 static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
-                       bool isSum = false) {
+                       bool countsOverhang = false) {
   std::optional<Window> window =
       readWindow(b, n, input, n.integers("kernel_shape"));
   if (!window)
@@ -45,7 +45,8 @@ static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
     input = window->movePaddingTo(b, input,
                                   kind == PoolKind::Max ? lowestValue(b, type)
                                                         : b.scalar(type, 0));
-  } else if (roundsUp && kind == PoolKind::AverageWithPadding && !isSum) {
+  } else if (roundsUp && kind == PoolKind::AverageWithPadding &&
+             !countsOverhang) {
     held = *getConstants(window->high);
     input = window->movePaddingTo(b, input, b.scalar(type, 0));
     kind = PoolKind::Average;
@@ -66,30 +67,43 @@ static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
 }
 
 Value buildAveragePool(Emitter &b, Node &n, Value input) {
-  return buildPool(b, n,
-                   n.integer("count_include_pad", 0)
-                       ? PoolKind::AverageWithPadding
-                       : PoolKind::Average,
-                   input);
+  if (!n.integer("count_include_pad", 0))
+    return buildPool(b, n, PoolKind::Average, input);
+  // The specification does not say whether the part of a last window that
+  // `ceil_mode` lets overhang is padding. PyTorch, whose windows are never
+  // dilated, does not count it, and the models that it exports rely on that.
+  // ONNX's reference counts it, and is the only source for dilated windows.
+  bool isDilated = llvm::any_of(n.integers("dilations"),
+                                [](int64_t step) { return step > 1; });
+  return buildPool(b, n, PoolKind::AverageWithPadding, input,
+                   /*countsOverhang=*/isDilated);
 }
 
 Value buildGlobalPool(Emitter &b, ReduceKind kind, Value input) {
   return b.reduce(kind, input, axisRange(2, getRank(input)));
 }
 
+/// Powers soon leave the range of f32 where their root does not.
+static Value widePowers(Emitter &b, Value input, double order) {
+  return b.apply<PowOp>(b.abs(b.cast(input, b.getF64Type())), order);
+}
+
 static Value convertLpPool(Emitter &b, Node &n) {
   double order = n.count("p", 2), taps = 1;
   Value means = buildPool(b, n, PoolKind::AverageWithPadding,
-                          b.apply<PowOp>(b.abs(n[0]), order), /*isSum=*/true);
+                          widePowers(b, n[0], order), /*countsOverhang=*/true);
+  if (!means)
+    return nullptr;
   for (int64_t extent : n.integers("kernel_shape"))
     taps *= extent;
-  return means ? b.apply<PowOp>(b.mul(means, taps), 1 / order) : nullptr;
+  return b.round(b.apply<PowOp>(b.mul(means, taps), 1 / order),
+                 getElementTypeOrSelf(n[0]));
 }
 
 static Value convertGlobalLpPool(Emitter &b, Node &n) {
   double order = n.count("p", 2);
-  Value powers = b.apply<PowOp>(b.abs(n[0]), order);
-  return b.apply<PowOp>(buildGlobalPool(b, ReduceKind::Sum, powers), 1 / order);
+  Value sums = buildGlobalPool(b, ReduceKind::Sum, widePowers(b, n[0], order));
+  return b.round(b.apply<PowOp>(sums, 1 / order), getElementTypeOrSelf(n[0]));
 }
 
 template <ReduceKind kind>
@@ -97,10 +111,10 @@ static Value globalPool(Emitter &b, Node &n) {
   return buildGlobalPool(b, kind, n[0]);
 }
 
-/// The offset in `input` of the first element in each window that is its
-/// maximum.
+/// The row-major offset in `input` of the first element in each window that is
+/// its maximum, or NaN.
 static Value findMaxima(Emitter &b, const Window &window, Value input,
-                        Value maxima, bool isColumnMajor) {
+                        Value maxima) {
   // Each spatial axis becomes two: the window, and the tap within it.
   Indices extents = b.extents(input);
   int64_t rank = 2 + 2 * window.getRank();
@@ -122,9 +136,7 @@ static Value findMaxima(Emitter &b, const Window &window, Value input,
     maxima = b.insertAxis(maxima, place + 1);
     taps.push_back(place + 1);
 
-    ArrayRef<Index> spatial = ArrayRef(extents).drop_front(2);
-    Index stride = product(isColumnMajor ? spatial.take_front(axis)
-                                         : spatial.drop_front(axis + 1));
+    Index stride = product(ArrayRef(extents).drop_front(axis + 3));
     offsets = b.add(b.insertAxis(b.insertAxis(offsets, place), place),
                     b.mul(inside, b.fromIndex(stride)));
     Indices layout(rank, 1);
@@ -133,18 +145,37 @@ static Value findMaxima(Emitter &b, const Window &window, Value input,
         isMaximum,
         b.reshape(b.compare(Predicate::Eq, positions, inside), layout));
   }
-  isMaximum = b.apply<AndOp>(
-      isMaximum, b.apply<NotOp>(b.compare(Predicate::Lt, input, maxima)));
+  Value isTaken = b.compare(Predicate::Eq, input, maxima);
+  if (isa<FloatType>(getElementTypeOrSelf(input)))
+    isTaken = b.apply<OrOp>(isTaken, b.apply<IsNaNOp>(input));
+  isMaximum = b.apply<AndOp>(isMaximum, isTaken);
   Value candidates =
       b.select(isMaximum, offsets, b.fromIndex(product(extents)));
   return b.removeAxes(b.reduce(ReduceKind::Min, candidates, taps), taps);
 }
 
+/// Renumbers row-major offsets so that the first spatial axis runs fastest.
+static Value toColumnMajor(Emitter &b, Value offsets, ArrayRef<Index> spatial) {
+  Value within = b.fromIndex(0);
+  for (Index extent : llvm::reverse(spatial)) {
+    Value size = b.fromIndex(extent);
+    within = b.add(b.mul(within, size), b.remainder(offsets, size));
+    offsets = b.div(offsets, size);
+  }
+  return b.add(b.mul(offsets, b.fromIndex(product(spatial))), within);
+}
+
 static Value convertMaxPool(Emitter &b, Node &n) {
+  bool isColumnMajor = n.integer("storage_order", 0);
   Value maxima = buildPool(b, n, PoolKind::Max, n[0]);
-  if (maxima && n.wants(1) && !b.hasFailed())
-    n.set(1, findMaxima(b, *readWindow(b, n, n[0], n.integers("kernel_shape")),
-                        n[0], maxima, n.integer("storage_order", 0)));
+  if (!maxima || !n.wants(1) || b.hasFailed())
+    return maxima;
+  Value offsets = findMaxima(
+      b, *readWindow(b, n, n[0], n.integers("kernel_shape")), n[0], maxima);
+  if (isColumnMajor)
+    offsets = toColumnMajor(b, offsets,
+                            ArrayRef<Index>(b.extents(n[0])).drop_front(2));
+  n.set(1, offsets);
   return maxima;
 }
 
@@ -158,13 +189,9 @@ static Value convertMaxUnpool(Emitter &b, Node &n) {
        llvm::enumerate(MutableArrayRef(extents).drop_front(2)))
     extent = (extent - 1) * window->strides[axis] + window->getSpan(axis) -
              window->low[axis] - window->high[axis];
-  // Runtimes disagree on what the indices mean under another shape.
   if (std::optional<Indices> shape = n.list("output_shape", 2)) {
     b.require(shape->size() == extents.size(), "output_shape has another rank");
-    for (auto [given, extent] : llvm::zip(*shape, extents))
-      b.require(
-          equal(given, extent),
-          "an output_shape that the window does not imply is not supported");
+    extents = *shape;
   }
   Value zeros = b.broadcast(b.scalar(getElementTypeOrSelf(n[0]), 0), extents);
   Value offsets = checkIndices(b, n[1], product(extents));
@@ -181,8 +208,7 @@ ArrayRef<Converter> getPoolingConverters() {
       {"GlobalMaxPool", "f2", globalPool<ReduceKind::Max>},
       {"LpPool", "f3", convertLpPool, "up to 3 spatial axes", 2},
       {"MaxPool", "n3", convertMaxPool, "up to 3 spatial axes"},
-      {"MaxUnpool", "f3 i i=1?", convertMaxUnpool,
-       "output_shape must be the one that the window implies"},
+      {"MaxUnpool", "f3 i i=1?", convertMaxUnpool, "up to 3 spatial axes"},
   };
   return table;
 }

@@ -6,27 +6,52 @@
 
 namespace mlir::qfuse::onnx_import {
 
-/// Integers are scaled as doubles, since the factor need not be whole.
-static Value scaleBy(Emitter &b, Value x, double factor) {
-  Type type = getElementTypeOrSelf(x);
-  if (factor == 1)
-    return x;
-  if (isa<FloatType>(type))
-    return b.mul(x, factor);
-  return b.cast(b.mul(b.cast(x, b.getF64Type()), factor), type);
+/// True if `bias` has one element for each column of `product`, and no more.
+static bool isRow(Emitter &b, Value bias, Value product) {
+  Indices extents = b.extents(bias);
+  return !extents.empty() && extents.back().isSame(b.extents(product).back()) &&
+         llvm::all_of(llvm::drop_end(extents),
+                      [](Index extent) { return extent.is(1); });
 }
 
-Value buildGemm(Emitter &b, Node &n, Value lhs, Value rhs, Value bias) {
-  if (n.integer("transA", 0))
-    lhs = b.transpose(lhs, {1, 0});
+Value buildGemm(Emitter &b, Node &n, Value lhs, Value rhs, Value bias,
+                double beta) {
+  int64_t rank = getRank(lhs);
+  if (n.integer("transA", 0) && rank > 1)
+    lhs = b.moveAxis(lhs, rank - 2, rank - 1);
   if (n.integer("transB", 0))
     rhs = b.transpose(rhs, {1, 0});
-  Value result = scaleBy(b, b.matmul(lhs, rhs), n.number("alpha", 1));
-  double beta = n.number("beta", 1);
-  if (!bias || beta == 0)
-    return result;
-  b.require(getRank(bias) <= 2, "the bias has more than two axes");
-  return b.add(result, scaleBy(b, bias, beta));
+  double alpha = n.number("alpha", 1);
+  if (beta == 0)
+    bias = nullptr;
+  if (bias)
+    b.require(getRank(bias) <= rank, "the bias has more axes than the result");
+  Value result = b.matmul(lhs, rhs);
+  Type type = getElementTypeOrSelf(result);
+
+  if (alpha == 1 && (!bias || beta == 1)) {
+    // The fused op adds the bias before it rounds.
+    if (bias && isHalf(type) && rank > 1 && isRow(b, bias, result))
+      return FusedMatMulOp::create(b, lhs, rhs, b.flatten(bias),
+                                   /*residual=*/Value(), ActivationAttr());
+    return bias ? b.add(result, bias) : result;
+  }
+  // Integers are scaled as doubles, since the factors need not be whole.
+  auto scale = [&](Value x, double factor) {
+    x = isa<FloatType>(type) ? x : b.cast(x, b.getF64Type());
+    return factor == 1 ? x : b.mul(x, factor);
+  };
+  result = scale(result, alpha);
+  return b.cast(bias ? b.add(result, scale(bias, beta)) : result, type);
+}
+
+static Value convertGemm(Emitter &b, Node &n) {
+  if (n.opset < 29 && getRank(n[0]) != 2)
+    return b.fail("input 0 must have rank 2 before opset 29");
+  // The shape of the bias tells whether it broadcasts.
+  if (n.opset < 7)
+    n.ignore({"broadcast"});
+  return buildGemm(b, n, n[0], n[1], n[2], n.number("beta", 1));
 }
 
 //===----------------------------------------------------------------------===//
@@ -165,12 +190,12 @@ static Value convertEinsum(Emitter &b, Node &n) {
   auto [inputs, output] = StringRef(equation).split("->");
   SmallVector<StringRef> texts;
   inputs.split(texts, ',');
-  if (texts.size() != n.inputs.size() || texts.size() > kMaxFolded)
+  if (texts.size() != n.getInputs().size() || texts.size() > kMaxFolded)
     return refuse();
 
   SmallVector<Term> terms;
   std::string all;
-  for (auto [text, input] : llvm::zip(texts, n.inputs)) {
+  for (auto [text, input] : llvm::zip(texts, n.getInputs())) {
     std::optional<std::string> labels =
         parseLabels(text, getRank(input) - int64_t(text.size()) + 3);
     if (!labels || int64_t(labels->size()) != getRank(input))
@@ -205,8 +230,7 @@ static Value convertEinsum(Emitter &b, Node &n) {
 ArrayRef<Converter> getProductConverters() {
   static const Converter table[] = {
       {"Einsum", "N*", convertEinsum},
-      {"Gemm", "N=2 N=2 N?",
-       [](Emitter &b, Node &n) { return buildGemm(b, n, n[0], n[1], n[2]); }},
+      {"Gemm", "N1 N=2 N?", convertGemm},
       {"MatMul", "N1 N1",
        [](Emitter &b, Node &n) { return b.matmul(n[0], n[1]); }},
   };

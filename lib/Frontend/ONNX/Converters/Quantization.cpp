@@ -18,6 +18,14 @@ static Value getParameter(Emitter &b, Value parameter) {
                                              : parameter;
 }
 
+/// The same, for a parameter of the whole tensor.
+static Value getScalar(Emitter &b, Value parameter) {
+  if (!parameter || !b.require(equal(product(b.extents(parameter)), 1),
+                               "a scale or zero point must have one element"))
+    return parameter;
+  return b.toScalar(parameter);
+}
+
 static bool isVectorOrScalar(Value parameter) {
   return !parameter || getRank(parameter) <= 1;
 }
@@ -41,10 +49,12 @@ static Value dequantize(Emitter &b, Value x, Value scale, Value zeroPoint,
                         int64_t axis = 0) {
   scale = getParameter(b, scale);
   zeroPoint = getParameter(b, zeroPoint);
-  if (!isVectorOrScalar(scale) || !isVectorOrScalar(zeroPoint))
-    return b.mul(
-        b.cast(center(b, x, zeroPoint, axis), getElementTypeOrSelf(scale)),
-        layOut(b, scale, x, axis));
+  if (!isVectorOrScalar(scale) || !isVectorOrScalar(zeroPoint)) {
+    Value factor = layOut(b, b.widen(scale), x, axis);
+    Value steps =
+        b.cast(center(b, x, zeroPoint, axis), getElementTypeOrSelf(factor));
+    return b.round(b.mul(steps, factor), getElementTypeOrSelf(scale));
+  }
   if (!zeroPoint)
     zeroPoint = b.scalar(getElementTypeOrSelf(x), 0);
   bool hasAxis = getRank(scale) || getRank(zeroPoint);
@@ -84,8 +94,10 @@ struct Parameters {
 /// Those of QuantizeLinear or DequantizeLinear, with blocks written out.
 static std::optional<Parameters> readParameters(Emitter &b, Node &n) {
   Parameters result = {getParameter(b, n[1]), getParameter(b, n[2])};
-  if (!getRank(result.scale) && (!n[2] || !getRank(result.zeroPoint)))
+  if (!getRank(result.scale) && (!n[2] || !getRank(result.zeroPoint))) {
+    n.ignore({"axis", "block_size"});
     return result;
+  }
   std::optional<int64_t> axis = n.axis("axis", 1, getRank(n[0]));
   if (!axis)
     return std::nullopt;
@@ -99,20 +111,28 @@ static std::optional<Parameters> readParameters(Emitter &b, Node &n) {
       return std::nullopt;
     if (!isBlocked)
       continue;
-    Value blocks = b.div(b.iota(b.extent(n[0], *axis)), n.count("block_size"));
-    *parameter = b.gather(*parameter, blocks, *axis);
+    Index extent = b.extent(n[0], *axis);
+    int64_t size = n.count("block_size");
+    b.require(equal(b.extent(*parameter, *axis), divideUp(extent, size)),
+              "there must be one scale and zero point for each block");
+    *parameter = b.gather(*parameter, b.div(b.iota(extent), size), *axis);
   }
   return result;
 }
 
 static Value convertQuantize(Emitter &b, Node &n) {
   std::optional<Parameters> p = readParameters(b, n);
-  Type type = n.elementType("output_dtype", b.getIntegerType(8, false));
+  // Integers always saturate.
+  n.ignore({"saturate"});
+  Type type = n.elementType("output_dtype", n[2] ? getElementTypeOrSelf(n[2])
+                                                 : b.getIntegerType(8, false));
   Type precision = n.elementType("precision", getElementTypeOrSelf(n[1]));
   if (!p || !type || !precision)
     return nullptr;
   if (!isa<IntegerType>(type) || !isa<FloatType>(precision))
     return b.fail("the output_dtype or the precision is of the wrong kind");
+  if (n[2] && type != getElementTypeOrSelf(n[2]))
+    return b.fail("the output_dtype is not the zero point's type");
   return quantize(b, b.cast(n[0], precision), p->scale, p->zeroPoint, type,
                   p->axis);
 }
@@ -122,22 +142,31 @@ static Value convertDequantize(Emitter &b, Node &n) {
   Type type = n.elementType("output_dtype", getElementTypeOrSelf(n[1]));
   if (!p || !type)
     return nullptr;
-  return dequantize(b, n[0], b.cast(p->scale, type), p->zeroPoint, p->axis);
+  if (!isa<FloatType>(type))
+    return b.fail("the output_dtype must be a float");
+  return b.round(
+      dequantize(b, n[0], b.widen(p->scale, type), p->zeroPoint, p->axis),
+      type);
 }
 
-static Value convertDynamicQuantize(Emitter &b, Node &n) {
+/// The parameters that spread `x` and 0 over u8.
+static Parameters measure(Emitter &b, Value x) {
   Type type = b.getIntegerType(8, /*isSigned=*/false);
   auto extreme = [&](ReduceKind kind) {
-    return b.toScalar(b.reduce(kind, n[0], axisRange(0, getRank(n[0]))));
+    return b.toScalar(b.reduce(kind, x, axisRange(0, getRank(x))));
   };
   Value low = b.min(extreme(ReduceKind::Min), 0);
   Value range = b.sub(b.max(extreme(ReduceKind::Max), 0), low);
   Value scale =
       b.select(b.compare(Predicate::Eq, range, 0), 1, b.div(range, 255));
-  Value zeroPoint = quantize(b, b.apply<NegOp>(low), scale, nullptr, type);
-  n.set(1, scale);
-  n.set(2, zeroPoint);
-  return quantize(b, n[0], scale, zeroPoint, type);
+  return {scale, quantize(b, b.apply<NegOp>(low), scale, nullptr, type)};
+}
+
+static Value convertDynamicQuantize(Emitter &b, Node &n) {
+  Parameters p = measure(b, n[0]);
+  n.set(1, p.scale);
+  n.set(2, p.zeroPoint);
+  return quantize(b, n[0], p.scale, p.zeroPoint, /*type=*/nullptr);
 }
 
 //===----------------------------------------------------------------------===//
@@ -162,15 +191,25 @@ static Value convertConvInteger(Emitter &b, Node &n) {
 
 /// The floats of the input at `index`, whose parameters follow it. Half-size
 /// scales are widened, so that sums keep their precision.
-static Value operand(Emitter &b, Node &n, size_t index, int64_t axis = 0) {
+static Value operand(Emitter &b, Node &n, size_t index, int64_t axis) {
   return dequantize(b, n[index], b.cast(n[index + 1], b.getF32Type()),
                     n[index + 2], axis);
 }
 
+/// The same, for an input with one scale and zero point.
+static Value operand(Emitter &b, Node &n, size_t index) {
+  return dequantize(b, n[index],
+                    getScalar(b, b.cast(n[index + 1], b.getF32Type())),
+                    getScalar(b, n[index + 2]));
+}
+
 /// Quantizes `x`, which may be null, by the parameters at `index`.
 static Value result(Emitter &b, Node &n, Value x, size_t index) {
-  return x ? quantize(b, x, n[index], n[index + 1], getElementTypeOrSelf(n[0]))
-           : nullptr;
+  if (!x)
+    return nullptr;
+  Value scale = getScalar(b, n[index]);
+  return quantize(b, x, scale, getScalar(b, n[index + 1]),
+                  getElementTypeOrSelf(n[0]));
 }
 
 /// The i32 bias at `index`, whose scale is the product of the operands'.
@@ -198,7 +237,9 @@ static Value convertQGemm(Emitter &b, Node &n) {
   Value rhs = operand(b, n, 3, n.integer("transB", 0) ? 0 : 1);
   if (double alpha = n.number("alpha", 1); bias && alpha != 1)
     bias = b.mul(bias, alpha);
-  Value y = buildGemm(b, n, lhs, rhs, bias);
+  Value y = buildGemm(b, n, lhs, rhs, bias, /*beta=*/1);
+  if (!n[7] != !n[8])
+    return b.fail("the result needs a scale and a zero point, or neither");
   return n[7] ? result(b, n, y, 7) : y;
 }
 
@@ -210,7 +251,7 @@ static Value binary(Emitter &b, Node &n) {
 
 static Value convertQLinearConcat(Emitter &b, Node &n) {
   SmallVector<Value> parts;
-  for (size_t index = 2; index < n.inputs.size(); index += 3) {
+  for (size_t index = 2; index < n.getInputs().size(); index += 3) {
     if (!n[index + 2] || !isa<FloatType>(getElementTypeOrSelf(n[index + 1])))
       return b.fail("each input needs a scale and a zero point");
     parts.push_back(operand(b, n, index));
@@ -247,23 +288,48 @@ static Value convertQLinearLeakyRelu(Emitter &b, Node &n) {
 }
 
 static Value convertQLinearSoftmax(Emitter &b, Node &n) {
-  return result(b, n, buildSoftmax(b, n, operand(b, n, 0), n.integer("opset")),
-                3);
+  // The axis defaults to the last one, whichever opset the node names.
+  int64_t opset = n.integer("opset");
+  return result(
+      b, n, buildSoftmax(b, n, operand(b, n, 0), n.has("axis") ? opset : 13),
+      3);
+}
+
+/// com.microsoft's products broadcast their scales with the result, so a vector
+/// lies along its columns. A scalar or a vector goes into an operand's
+/// dequantization, so that the product fuses.
+static Value buildScaledProduct(Emitter &b, Value lhs, Parameters left,
+                                Value rhs, Parameters right, Value bias) {
+  left.scale = getParameter(b, left.scale);
+  right.scale = getParameter(b, right.scale);
+  if (getRank(left.scale) && !getRank(right.scale))
+    std::swap(left.scale, right.scale);
+  SmallVector<Value> factors;
+  for (auto [scale, limit] : {std::pair(&left.scale, 0),
+                              std::pair(&right.scale, int(getRank(rhs) > 1))})
+    if (getRank(*scale) > limit)
+      factors.push_back(
+          std::exchange(*scale, b.scalar(getElementTypeOrSelf(*scale), 1)));
+
+  // Nothing settles which axis a vector would lie along.
+  if (left.zeroPoint && getRank(left.zeroPoint) == 1)
+    left.zeroPoint = getScalar(b, left.zeroPoint);
+  lhs = dequantize(b, lhs, left.scale, left.zeroPoint);
+  Value y = b.matmul(
+      lhs, dequantize(b, rhs, right.scale, right.zeroPoint, columnAxis(rhs)));
+  for (Value factor : factors)
+    y = b.mul(y, factor);
+  return bias ? b.add(y, bias) : y;
 }
 
 static Value convertDynamicQuantizeMatMul(Emitter &b, Node &n) {
-  Node steps = n;
-  steps.results.resize(3);
-  Value lhs = convertDynamicQuantize(b, steps);
-  lhs = dequantize(b, lhs, steps.results[1], steps.results[2]);
-  Value y = b.matmul(lhs, operand(b, n, 1, columnAxis(n[1])));
-  return n[4] ? b.add(y, n[4]) : y;
+  Parameters p = measure(b, n[0]);
+  Value lhs = quantize(b, n[0], p.scale, p.zeroPoint, /*type=*/nullptr);
+  return buildScaledProduct(b, lhs, p, n[1], {n[2], n[3]}, n[4]);
 }
 
 static Value convertMatMulIntegerToFloat(Emitter &b, Node &n) {
-  Value lhs = dequantize(b, n[0], n[2], n[4], rowAxis(n[0]));
-  Value y = b.matmul(lhs, dequantize(b, n[1], n[3], n[5], columnAxis(n[1])));
-  return n[6] ? b.add(y, n[6]) : y;
+  return buildScaledProduct(b, n[0], {n[2], n[4]}, n[1], {n[3], n[5]}, n[6]);
 }
 
 ArrayRef<Converter> getQuantizationConverters() {

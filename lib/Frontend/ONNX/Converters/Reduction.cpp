@@ -28,8 +28,10 @@ static Value sumOfSquares(Emitter &b, Value x, Axes axes) {
   return sum(b, b.mul(x, x), axes);
 }
 
+/// Squares leave the range of f32 where their root does not.
 static Value rootOfSquares(Emitter &b, Value x, Axes axes) {
-  return b.apply<SqrtOp>(sumOfSquares(b, x, axes));
+  Value squares = sumOfSquares(b, b.cast(x, b.getF64Type()), axes);
+  return b.round(b.apply<SqrtOp>(squares), getElementTypeOrSelf(x));
 }
 
 static Value logOfSum(Emitter &b, Value x, Axes axes) {
@@ -63,7 +65,7 @@ template <Reducer reducer>
 static Value reduction(Emitter &b, Node &n) {
   int64_t rank = getRank(n[0]);
   std::optional<Indices> axes = n.list("axes", 1).value_or(Indices());
-  if (axes->empty() && !n.integer("noop_with_empty_axes", 0))
+  if (!n.integer("noop_with_empty_axes", 0) && axes->empty())
     axes = llvm::to_vector_of<Index>(axisRange(0, rank));
   if (!(axes = checkAxes(b, *axes, rank)))
     return nullptr;
@@ -123,7 +125,11 @@ static Value softmax(Emitter &b, Value x, int64_t axis) {
 
 static Value logSoftmax(Emitter &b, Value x, int64_t axis) {
   Value shifted = b.sub(x, b.reduce(ReduceKind::Max, x, axis));
-  return b.sub(shifted, logOfSum(b, b.apply<ExpOp>(shifted), axis));
+  // The maximum's own term is 1, beside which the others could vanish.
+  Value isLargest = b.compare(Predicate::Eq, shifted, 0);
+  Value ties = sum(b, b.cast(isLargest, getElementTypeOrSelf(x)), axis);
+  Value rest = sum(b, b.select(isLargest, 0, b.apply<ExpOp>(shifted)), axis);
+  return b.sub(shifted, b.map<math::Log1pOp>(b.add(b.sub(ties, 1), rest)));
 }
 
 static Value hardmax(Emitter &b, Value x, int64_t axis) {

@@ -2,21 +2,22 @@
 
 #include "Shared.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 
 namespace mlir::qfuse::onnx_import {
 namespace {
 
-/// How one axis is resampled. The values are f32 of rank 0.
+/// How one axis is resampled. The values are f64 of rank 0.
 struct Resampling {
   int64_t axis;
   Index from, to;
-  Value scale;
+
+  /// The scale as a fraction, so that positions between two elements are exact.
+  Value numerator, denominator;
 
   /// The scale, where the import knows it.
-  std::optional<float> knownScale;
+  std::optional<double> knownScale;
 
   /// The region of interest, for tf_crop_and_resize.
   Value start, end;
@@ -25,7 +26,7 @@ struct Resampling {
 } // namespace
 
 static Value toFloat(Emitter &b, Index index) {
-  return b.fromIndex(index, b.getF32Type());
+  return b.fromIndex(index, b.getF64Type());
 }
 
 static Index truncate(Emitter &b, Value number) {
@@ -33,7 +34,7 @@ static Index truncate(Emitter &b, Value number) {
 }
 
 static Value elementOf(Emitter &b, Value vector, int64_t index) {
-  return b.toScalar(b.slice(b.cast(vector, b.getF32Type()), 0, index, 1));
+  return b.toScalar(b.slice(b.cast(vector, b.getF64Type()), 0, index, 1));
 }
 
 static bool isGiven(Emitter &b, Value vector) {
@@ -43,58 +44,72 @@ static bool isGiven(Emitter &b, Value vector) {
 static void setScale(Emitter &b, Resampling &r, Value scales, int64_t index) {
   if (ElementsAttr known = getConstant(scales))
     r.knownScale = ConstantData(known).getDouble(index);
-  r.scale = elementOf(b, scales, index);
+  r.numerator = elementOf(b, scales, index);
+  r.denominator = toFloat(b, 1);
   float scale = r.knownScale.value_or(1);
   if (!b.require(scale > 0 && scale <= kMaxWindow, "a scale is out of range"))
     return;
+  // The extent is a product in f32, as in ONNX's shape inference.
+  Type f32 = b.getF32Type();
   if (r.knownScale && scale == std::floor(scale))
     r.to = r.from * int64_t(scale);
   else if (r.knownScale && r.from.isConstant())
     r.to = int64_t(scale * float(r.from.getConstant()));
   else
-    r.to = truncate(b, b.mul(toFloat(b, r.from), r.scale));
+    r.to =
+        truncate(b, b.mul(b.fromIndex(r.from, f32), b.cast(r.numerator, f32)));
 }
 
 static void setSize(Emitter &b, Resampling &r, Index size) {
   r.to = size;
-  r.scale = b.div(toFloat(b, r.to), toFloat(b, r.from));
+  r.numerator = toFloat(b, r.to);
+  r.denominator = toFloat(b, r.from);
   if (r.to.isSame(r.from))
     r.knownScale = 1;
   else if (r.to.isConstant() && r.from.isConstant() && !r.from.is(0))
-    r.knownScale = float(r.to.getConstant()) / float(r.from.getConstant());
+    r.knownScale = double(r.to.getConstant()) / double(r.from.getConstant());
 }
 
 /// Gives all axes the smallest or the largest of their scales.
 static void keepAspectRatio(Emitter &b, MutableArrayRef<Resampling> plan,
                             bool takesSmallest) {
-  Value scale = plan.front().scale;
-  for (const Resampling &r : plan.drop_front())
-    scale = takesSmallest ? b.min(scale, r.scale) : b.max(scale, r.scale);
+  Value numerator = plan.front().numerator;
+  Value denominator = plan.front().denominator;
+  for (const Resampling &r : plan.drop_front()) {
+    Value lhs = b.mul(r.numerator, denominator);
+    Value takes = b.compare(takesSmallest ? Predicate::Lt : Predicate::Gt, lhs,
+                            b.mul(numerator, r.denominator));
+    numerator = b.select(takes, r.numerator, numerator);
+    denominator = b.select(takes, r.denominator, denominator);
+  }
   for (Resampling &r : plan) {
-    r.scale = scale;
+    r.numerator = numerator;
+    r.denominator = denominator;
     r.knownScale.reset();
-    r.to = truncate(b, b.add(b.mul(toFloat(b, r.from), scale), 0.5));
+    Value length = b.div(b.mul(toFloat(b, r.from), numerator), denominator);
+    r.to = truncate(b, b.add(length, 0.5));
   }
 }
 
 /// Where each index of the result lies in the input. Null on failure.
 static Value getCoordinates(Emitter &b, StringRef mode, const Resampling &r) {
-  Value x = b.cast(b.iota(r.to), b.getF32Type());
+  Value x = b.cast(b.iota(r.to), b.getF64Type());
   Value from = toFloat(b, r.from), to = toFloat(b, r.to), last = b.sub(from, 1);
   Value isSingle = b.compare(Predicate::Eq, to, 1);
-  Value scaled = b.div(b.add(x, 0.5), r.scale), centered = b.sub(scaled, 0.5);
+  auto unscale = [&](Value position) {
+    return b.div(b.mul(position, r.denominator), r.numerator);
+  };
+  Value scaled = unscale(b.add(x, 0.5)), centered = b.sub(scaled, 0.5);
   if (mode == "half_pixel")
     return centered;
   if (mode == "pytorch_half_pixel")
     return b.select(isSingle, 0, centered);
-  if (mode == "half_pixel_symmetric") {
-    Value shortfall = b.sub(1, b.div(to, b.mul(from, r.scale)));
-    return b.add(b.mul(b.mul(from, 0.5), shortfall), centered);
-  }
+  if (mode == "half_pixel_symmetric")
+    return b.add(unscale(b.sub(x, b.mul(b.sub(to, 1), 0.5))), b.mul(last, 0.5));
   if (mode == "tf_half_pixel_for_nn")
     return scaled;
   if (mode == "asymmetric")
-    return b.div(x, r.scale);
+    return unscale(x);
   if (mode == "align_corners")
     return b.select(isSingle, 0, b.div(b.mul(x, last), b.sub(to, 1)));
   if (mode != "tf_crop_and_resize")
@@ -109,6 +124,18 @@ static Value sample(Emitter &b, Value input, const Resampling &r,
                     Value positions) {
   Value indices = b.max(b.cast(positions, b.getI64Type()), 0);
   return b.gather(input, b.min(indices, b.fromIndex(r.from - 1)), r.axis);
+}
+
+/// A scale such as 0.3 has been rounded to f32, which moves the positions that
+/// lie on an element or midway between two. This puts them back. A position has
+/// moved in proportion to `distance`, which is how far it lies from the point
+/// that the scaling leaves in place.
+static Value restoreTies(Emitter &b, Value x, Value distance) {
+  Value tie = b.mul(b.map<math::FloorOp>(b.add(b.mul(x, 2), 0.5)), 0.5);
+  // The cap keeps far positions under an exact scale from being taken for ties.
+  Value error = b.min(b.mul(b.add(distance, 1), 0x1p-24), 0x1p-12);
+  return b.select(b.compare(Predicate::Le, b.abs(b.sub(x, tie)), error), tie,
+                  x);
 }
 
 static Value roundCoordinates(Emitter &b, StringRef mode, Value x) {
@@ -136,7 +163,7 @@ static Value interpolate(Emitter &b, Node &n, Value input, const Resampling &r,
   // Antialiasing widens the kernel by the factor that the axis shrinks by.
   Index reach = isCubic ? 2 : 1;
   bool widens = n.integer("antialias", 0) && r.knownScale.value_or(0) < 1;
-  Value narrowing = b.min(r.scale, 1);
+  Value narrowing = b.min(b.div(r.numerator, r.denominator), 1);
   if (widens) {
     Value support = b.min(b.div(toFloat(b, reach), narrowing), kMaxWindow);
     reach = truncate(b, b.map<math::CeilOp>(support));
@@ -146,7 +173,7 @@ static Value interpolate(Emitter &b, Node &n, Value input, const Resampling &r,
   Value center = b.insertAxis(coordinates, 1);
   Value offsets = b.sub(b.iota(2 * reach), b.fromIndex(reach - 1));
   Value positions =
-      b.add(b.map<math::FloorOp>(center), b.cast(offsets, b.getF32Type()));
+      b.add(b.map<math::FloorOp>(center), b.cast(offsets, b.getF64Type()));
   Value distance = b.abs(b.sub(positions, center));
   if (widens)
     distance = b.mul(distance, narrowing);
@@ -228,17 +255,23 @@ static Value convertResize(Emitter &b, Node &n) {
   Value scales = n[isOld ? 1 : 2], sizes = isGiven(b, n[3]) ? n[3] : nullptr;
   if (!llvm::is_contained({"nearest", "linear", "cubic"}, mode))
     return b.fail("the mode '" + mode + "' is unknown");
-  if ((!sizes && !scales) || (crops && !n[1]))
+  Value roi = n[1];
+  if ((!sizes && !scales) || (crops && !roi))
     return b.fail("it needs scales or sizes, and a roi to crop");
   if (mode != "nearest" && !isa<FloatType>(getElementTypeOrSelf(n[0])))
     return b.fail("only floats can be interpolated");
-  auto plan = planResize(b, n, crops ? n[1] : nullptr, scales, sizes);
+  if (sizes && scales)
+    b.require(equal(b.extent(scales, 0), 0), "it has both scales and sizes");
+  // Each of these is for some modes only, and for axes that change.
+  n.ignore({"antialias", "cubic_coeff_a", "exclude_outside",
+            "extrapolation_value", "nearest_mode"});
+  auto plan = planResize(b, n, crops ? roi : nullptr, scales, sizes);
   if (!plan)
     return nullptr;
 
   Value result = n[0];
-  if (mode != "nearest" && !getElementTypeOrSelf(result).isF64())
-    result = b.cast(result, b.getF32Type());
+  if (mode != "nearest")
+    result = b.widen(result);
   SmallVector<Value> outside;
   for (const Resampling &r : llvm::reverse(*plan)) {
     if (r.knownScale == 1 && !crops)
@@ -246,6 +279,11 @@ static Value convertResize(Emitter &b, Node &n) {
     Value x = getCoordinates(b, mapping, r);
     if (!x)
       return nullptr;
+    if (mode == "nearest" && (crops || !sizes))
+      x = restoreTies(b, x,
+                      crops || mapping == "half_pixel_symmetric"
+                          ? toFloat(b, r.from)
+                          : b.abs(x));
     StringRef rounding =
         n.text("nearest_mode", isOld ? "floor" : "round_prefer_floor");
     result = mode == "nearest"
@@ -262,81 +300,8 @@ static Value convertResize(Emitter &b, Node &n) {
   return b.cast(result, getElementTypeOrSelf(n[0]));
 }
 
-//===----------------------------------------------------------------------===//
-// GridSample
-//===----------------------------------------------------------------------===//
-
-/// Where a coordinate from -1 to 1 lies along an axis, after padding.
-static Value unnormalize(Emitter &b, Node &n, Value coordinate, Index extent) {
-  Value last = b.fromIndex(extent - 1, getElementTypeOrSelf(coordinate));
-  double margin = n.integer("align_corners", 0) ? 0 : 0.5;
-  Value width = b.add(last, 2 * margin);
-  Value x = b.mul(b.mul(b.add(coordinate, 1), 0.5), width);
-  StringRef padding = n.text("padding_mode", "zeros");
-  if (padding == "reflection") {
-    Value period = b.max(b.mul(width, 2), 1);
-    Value phase = b.map<arith::RemFOp>(b.abs(x), period);
-    x = b.min(phase, b.sub(period, phase));
-  } else if (padding != "zeros" && padding != "border") {
-    b.fail("the padding_mode '" + padding + "' is unknown");
-  }
-  x = b.sub(x, margin);
-  return padding == "zeros" ? x : b.min(b.max(x, 0), last);
-}
-
-static Value convertGridSample(Emitter &b, Node &n) {
-  int64_t rank = getRank(n[0]), last = rank - 1;
-  StringRef mode = n.text("mode", "linear");
-  bool isNearest = mode == "nearest";
-  if (!isNearest && mode != "linear" && mode != "bilinear")
-    return b.fail("the mode '" + mode + "' is not supported");
-  if (rank > 5 || getRank(n[1]) != rank || !b.extent(n[1], last).is(rank - 2))
-    return b.fail("the grid must have the input's rank, at most 5, and one "
-                  "coordinate for each spatial axis");
-  Indices extents = b.extents(n[0]);
-  b.require(equal(extents[0], b.extent(n[1], 0)), "the batches differ");
-  Type type =
-      getElementTypeOrSelf(n[0]).isF64() ? b.getF64Type() : b.getF32Type();
-
-  // The corners around each point: a row of the channels-last input, and its
-  // weight.
-  using Corner = std::pair<Value, Value>;
-  SmallVector<Corner> corners = {
-      {b.alongAxis(b.iota(extents[0]), 0, rank), b.scalar(type, 1)}};
-  for (int64_t axis = 2; axis < rank; ++axis) {
-    Value coordinate = b.cast(b.slice(n[1], last, last - axis, 1), type);
-    Value x = unnormalize(b, n, coordinate, extents[axis]);
-    SmallVector<Value> neighbors = {isNearest ? b.map<math::RoundEvenOp>(x)
-                                              : b.map<math::FloorOp>(x)};
-    if (!isNearest)
-      neighbors.push_back(b.add(neighbors[0], 1));
-    SmallVector<Corner> next;
-    for (Value neighbor : neighbors) {
-      Value index = b.cast(neighbor, b.getI64Type());
-      Value inside = b.min(b.max(index, 0), b.fromIndex(extents[axis] - 1));
-      Value share = b.select(b.compare(Predicate::Eq, index, inside),
-                             isNearest ? b.scalar(type, 1)
-                                       : b.sub(1, b.abs(b.sub(x, neighbor))),
-                             0);
-      for (auto [row, weight] : corners)
-        next.push_back({b.add(b.mul(row, b.fromIndex(extents[axis])), inside),
-                        b.mul(weight, share)});
-    }
-    corners = next;
-  }
-
-  Value rows = flattenAt(b, toChannelsLast(b, b.cast(n[0], type)), last), sum;
-  for (auto [row, weight] : corners) {
-    Value term = b.mul(b.gather(rows, b.removeAxes(row, last), 0), weight);
-    sum = sum ? b.add(sum, term) : term;
-  }
-  return b.cast(toChannelsFirst(b, sum), getElementTypeOrSelf(n[0]));
-}
-
 ArrayRef<Converter> getResizeConverters() {
   static const Converter table[] = {
-      {"GridSample", "f3 f3", convertGridSample,
-       "linear and nearest modes; up to 3 spatial axes"},
       {"Resize", "t f=1? f=1? i=1?", convertResize,
        "integers only in nearest mode", 11},
       {"Upsample", "t f=1", convertResize, "as Resize", 9},

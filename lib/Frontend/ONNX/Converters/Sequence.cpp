@@ -31,6 +31,12 @@ static std::optional<int64_t> getPosition(Emitter &b, Value position,
   return std::nullopt;
 }
 
+static Value convertEmpty(Emitter &b, Node &n) {
+  // The tensors that are inserted bring their type.
+  n.ignore({"dtype"});
+  return pack(b, {});
+}
+
 static Value convertAt(Emitter &b, Node &n) {
   SmallVector<Value> tensors = unpack(n[0]);
   auto position = getPosition(b, n[1], tensors.size(), tensors.size() - 1);
@@ -68,7 +74,7 @@ static Value convertSplitToSequence(Emitter &b, Node &n) {
       buildSplit(b, n[0], *axis, *parts);
   if (!tensors)
     return nullptr;
-  if (!n[1] && !n.integer("keepdims", 1))
+  if (!n.integer("keepdims", 1) && !n[1])
     for (Value &tensor : *tensors)
       tensor = b.removeAxes(tensor, *axis);
   return pack(b, *tensors);
@@ -95,8 +101,8 @@ ArrayRef<Converter> getSequenceConverters() {
       {"ConcatFromSequence", "s", convertConcatFromSequence},
       {"SequenceAt", "s i", convertAt, "a constant position"},
       {"SequenceConstruct", "T*",
-       [](Emitter &b, Node &n) { return pack(b, n.inputs); }},
-      {"SequenceEmpty", "", [](Emitter &b, Node &) { return pack(b, {}); }},
+       [](Emitter &b, Node &n) { return pack(b, n.getInputs()); }},
+      {"SequenceEmpty", "", convertEmpty},
       {"SequenceInsert", "s t i?", convertInsert, "a constant position"},
       {"SequenceLength", "s", convertLength},
       {"SplitToSequence", "t1 i?", convertSplitToSequence,

@@ -66,8 +66,14 @@ static Value convertSize(Emitter &b, Node &n) {
 }
 
 static Value convertRange(Emitter &b, Node &n) {
-  Value start = b.toScalar(n[0]), limit = b.toScalar(n[1]);
-  Value delta = b.toScalar(n[2]);
+  auto read = [&](Value x) {
+    if (isHalf(getElementTypeOrSelf(x)))
+      x = b.widen(widenToStash(b, n, x));
+    return b.toScalar(x);
+  };
+  // Only 16-bit floats are stashed.
+  n.ignore({"stash_type"});
+  Value start = read(n[0]), limit = read(n[1]), delta = read(n[2]);
   Type type = getElementTypeOrSelf(start);
   std::optional<double> first = getUniformValue(start);
   std::optional<double> last = getUniformValue(limit);
@@ -97,7 +103,8 @@ static Value convertRange(Emitter &b, Node &n) {
   Value result = b.cast(b.iota(count), type);
   if (step != 1.0)
     result = b.mul(result, delta);
-  return first == 0.0 ? result : b.add(result, start);
+  return b.round(first == 0.0 ? result : b.add(result, start),
+                 getElementTypeOrSelf(n[0]));
 }
 
 static Value convertEyeLike(Emitter &b, Node &n) {
@@ -251,15 +258,20 @@ static Value convertTile(Emitter &b, Node &n) {
   return b.reshape(b.broadcast(b.reshape(n[0], narrow), wide), to);
 }
 
+/// True if the channels of one position in a block are adjacent.
+static bool hasDepthLast(Emitter &b, Node &n) {
+  StringRef mode = n.text("mode", "DCR");
+  b.require(mode == "DCR" || mode == "CRD",
+            "the mode '" + mode + "' is unknown");
+  return mode == "DCR";
+}
+
 static Value convertDepthToSpace(Emitter &b, Node &n) {
   Index size = n.count("blocksize");
   Indices e = b.extents(n[0]);
   Index depth = e[1] / (size * size);
-  StringRef mode = n.text("mode", "DCR");
-  if (mode != "DCR" && mode != "CRD")
-    return b.fail("the mode '" + mode + "' is unknown");
   Value moved =
-      mode == "DCR"
+      hasDepthLast(b, n)
           ? b.transpose(b.reshape(n[0], {e[0], size, size, depth, e[2], e[3]}),
                         {0, 3, 4, 1, 5, 2})
           : b.transpose(b.reshape(n[0], {e[0], depth, size, size, e[2], e[3]}),
@@ -272,8 +284,9 @@ static Value convertSpaceToDepth(Emitter &b, Node &n) {
   Indices e = b.extents(n[0]);
   Index height = e[2] / size, width = e[3] / size;
   Value split = b.reshape(n[0], {e[0], e[1], height, size, width, size});
-  return b.reshape(b.transpose(split, {0, 3, 5, 1, 2, 4}),
-                   {e[0], e[1] * size * size, height, width});
+  Value moved = hasDepthLast(b, n) ? b.transpose(split, {0, 3, 5, 1, 2, 4})
+                                   : b.transpose(split, {0, 1, 3, 5, 2, 4});
+  return b.reshape(moved, {e[0], e[1] * size * size, height, width});
 }
 
 ArrayRef<Converter> getShapeConverters() {

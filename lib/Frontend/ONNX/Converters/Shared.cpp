@@ -55,6 +55,15 @@ Value repeatEach(Emitter &b, Value input, int64_t axis, Index count) {
   return b.reshape(b.broadcast(b.insertAxis(input, axis + 1), wide), to);
 }
 
+Value widenToStash(Emitter &b, Node &n, Value input) {
+  // The primitives compute in f32 or better, whatever they are given.
+  Type type = n.elementType("stash_type", b.getF32Type());
+  if (type && b.require(isa<FloatType>(type), "stash_type must be a float") &&
+      type.isF64())
+    return b.cast(input, type);
+  return input;
+}
+
 Value lowestValue(Emitter &b, Type elementType) {
   if (isa<FloatType>(elementType))
     return b.scalar(elementType, -std::numeric_limits<double>::infinity());

@@ -31,6 +31,9 @@ Value repeatEach(Emitter &b, Value input, int64_t axis, Index count);
 /// A scalar that no element of the type is below.
 Value lowestValue(Emitter &b, Type elementType);
 
+/// Computes statistics at least as precisely as `stash_type` asks for.
+Value widenToStash(Emitter &b, Node &n, Value input);
+
 /// Makes indices into an axis non-negative i64, and checks them at run time.
 Value checkIndices(Emitter &b, Value indices, Index extent);
 
@@ -67,7 +70,8 @@ inline Value toChannelsFirst(Emitter &b, Value input) {
 Value buildConv(Emitter &b, Node &n, Value input, Value weights, Value bias);
 Value buildAveragePool(Emitter &b, Node &n, Value input);
 Value buildGlobalPool(Emitter &b, ReduceKind kind, Value input);
-Value buildGemm(Emitter &b, Node &n, Value lhs, Value rhs, Value bias);
+Value buildGemm(Emitter &b, Node &n, Value lhs, Value rhs, Value bias,
+                double beta);
 Value buildSoftmax(Emitter &b, Node &n, Value input, int64_t opset);
 
 } // namespace mlir::qfuse::onnx_import

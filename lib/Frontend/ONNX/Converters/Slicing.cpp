@@ -99,7 +99,7 @@ static Value convertSplit(Emitter &b, Node &n) {
 
 static Value convertConcat(Emitter &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", std::nullopt, getRank(n[0]));
-  return axis ? b.concat(n.inputs, *axis) : nullptr;
+  return axis ? b.concat(n.getInputs(), *axis) : nullptr;
 }
 
 /// Pads an axis with its own elements.
@@ -126,6 +126,7 @@ static Value padWithElements(Emitter &b, Value input, int64_t axis, Index low,
 static Value padOrCut(Emitter &b, Value input, Indices low, Indices high,
                       StringRef mode, Value fill) {
   int64_t rank = getRank(input);
+  bool isConstant = mode == "constant";
   Indices starts, counts = b.extents(input);
   for (int64_t axis = 0; axis < rank; ++axis) {
     for (Index pad : {low[axis], high[axis]})
@@ -134,15 +135,20 @@ static Value padOrCut(Emitter &b, Value input, Indices low, Indices high,
                   "a pad is too large");
     starts.push_back(maximum(0 - low[axis], 0));
     counts[axis] = counts[axis] - starts[axis] - maximum(0 - high[axis], 0);
-    b.require(atMost(0, counts[axis]), "the pads cut more than there is");
     low[axis] = maximum(low[axis], 0);
     high[axis] = maximum(high[axis], 0);
+    if (isConstant)
+      counts[axis] = counts[axis] + low[axis] + high[axis];
+    b.require(atMost(0, counts[axis]), "the pads cut more than there is");
   }
   if (b.hasFailed())
     return nullptr;
+  // A cut at one end may reach into the constants that pad the other.
+  if (isConstant)
+    input = b.pad(input, low, high, fill);
   Value result = b.slice(input, starts, counts, Indices(rank, 1));
-  if (mode == "constant")
-    return b.pad(result, low, high, fill);
+  if (isConstant)
+    return result;
   for (int64_t axis = 0; axis < rank; ++axis)
     result = padWithElements(b, result, axis, low[axis], high[axis], mode);
   return result;

@@ -31,8 +31,9 @@ std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
   int64_t rank = getRank(input) - 2;
   StringRef mode = n.text("auto_pad", "NOTSET");
   SmallVector<int64_t> ones(rank, 1), pads(2 * rank, 0);
+  SmallVector<int64_t> given = n.integers("pads", pads);
   if (mode == "NOTSET" || mode.empty())
-    pads = n.integers("pads", pads);
+    pads = given;
   else if (!llvm::is_contained({"VALID", "SAME_UPPER", "SAME_LOWER"}, mode))
     b.fail("the auto_pad '" + mode + "' is unknown");
   Window window;
@@ -54,6 +55,11 @@ std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
         (divideUp(extent, stride) - 1) * stride + window.getSpan(axis);
     splitPadding(n, window, axis, maximum(reach - extent, 0));
   }
+  // Exporters write zeros beside auto_pad, or the pads that it stands for.
+  if (llvm::any_of(given, [](int64_t pad) { return pad != 0; }) &&
+      !b.require(window.getStaticPadding() == given,
+                 "the pads contradict auto_pad"))
+    return std::nullopt;
   return window;
 }
 
