@@ -1,3 +1,5 @@
+find_package(GTest REQUIRED)
+
 qfuse_add_subdirectories()
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

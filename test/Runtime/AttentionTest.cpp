@@ -136,7 +136,7 @@ static void checkAttention(Runtime &runtime, const Tensor &query,
   });
 }
 
-TEST(attentionOnAnyShapesAndSteps) {
+TEST(Attention, OnAnyShapesAndSteps) {
   for (int round = 0; round < 200; ++round) {
     Runtime runtime;
     Shape batch = pick<Shape>({{}, {}, {4}, {2, 2}, {2, 1, 2}});
@@ -157,7 +157,7 @@ TEST(attentionOnAnyShapesAndSteps) {
   }
 }
 
-TEST(attentionAcrossBlocks) {
+TEST(Attention, AcrossBlocks) {
   Runtime runtime(2);
   for (double offset : {0, 500, 600})
     checkAttention(
@@ -168,7 +168,7 @@ TEST(attentionAcrossBlocks) {
 
 // Keys before a mask's first effect, and after its last open key, take shorter
 // ways. A row that is masked throughout still weighs every key.
-TEST(attentionWithLongMasks) {
+TEST(Attention, WithLongMasks) {
   constexpr int64_t queries = 55, keys = 150;
   for (int round = 0; round < 40; ++round) {
     Runtime runtime;
@@ -196,7 +196,7 @@ TEST(attentionWithLongMasks) {
 }
 
 // Skipping masked keys must not hide what the unfused ops would show.
-TEST(attentionKeepsNonFiniteValues) {
+TEST(Attention, KeepsNonFiniteValues) {
   Runtime runtime;
   Tensor zero = Tensor::of({}, {0}, QFUSE_I64);
   auto maskFrom = [](int64_t key) {
@@ -221,14 +221,14 @@ TEST(attentionKeepsNonFiniteValues) {
           }
 }
 
-TEST(attentionOfHugeValuesDoesNotOverflow) {
+TEST(Attention, OfHugeValuesDoesNotOverflow) {
   Runtime runtime;
   checkAttention(runtime, Tensor({8, 4}), Tensor({40, 4}),
                  Tensor({40, 3}).fill([](Index) { return 2e38; }), {},
                  Tensor({8, 3}));
 }
 
-TEST(attentionOverVeryManyKeys) {
+TEST(Attention, OverVeryManyKeys) {
   // So long that the threads share one packed head.
   constexpr int64_t keys = 70000;
   Runtime runtime(2);
@@ -238,10 +238,10 @@ TEST(attentionOverVeryManyKeys) {
   value.fill([](Index at) { return at[0] + at[1] % 2; });
   runtime.run(qfuse_attention, "attention", query, key, value, nullptr, out);
   runtime.check(out, [](Index at) { return at[0] + 0.5; }, 1e-3);
-  EXPECT(runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES) <= 64 << 20);
+  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES) <= 64 << 20);
 }
 
-TEST(softmaxOnAnyAxis) {
+TEST(Softmax, OnAnyAxis) {
   for (int round = 0; round < 200; ++round) {
     Runtime runtime;
     Shape shape =

@@ -4,6 +4,7 @@ add_executable(qfuse-runtime-test ${sources}
 qfuse_use_runtime_internals(qfuse-runtime-test)
 target_compile_options(qfuse-runtime-test PRIVATE -O1)
 find_package(Threads REQUIRED)
-target_link_libraries(qfuse-runtime-test PRIVATE QFuseRuntime Threads::Threads)
+target_link_libraries(qfuse-runtime-test PRIVATE
+  QFuseRuntime GTest::gtest Threads::Threads)
 set_property(GLOBAL APPEND PROPERTY QFUSE_TEST_DEPENDENCIES qfuse-runtime-test)
 qfuse_add_subdirectories()

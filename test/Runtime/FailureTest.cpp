@@ -9,12 +9,12 @@ static void refuse(const std::string &message, Kernel kernel,
                    const std::string &spec, const Operands &...operands) {
   static Runtime runtime;
   qfuse_status status = runtime.attempt(kernel, spec, operands...);
-  expect(status != QFUSE_OK && runtime.message() == message,
-         "'" + spec + "' said '" + runtime.message() + "'");
+  EXPECT_NE(status, QFUSE_OK) << spec;
+  EXPECT_EQ(runtime.message(), message) << spec;
   runtime.run(qfuse_copy, "copy", Tensor({2}), Tensor({2}));
 }
 
-TEST(failureOfBadSpecs) {
+TEST(Failure, OfBadSpecs) {
   Tensor x({2, 3});
   refuse("copy at node 1: unknown or repeated key 'axis'", qfuse_copy,
          "copy axis=1 at=node 1", x, x);
@@ -32,7 +32,7 @@ TEST(failureOfBadSpecs) {
          Tensor({1, 2, 3}));
 }
 
-TEST(failureOfBadOperands) {
+TEST(Failure, OfBadOperands) {
   Tensor x({2, 3}), none;
   refuse("matmul: cannot multiply extents [2, 3] by [2, 3]", qfuse_matmul,
          "matmul", x, x, none, none, x);
@@ -57,26 +57,26 @@ TEST(failureOfBadOperands) {
   refuse("copy: a size overflows", qfuse_copy, "copy", x, huge);
 }
 
-TEST(failureOfAllocations) {
+TEST(Failure, OfAllocations) {
   Runtime runtime;
   for (int64_t bytes : {int64_t(-1), INT64_MAX, int64_t(1) << 60}) {
     qfuse_context_reset(runtime.context);
-    EXPECT(!qfuse_alloc(runtime.context, bytes));
-    EXPECT(qfuse_context_status(runtime.context) == QFUSE_OUT_OF_MEMORY);
+    EXPECT_TRUE(!qfuse_alloc(runtime.context, bytes));
+    EXPECT_TRUE(qfuse_context_status(runtime.context) == QFUSE_OUT_OF_MEMORY);
   }
   for (int64_t side : {int64_t(1) << 29, int64_t(1) << 40}) {
     qfuse_context_reset(runtime.context);
     qfuse_tensor output = {};
     int64_t extents[] = {side, side};
-    EXPECT(qfuse_output_alloc(runtime.context, QFUSE_F32, 2, extents,
-                              &output) == QFUSE_OUT_OF_MEMORY);
-    EXPECT(!output.data);
+    EXPECT_TRUE(qfuse_output_alloc(runtime.context, QFUSE_F32, 2, extents,
+                                   &output) == QFUSE_OUT_OF_MEMORY);
+    EXPECT_TRUE(!output.data);
   }
   qfuse_context_reset(runtime.context);
-  EXPECT(qfuse_alloc(runtime.context, 0));
+  EXPECT_TRUE(qfuse_alloc(runtime.context, 0));
 }
 
-TEST(failureIsStickyUntilReset) {
+TEST(Failure, IsStickyUntilReset) {
   Runtime runtime(2);
   qfuse_context *context = runtime.context;
   auto body = [](void *context, int64_t, int64_t) {
@@ -84,28 +84,29 @@ TEST(failureIsStickyUntilReset) {
                            QFUSE_INVALID_ARGUMENT,
                            "index {0} is outside {1} rows", -7, 3);
   };
-  EXPECT(qfuse_parallel_for(context, 64, 1 << 20, body, context) ==
-         QFUSE_INVALID_ARGUMENT);
-  EXPECT(qfuse_fail(context, QFUSE_UNSUPPORTED, "later") ==
-         QFUSE_INVALID_ARGUMENT);
+  EXPECT_TRUE(qfuse_parallel_for(context, 64, 1 << 20, body, context) ==
+              QFUSE_INVALID_ARGUMENT);
+  EXPECT_TRUE(qfuse_fail(context, QFUSE_UNSUPPORTED, "later") ==
+              QFUSE_INVALID_ARGUMENT);
   qfuse_locate_failure(context, "gather");
-  EXPECT(runtime.message() == "gather: index -7 is outside 3 rows");
+  EXPECT_TRUE(runtime.message() == "gather: index -7 is outside 3 rows");
   Tensor out = Tensor::of({1}, {5});
-  EXPECT(qfuse_copy(context, qfuse_plan_get(context, "copy"), Tensor({1}),
-                    out) == QFUSE_INVALID_ARGUMENT);
-  EXPECT(out[Shape{0}] == 5 && !qfuse_alloc(context, 1));
+  EXPECT_TRUE(qfuse_copy(context, qfuse_plan_get(context, "copy"), Tensor({1}),
+                         out) == QFUSE_INVALID_ARGUMENT);
+  EXPECT_TRUE(out[Shape{0}] == 5 && !qfuse_alloc(context, 1));
   qfuse_context_reset(context);
-  EXPECT(qfuse_context_status(context) == QFUSE_OK &&
-         runtime.message().empty());
+  EXPECT_TRUE(qfuse_context_status(context) == QFUSE_OK &&
+              runtime.message().empty());
 }
 
-TEST(failureOfBadOptions) {
+TEST(Failure, OfBadOptions) {
   qfuse_model *model = nullptr;
   qfuse_model_options options = {};
-  EXPECT(qfuse_model_create(&options, &model) == QFUSE_INVALID_ARGUMENT);
+  EXPECT_TRUE(qfuse_model_create(&options, &model) == QFUSE_INVALID_ARGUMENT);
   options.size = sizeof(options);
   options.threads = QFUSE_MAX_THREADS + 1;
-  EXPECT(qfuse_model_create(&options, &model) == QFUSE_INVALID_ARGUMENT &&
-         !model);
-  EXPECT(qfuse_copy(nullptr, nullptr, nullptr, nullptr) == QFUSE_OUT_OF_MEMORY);
+  EXPECT_TRUE(qfuse_model_create(&options, &model) == QFUSE_INVALID_ARGUMENT &&
+              !model);
+  EXPECT_TRUE(qfuse_copy(nullptr, nullptr, nullptr, nullptr) ==
+              QFUSE_OUT_OF_MEMORY);
 }

@@ -1,6 +1,6 @@
 //===- Harness.cpp - The driver of the runtime's tests --------------------===//
 //
-// Usage: qfuse-runtime-test PREFIX [onednn]
+// Usage: qfuse-runtime-test [GoogleTest's flags] [auto|onednn|own]
 //
 //===----------------------------------------------------------------------===//
 
@@ -9,31 +9,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <map>
 
 using namespace test;
 
-static std::map<std::string, void (*)()> &tests() {
-  static std::map<std::string, void (*)()> all;
-  return all;
-}
-
 static uint64_t randomState;
-static int failures = 0;
-static bool oneDNN = false;
+static int32_t kernels = QFUSE_KERNELS_AUTO;
 
-bool test::addTest(const char *name, void (*body)()) {
-  return tests().emplace(name, body).second;
-}
-
-bool test::usingOneDNN() { return oneDNN; }
-
-void test::expect(bool holds, const std::string &what, int line) {
-  constexpr int mostShown = 20;
-  if (!holds && ++failures <= mostShown)
-    std::printf("  FAILED: %s%s\n", what.c_str(),
-                line ? (" on line " + std::to_string(line)).c_str() : "");
-}
+bool test::usingOneDNN() { return kernels == QFUSE_KERNELS_ONEDNN; }
 
 int64_t test::randomInt(int64_t low, int64_t high) {
   randomState = randomState * 6364136223846793005u + 1442695040888963407u;
@@ -41,12 +23,12 @@ int64_t test::randomInt(int64_t low, int64_t high) {
 }
 
 Runtime::Runtime(const qfuse_model_options &options) {
-  EXPECT(qfuse_model_create(&options, &model) == QFUSE_OK);
-  EXPECT(qfuse_context_create(model, &context) == QFUSE_OK);
+  EXPECT_EQ(qfuse_model_create(&options, &model), QFUSE_OK);
+  EXPECT_EQ(qfuse_context_create(model, &context), QFUSE_OK);
 }
 
 Runtime::Runtime(int threads, const std::vector<qfuse_weight> &weights)
-    : Runtime(qfuse_model_options{sizeof(qfuse_model_options), threads, oneDNN,
+    : Runtime(qfuse_model_options{sizeof(qfuse_model_options), threads, kernels,
                                   0, 0, weights.data(),
                                   int64_t(weights.size())}) {}
 
@@ -70,8 +52,8 @@ void Runtime::check(const Tensor &out,
       wrong = " has " + std::to_string(got) + " at [" + join(index) +
               "], not " + std::to_string(want);
   });
-  expect(wrong.empty(), where + wrong);
-  expect(out.gapsAreIntact(), where + " wrote between the elements");
+  EXPECT_TRUE(wrong.empty()) << where << wrong;
+  EXPECT_TRUE(out.gapsAreIntact()) << where << " wrote between the elements";
 }
 
 std::vector<qfuse_kernel_record> Runtime::records() const {
@@ -123,19 +105,27 @@ const Activation &test::randomActivation() {
                   : activations()[randomInt(0, activations().size() - 1)];
 }
 
-int main(int argc, char **argv) {
-  std::string prefix = argc > 1 ? argv[1] : "";
-  oneDNN = argc > 2 && !std::strcmp(argv[2], "onednn");
-  int ran = 0;
-  for (auto &[name, body] : tests()) {
-    if (name.compare(0, prefix.size(), prefix))
-      continue;
-    std::printf("%s (%s)\n", name.c_str(), oneDNN ? "onednn" : qfuse_isa());
-    std::fflush(stdout);
-    randomState = name.size();
-    body();
-    ++ran;
+namespace {
+struct Reseeder : testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo &test) override {
+    randomState = std::strlen(test.name());
   }
-  std::printf("%d tests, %d failures\n", ran, failures);
-  return failures || !ran;
+};
+} // namespace
+
+int main(int argc, char **argv) {
+  testing::InitGoogleTest(&argc, argv);
+  std::string choice = argc > 1 ? argv[1] : "auto";
+  if (choice == "onednn") {
+    kernels = QFUSE_KERNELS_ONEDNN;
+  } else if (choice == "own") {
+    kernels = QFUSE_KERNELS_OWN;
+  } else if (choice != "auto") {
+    std::fprintf(stderr, "error: '%s' is not auto, onednn or own\n", argv[1]);
+    return 1;
+  }
+  testing::UnitTest &tests = *testing::UnitTest::GetInstance();
+  tests.listeners().Append(new Reseeder);
+  // A filter that matches nothing is a mistake.
+  return RUN_ALL_TESTS() || !tests.test_to_run_count();
 }

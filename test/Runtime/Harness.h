@@ -4,6 +4,7 @@
 #define QFUSE_TEST_RUNTIME_HARNESS_H
 
 #include "qfuse-c/Kernels.h"
+#include "gtest/gtest.h"
 
 #include <cmath>
 #include <functional>
@@ -16,16 +17,6 @@ namespace test {
 
 using Shape = std::vector<int64_t>;
 using Index = const Shape &;
-
-/// Defines a test; the driver runs those whose names start with its argument.
-#define TEST(name)                                                             \
-  static void name();                                                          \
-  [[maybe_unused]] static const bool name##Added = test::addTest(#name, name); \
-  static void name()
-bool addTest(const char *name, void (*body)());
-
-#define EXPECT(condition) test::expect(condition, #condition, __LINE__)
-void expect(bool holds, const std::string &what, int line = 0);
 
 /// Seeded anew for each test, so failures repeat. Both bounds are included.
 int64_t randomInt(int64_t low, int64_t high);
@@ -103,7 +94,7 @@ public:
   void run(Kernel kernel, const std::string &spec,
            const Operands &...operands) {
     qfuse_status status = attempt(kernel, spec, operands...);
-    expect(status == QFUSE_OK, spec + " failed: " + message());
+    EXPECT_EQ(status, QFUSE_OK) << spec << " failed: " << message();
   }
   /// Compares every element of the last result; NaN must match NaN.
   void check(const Tensor &out, const std::function<double(Index)> &expected,

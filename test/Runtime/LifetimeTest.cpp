@@ -15,7 +15,7 @@ static void multiply(Runtime &runtime, int64_t rows, const Tensor &weights) {
               Tensor(), Tensor({rows, weights.shape[1]}));
 }
 
-TEST(lifetimeSecondCallMakesNothing) {
+TEST(Lifetime, SecondCallMakesNothing) {
   Runtime runtime;
   Tensor matrix({40, 24}), filters({16, 16, 3, 3});
   auto infer = [&] {
@@ -30,20 +30,21 @@ TEST(lifetimeSecondCallMakesNothing) {
     return counts;
   };
   Shape first = infer();
-  EXPECT(first[0] == 2 && first[1] == 2 && first[2] == (usingOneDNN() ? 2 : 0));
-  EXPECT(infer() == first);
-  EXPECT(runtime.ran(usingOneDNN() ? "onednn:" : "qfuse:"));
+  EXPECT_TRUE(first[0] == 2 && first[1] == 2 &&
+              first[2] == (usingOneDNN() ? 2 : 0));
+  EXPECT_TRUE(infer() == first);
+  EXPECT_TRUE(runtime.ran(usingOneDNN() ? "onednn:" : "qfuse:"));
 }
 
-TEST(lifetimeNewLengthsRepackNothing) {
+TEST(Lifetime, NewLengthsRepackNothing) {
   Runtime runtime;
   Tensor matrix({64, 96});
   for (int64_t rows : {1, 2, 17, 128, 700})
     multiply(runtime, rows, matrix);
-  EXPECT(runtime.counter(QFUSE_COUNTER_WEIGHTS_PACKED) == 1);
+  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_WEIGHTS_PACKED) == 1);
 }
 
-TEST(lifetimeCachesAreBounded) {
+TEST(Lifetime, CachesAreBounded) {
   Runtime runtime;
   Tensor matrix({2, 600});
   for (int64_t length = 1; length <= 600; ++length) {
@@ -54,24 +55,24 @@ TEST(lifetimeCachesAreBounded) {
     if (length < 40)
       multiply(runtime, 1, matrix);
   }
-  EXPECT(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CACHED) ==
-         (usingOneDNN() ? 512 : 0));
-  EXPECT(runtime.counter(QFUSE_COUNTER_WEIGHTS_PACKED) < 10);
+  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CACHED) ==
+              (usingOneDNN() ? 512 : 0));
+  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_WEIGHTS_PACKED) < 10);
 }
 
-TEST(lifetimeOriginalWeightsAreReleased) {
+TEST(Lifetime, OriginalWeightsAreReleased) {
   constexpr int64_t side = 256, bytes = side * side * 4;
   for (int64_t release :
        {QFUSE_WEIGHT_KEEP, QFUSE_WEIGHT_MAPPED, QFUSE_WEIGHT_DISPOSABLE}) {
     std::vector<float> ones(side * side, 1);
     std::FILE *file = std::tmpfile();
-    EXPECT(write(fileno(file), ones.data(), bytes) == bytes);
+    EXPECT_TRUE(write(fileno(file), ones.data(), bytes) == bytes);
     void *mapped =
         mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0);
     auto *data = release == QFUSE_WEIGHT_MAPPED ? static_cast<float *>(mapped)
                                                 : ones.data();
     Runtime runtime(1, {{data, bytes, release}});
-    EXPECT(qfuse_weights(runtime.context)[0] == data);
+    EXPECT_TRUE(qfuse_weights(runtime.context)[0] == data);
 
     int64_t extents[] = {side, side}, transposed[] = {1, side};
     qfuse_tensor weights = {data, QFUSE_F32, QFUSE_TENSOR_CONSTANT,
@@ -84,20 +85,20 @@ TEST(lifetimeOriginalWeightsAreReleased) {
       runtime.check(out, [](Index) { return side; });
     }
     bool disposed = release == QFUSE_WEIGHT_DISPOSABLE && !usingOneDNN();
-    EXPECT((runtime.counter(QFUSE_COUNTER_RELEASED_BYTES) >= bytes / 2) ==
-           (disposed || release == QFUSE_WEIGHT_MAPPED));
-    EXPECT(data[side * side / 2] == (disposed ? 0 : 1));
+    EXPECT_TRUE((runtime.counter(QFUSE_COUNTER_RELEASED_BYTES) >= bytes / 2) ==
+                (disposed || release == QFUSE_WEIGHT_MAPPED));
+    EXPECT_TRUE(data[side * side / 2] == (disposed ? 0 : 1));
     // A broken promise is an error, not a product with zeros.
     weights.strides = transposed;
-    EXPECT(runtime.attempt(qfuse_matmul, "matmul", lhs, &weights, Tensor(),
-                           Tensor(), out) ==
-           (disposed ? QFUSE_INVALID_ARGUMENT : QFUSE_OK));
+    EXPECT_TRUE(runtime.attempt(qfuse_matmul, "matmul", lhs, &weights, Tensor(),
+                                Tensor(), out) ==
+                (disposed ? QFUSE_INVALID_ARGUMENT : QFUSE_OK));
     munmap(mapped, bytes);
     std::fclose(file);
   }
 }
 
-TEST(lifetimeArenaLevelsOff) {
+TEST(Lifetime, ArenaLevelsOff) {
   Runtime runtime;
   int64_t settled = 0;
   for (int call = 0; call < 2000; ++call) {
@@ -106,9 +107,9 @@ TEST(lifetimeArenaLevelsOff) {
     for (int step = 0; step < 12; ++step) {
       int64_t bytes = randomInt(0, 1 << 18) * (call % 200 == 0 ? 64 : 1);
       auto *block = static_cast<char *>(qfuse_alloc(runtime.context, bytes));
-      EXPECT(block && reinterpret_cast<uintptr_t>(block) % 64 == 0);
+      EXPECT_TRUE(block && reinterpret_cast<uintptr_t>(block) % 64 == 0);
       for (auto [other, size] : live)
-        EXPECT(block + bytes <= other || other + size <= block);
+        EXPECT_TRUE(block + bytes <= other || other + size <= block);
       live.emplace_back(block, bytes);
       if (oneIn(2)) {
         auto victim = live.begin() + randomInt(0, live.size() - 1);
@@ -118,26 +119,26 @@ TEST(lifetimeArenaLevelsOff) {
     }
     settled = runtime.counter(QFUSE_COUNTER_ALLOCATIONS);
   }
-  EXPECT(settled >= 2 && settled <= 4);
+  EXPECT_TRUE(settled >= 2 && settled <= 4);
   qfuse_context_destroy(std::exchange(runtime.context, nullptr));
-  EXPECT(runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES) == 0);
+  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES) == 0);
 }
 
-TEST(lifetimeOutputsOutliveTheModel) {
+TEST(Lifetime, OutputsOutliveTheModel) {
   qfuse_tensor output = {};
   int64_t extents[] = {2, 3};
-  EXPECT(qfuse_output_alloc(Runtime().context, QFUSE_I64, 2, extents,
-                            &output) == QFUSE_OK);
-  EXPECT(output.extents != extents && output.extents[1] == 3 &&
-         output.strides[0] == 3);
-  EXPECT(reinterpret_cast<uintptr_t>(output.data) % 64 == 0);
+  EXPECT_TRUE(qfuse_output_alloc(Runtime().context, QFUSE_I64, 2, extents,
+                                 &output) == QFUSE_OK);
+  EXPECT_TRUE(output.extents != extents && output.extents[1] == 3 &&
+              output.strides[0] == 3);
+  EXPECT_TRUE(reinterpret_cast<uintptr_t>(output.data) % 64 == 0);
   std::memset(output.data, 0, 6 * sizeof(int64_t));
   qfuse_output_free(&output);
-  EXPECT(!output.data);
+  EXPECT_TRUE(!output.data);
   qfuse_output_free(&output);
 }
 
-TEST(lifetimeRecordsAndProfile) {
+TEST(Lifetime, RecordsAndProfile) {
   Runtime runtime;
   Tensor matrix({8, 4});
   qfuse_context_set_profiling(runtime.context, 1);
@@ -150,14 +151,16 @@ TEST(lifetimeRecordsAndProfile) {
       runtime.context, 1, 1, [](void *, int64_t, int64_t) {}, nullptr, "add");
 
   std::vector<qfuse_kernel_record> records = runtime.records();
-  EXPECT(records.size() == 2 && records[0].location == std::string("dense 1"));
-  EXPECT(!(records.at(0).flags & QFUSE_KERNEL_REORDERED));
-  EXPECT(records.at(1).flags & QFUSE_KERNEL_REORDERED);
+  EXPECT_TRUE(records.size() == 2 &&
+              records[0].location == std::string("dense 1"));
+  EXPECT_TRUE(!(records.at(0).flags & QFUSE_KERNEL_REORDERED));
+  EXPECT_TRUE(records.at(1).flags & QFUSE_KERNEL_REORDERED);
   int64_t count = 0;
   const qfuse_profile_event *events =
       qfuse_context_profile(runtime.context, &count);
-  EXPECT(count == 4 && events[3].kernel->op == std::string("loop"));
-  EXPECT(events[0].operations == 2 * 5 * 8 * 4 &&
-         events[0].bytes == 4 * (40 + 32 + 20));
-  EXPECT(events[0].duration_ns > 0 && events[1].start_ns > events[0].start_ns);
+  EXPECT_TRUE(count == 4 && events[3].kernel->op == std::string("loop"));
+  EXPECT_TRUE(events[0].operations == 2 * 5 * 8 * 4 &&
+              events[0].bytes == 4 * (40 + 32 + 20));
+  EXPECT_TRUE(events[0].duration_ns > 0 &&
+              events[1].start_ns > events[0].start_ns);
 }

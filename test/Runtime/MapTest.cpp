@@ -22,7 +22,7 @@ static Shape randomShape() {
                       {9001}});
 }
 
-TEST(mapCopiesAnyStrides) {
+TEST(Map, CopiesAnyStrides) {
   Runtime runtime(2);
   for (int round = 0; round < 120; ++round) {
     Shape shape = randomShape();
@@ -37,7 +37,7 @@ TEST(mapCopiesAnyStrides) {
   }
 }
 
-TEST(mapRoundsToEvenBF16) {
+TEST(Map, RoundsToEvenBF16) {
   Runtime runtime;
   double step = 1.0 / 128;
   Tensor out({5}, QFUSE_BF16);
@@ -50,7 +50,7 @@ TEST(mapRoundsToEvenBF16) {
   runtime.check(out, [&](Index at) { return expected[at]; }, 0);
 }
 
-TEST(mapQuantizesBitForBit) {
+TEST(Map, QuantizesBitForBit) {
   Runtime runtime;
   for (int round = 0; round < 120; ++round) {
     Shape shape = randomShape();
@@ -93,7 +93,7 @@ TEST(mapQuantizesBitForBit) {
   }
 }
 
-TEST(mapTransposesTensorsBeyondTheCaches) {
+TEST(Map, TransposesTensorsBeyondTheCaches) {
   // Such results are streamed past the caches, in whole lines where they can
   // be.
   constexpr int64_t rows = 192, columns = 40003;
@@ -115,12 +115,12 @@ TEST(mapTransposesTensorsBeyondTheCaches) {
   for (int64_t i = 0; i < rows * columns; ++i)
     wrong += codes[i % columns * rows + i / columns] != i % 251 ||
              values[i] != i % 251 * 2;
-  EXPECT(wrong == 0);
+  EXPECT_TRUE(wrong == 0);
   qfuse_output_free(&floats);
   qfuse_output_free(&bytes);
 }
 
-TEST(mapQuantizesLargeImagesInEitherLayout) {
+TEST(Map, QuantizesLargeImagesInEitherLayout) {
   // Parts of a large tile take turns, each with its own scale.
   Runtime runtime(2);
   for (int64_t channels : {3, 13, 70})
@@ -148,11 +148,11 @@ TEST(mapQuantizesLargeImagesInEitherLayout) {
         int64_t wrong = 0;
         for (int64_t i = 0; i < count; ++i)
           wrong += codes[at(to, i)] != i % 251;
-        EXPECT(wrong == 0);
+        EXPECT_TRUE(wrong == 0);
       }
 }
 
-TEST(mapQuantizesNearTiesAsDivisionDoes) {
+TEST(Map, QuantizesNearTiesAsDivisionDoes) {
   Runtime runtime;
   // Each row has one value that is a few floats from a tie, so that no other
   // value sends it down the slow path.
@@ -172,7 +172,7 @@ TEST(mapQuantizesNearTiesAsDivisionDoes) {
       0);
 }
 
-TEST(mapBatchNormKeepsNaN) {
+TEST(Map, BatchNormKeepsNaN) {
   Runtime runtime;
   for (int round = 0; round < 80; ++round) {
     Shape shape = randomShape();
@@ -201,7 +201,7 @@ TEST(mapBatchNormKeepsNaN) {
   }
 }
 
-TEST(mapActivationsAreAccurate) {
+TEST(Map, ActivationsAreAccurate) {
   Runtime runtime;
   Tensor sweep =
       Tensor({6001}).fill([](Index at) { return (at[0] - 3000) / 150.0; });
@@ -217,7 +217,7 @@ TEST(mapActivationsAreAccurate) {
   }
 }
 
-TEST(layerNormOnAnyStrides) {
+TEST(LayerNorm, OnAnyStrides) {
   Runtime runtime;
   for (int round = 0; round < 60; ++round) {
     Shape shape = pick<Shape>({{1}, {5, 7}, {2, 3, 70}, {3, 128}, {0, 4}});

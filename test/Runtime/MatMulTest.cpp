@@ -24,7 +24,7 @@ static void checkProduct(Runtime &runtime, const Tensor &lhs, const Tensor &rhs,
       tolerance);
 }
 
-TEST(matmulOnAnyShapesAndStrides) {
+TEST(MatMul, OnAnyShapesAndStrides) {
   for (int round = 0; round < 200; ++round) {
     Runtime runtime;
     Shape batch = pick<Shape>({{}, {}, {3}, {2, 3}});
@@ -44,7 +44,7 @@ TEST(matmulOnAnyShapesAndStrides) {
   }
 }
 
-TEST(matmulAcrossBlocks) {
+TEST(MatMul, AcrossBlocks) {
   for (Shape size :
        {Shape{7, 4200, 19}, {410, 9, 40}, {1, 1100, 150}, {20, 60, 700}}) {
     Runtime runtime(2);
@@ -54,7 +54,7 @@ TEST(matmulAcrossBlocks) {
   }
 }
 
-TEST(matmulOverItsResidual) {
+TEST(MatMul, OverItsResidual) {
   Runtime runtime;
   constexpr int64_t depth = 4200;
   auto one = [](Index) { return 1; };
@@ -65,7 +65,7 @@ TEST(matmulOverItsResidual) {
   runtime.check(out, [](Index at) { return depth + at[0] * 100 + at[1]; }, 0);
 }
 
-TEST(matmulOfEmptyTensors) {
+TEST(MatMul, OfEmptyTensors) {
   Runtime runtime;
   for (Shape size : {Shape{0, 3, 4}, {3, 0, 4}, {3, 4, 0}})
     checkProduct(runtime, Tensor({2, size[0], size[1]}),
@@ -73,12 +73,12 @@ TEST(matmulOfEmptyTensors) {
                  Tensor({2, size[0], size[2]}));
 }
 
-TEST(matmulSaysHowItDidBF16) {
+TEST(MatMul, SaysHowItDidBF16) {
   Runtime runtime;
   checkProduct(runtime, Tensor({3, 5}, QFUSE_BF16), Tensor({5, 4}, QFUSE_BF16),
                Tensor(), Tensor(), Tensor({3, 4}, QFUSE_BF16));
   qfuse_kernel_record record = runtime.records().at(0);
-  EXPECT(record.arithmetic == std::string("bf16") ||
-         record.reason ==
-             std::string("this processor has no bf16 instructions"));
+  EXPECT_TRUE(record.arithmetic == std::string("bf16") ||
+              record.reason ==
+                  std::string("this processor has no bf16 instructions"));
 }

@@ -55,7 +55,7 @@ static bool holdsInChild(const std::function<bool()> &body) {
   return status == 0;
 }
 
-TEST(threadsCoverALoopOnce) {
+TEST(Threads, CoverALoopOnce) {
   struct Loop {
     qfuse_context *context;
     std::vector<std::atomic<int>> visits;
@@ -73,19 +73,19 @@ TEST(threadsCoverALoopOnce) {
         qfuse_parallel_for(loop.context, end - begin, INT64_MAX, inner,
                            &loop.visits[begin]);
       };
-      EXPECT(qfuse_parallel_for(runtime.context, count, 1 << 20, outer,
-                                &loop) == QFUSE_OK);
+      EXPECT_TRUE(qfuse_parallel_for(runtime.context, count, 1 << 20, outer,
+                                     &loop) == QFUSE_OK);
       for (std::atomic<int> &visits : loop.visits)
-        EXPECT(visits == 1);
+        EXPECT_TRUE(visits == 1);
     }
   }
 }
 
-TEST(threadsShareModels) {
+TEST(Threads, ShareModels) {
   Network network;
   Runtime alone(2), shared(2), other(3);
   Network::Results expected;
-  EXPECT(network.run(alone.context, expected));
+  EXPECT_TRUE(network.run(alone.context, expected));
   std::vector<Network::Results> results(10);
   std::vector<std::thread> callers;
   for (size_t i = 0; i < results.size(); ++i)
@@ -102,36 +102,36 @@ TEST(threadsShareModels) {
         results[i].out, [&](Index at) { return expected.out[at]; },
         i < 8 ? 0 : 1e-3);
   }
-  EXPECT(shared.counter(QFUSE_COUNTER_WEIGHTS_PACKED) == 2);
+  EXPECT_TRUE(shared.counter(QFUSE_COUNTER_WEIGHTS_PACKED) == 2);
 }
 
-TEST(threadsDoNotChangeOurResults) {
+TEST(Threads, DoNotChangeOurResults) {
   Network network;
   Network::Results expected, results;
   qfuse_model_options options = {sizeof(options), 1, QFUSE_KERNELS_AUTO, 0, 0,
                                  nullptr,         0};
-  EXPECT(network.run(Runtime(options).context, expected));
+  EXPECT_TRUE(network.run(Runtime(options).context, expected));
   for (int threads : {2, 3, 7}) {
     options.threads = threads;
-    EXPECT(network.run(Runtime(options).context, results));
-    EXPECT(results.out.sameBytesAs(expected.out));
+    EXPECT_TRUE(network.run(Runtime(options).context, results));
+    EXPECT_TRUE(results.out.sameBytesAs(expected.out));
   }
 }
 
-TEST(threadsSurviveFork) {
+TEST(Threads, SurviveFork) {
   Network network;
   Runtime runtime(2);
   Network::Results expected, results;
-  EXPECT(network.run(runtime.context, expected));
+  EXPECT_TRUE(network.run(runtime.context, expected));
   auto agrees = [&] {
     return network.run(runtime.context, results) &&
            results.out.sameBytesAs(expected.out);
   };
-  EXPECT(holdsInChild([&] { return agrees() && holdsInChild(agrees); }));
-  EXPECT(agrees());
+  EXPECT_TRUE(holdsInChild([&] { return agrees() && holdsInChild(agrees); }));
+  EXPECT_TRUE(agrees());
 }
 
-TEST(threadsHaveDefaultContexts) {
+TEST(Threads, HaveDefaultContexts) {
   qfuse_context *mine = qfuse_default_context();
   bool separate = false;
   std::thread([&] {
@@ -139,15 +139,15 @@ TEST(threadsHaveDefaultContexts) {
     separate = theirs != mine &&
                qfuse_context_model(theirs) == qfuse_context_model(mine);
   }).join();
-  EXPECT(separate && mine == qfuse_default_context());
+  EXPECT_TRUE(separate && mine == qfuse_default_context());
 }
 
 #ifndef QFUSE_ADDRESS_SANITIZER
 // The sanitizer itself cannot run within a limit on the address space.
-TEST(threadsAndMemoryMayBeRefused) {
+TEST(Threads, AndMemoryMayBeRefused) {
   if (usingOneDNN())
     return;
-  EXPECT(holdsInChild([] {
+  EXPECT_TRUE(holdsInChild([] {
     Network network;
     Network::Results results;
     Runtime runtime(200);
@@ -165,8 +165,8 @@ TEST(threadsAndMemoryMayBeRefused) {
 }
 #endif
 
-TEST(threadsFollowAffinity) {
-  EXPECT(holdsInChild([] {
+TEST(Threads, FollowAffinity) {
+  EXPECT_TRUE(holdsInChild([] {
     cpu_set_t one = {};
     CPU_SET(sched_getcpu(), &one);
     return !sched_setaffinity(0, sizeof(one), &one) &&
@@ -174,23 +174,23 @@ TEST(threadsFollowAffinity) {
   }));
 }
 
-TEST(threadsFollowCgroupQuotas) {
+TEST(Threads, FollowCgroupQuotas) {
   namespace fs = std::filesystem;
   std::string root = fs::temp_directory_path() / "qfuse-cgroup-XXXXXX";
-  EXPECT(mkdtemp(root.data()));
+  EXPECT_TRUE(mkdtemp(root.data()));
   auto write = [&](const std::string &path, const char *text) {
     fs::create_directories(fs::path(root + path).parent_path());
     std::ofstream(root + path) << text;
   };
-  EXPECT(qfuse::rt::cgroupProcessors(root) == 0);
+  EXPECT_TRUE(qfuse::rt::cgroupProcessors(root) == 0);
   write("/proc/self/cgroup", "0::/pod/app\n");
   write("/sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
-  EXPECT(qfuse::rt::cgroupProcessors(root) == 0);
+  EXPECT_TRUE(qfuse::rt::cgroupProcessors(root) == 0);
   write("/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
-  EXPECT(qfuse::rt::cgroupProcessors(root) == 3);
+  EXPECT_TRUE(qfuse::rt::cgroupProcessors(root) == 3);
   write("/proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1\n");
   write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   write("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-  EXPECT(qfuse::rt::cgroupProcessors(root) == 1);
+  EXPECT_TRUE(qfuse::rt::cgroupProcessors(root) == 1);
   fs::remove_all(root);
 }

@@ -91,7 +91,7 @@ static void checkConv(Runtime &runtime, const Geometry &geometry,
       tolerance);
 }
 
-TEST(convOnAnyGeometry) {
+TEST(Conv, OnAnyGeometry) {
   for (int round = 0; round < 120; ++round) {
     Runtime runtime;
     Geometry geometry = Geometry::random();
@@ -113,7 +113,7 @@ TEST(convOnAnyGeometry) {
   }
 }
 
-TEST(convAcrossBlocks) {
+TEST(Conv, AcrossBlocks) {
   Runtime runtime(2);
   Tensor deep({3, 2100, 2, 2}), wide({5, 300, 3, 3}), pointwise({40, 18, 1, 1});
   checkConv(runtime, Geometry::square({3, 3}, 2, 1), 1, Tensor({1, 3, 3, 2100}),
@@ -124,7 +124,7 @@ TEST(convAcrossBlocks) {
             Tensor({2, 15, 17, 18}), pointwise.constant(), randomActivation());
 }
 
-TEST(convDepthwiseOnNeighbours) {
+TEST(Conv, DepthwiseOnNeighbours) {
   for (int round = 0; round < 80; ++round) {
     Runtime runtime;
     int64_t side = pick({3, 3, 5, 7});
@@ -140,7 +140,7 @@ TEST(convDepthwiseOnNeighbours) {
   }
 }
 
-TEST(convByWinograd) {
+TEST(Conv, ByWinograd) {
   Runtime runtime(2);
   Tensor narrow({16, 16, 3, 3}), wide({48, 16, 3, 3});
   for (Shape size :
@@ -149,11 +149,11 @@ TEST(convByWinograd) {
               Tensor::strided({size[0], size[1], size[2], 16}),
               (size[1] < 10 ? wide : narrow).constant(), randomActivation(),
               5e-5);
-  EXPECT(usingOneDNN() ||
-         (runtime.ran("winograd2x2") && runtime.ran("winograd4x4")));
+  EXPECT_TRUE(usingOneDNN() ||
+              (runtime.ran("winograd2x2") && runtime.ran("winograd4x4")));
 }
 
-TEST(convKeepsNaNWithinItsWindow) {
+TEST(Conv, KeepsNaNWithinItsWindow) {
   Runtime runtime;
   Tensor input({1, 14, 14, 16}), weights({16, 16, 3, 3});
   input.set({0, 5, 6, 3}, NAN);
@@ -161,7 +161,7 @@ TEST(convKeepsNaNWithinItsWindow) {
             weights.constant(), {"", [](double x) { return x; }});
 }
 
-TEST(poolOnAnyGeometry) {
+TEST(Pool, OnAnyGeometry) {
   for (int round = 0; round < 150; ++round) {
     Runtime runtime;
     Geometry geometry = Geometry::random();
