@@ -22,7 +22,7 @@ def load_qfuse(path: str, feed: Feed, threads: int, **options: Any) -> Loaded:
     import qfuse
 
     # As qfuse-run does.
-    model = qfuse.compile(path, threads, map_weights=True, **options)
+    model = qfuse.compile(path, threads, **options)
 
     def describe() -> dict[str, Any]:
         operations = sum(event["operations"] for event in model.profile(feed))

@@ -20,11 +20,12 @@ endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/qfuse)
 
-nanobind_add_module(QFusePython NB_DOMAIN qfuse NB_SUPPRESS_WARNINGS Native.cpp)
+nanobind_add_module(QFusePython NB_DOMAIN qfuse NB_SUPPRESS_WARNINGS
+  Calls.cpp Native.cpp)
 target_compile_options(QFusePython PRIVATE -Wall)
 target_compile_definitions(QFusePython PRIVATE QFUSE_VERSION="${PROJECT_VERSION}")
 target_include_directories(QFusePython PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(QFusePython PRIVATE QFuseCAPI)
+target_link_libraries(QFusePython PRIVATE QFuseCAPI ${CMAKE_DL_LIBS})
 set_target_properties(QFusePython PROPERTIES
   OUTPUT_NAME _native
   LIBRARY_OUTPUT_DIRECTORY ${package})

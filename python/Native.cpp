@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Calls.h"
 #include "qfuse-c/Compiler.h"
 
 #include <nanobind/nanobind.h>
@@ -15,22 +16,16 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstring>
-#include <memory>
-#include <stdexcept>
+#include <dlfcn.h>
+#include <mutex>
 
 namespace nb = nanobind;
+using namespace qfuse::python;
 
 namespace {
 
-struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// Calls a function of the C API without the GIL, and throws its failure.
-template <typename... Parameters, typename... Arguments>
-void call(qfuse_status (*function)(Parameters...), Arguments... arguments) {
-  nb::gil_scoped_release released;
-  if (function(arguments...) != QFUSE_OK)
+void check(qfuse_status status) {
+  if (status != QFUSE_OK)
     throw Error(qfuse_last_error());
 }
 
@@ -61,6 +56,14 @@ struct Buffer {
   bool complete = true;
 };
 
+/// A path, which Python gives as bytes.
+struct Path {
+  Path(const nb::bytes &bytes) : text(bytes.c_str()) {}
+  const char *c_str() const { return text.c_str(); }
+
+  std::string text;
+};
+
 struct Options {
   qfuse_compile_options getRecord() const {
     return {sizeof(qfuse_compile_options),
@@ -73,13 +76,12 @@ struct Options {
             patterns.c_str(),
             overridden.c_str(),
             nullptr,
-            mapWeights};
+            0};
   }
 
   int32_t threads, kernels, int8, precision;
   std::string disable, require, overridden;
-  nb::bytes patterns;
-  bool mapWeights;
+  Path patterns;
 };
 
 using Input =
@@ -143,8 +145,19 @@ class Executable {
 public:
   using Entry = std::optional<std::string>;
 
-  explicit Executable(qfuse_executable *executable)
-      : executable(executable, qfuse_executable_destroy) {}
+  /// Compiles or loads with `make`.
+  template <typename Make>
+  Executable(const Options &options, Make make) {
+    auto made = std::make_shared<decltype(executable)>();
+    callAside([=] {
+      qfuse_compile_options record = options.getRecord();
+      qfuse_executable *executable = nullptr;
+      qfuse_status status = make(&record, &executable);
+      made->reset(executable, qfuse_executable_destroy);
+      return status;
+    });
+    executable = *made;
+  }
 
   nb::tuple getSignature(const Entry &entry) const {
     const qfuse_function *function = find(entry);
@@ -167,8 +180,18 @@ public:
 
   nb::bytes getReport() const {
     Buffer buffer;
-    call(qfuse_executable_report, executable.get(), Buffer::append, &buffer);
+    callHere([&] {
+      return qfuse_executable_report(executable.get(), Buffer::append, &buffer);
+    });
     return buffer.take();
+  }
+
+  /// The name that a library was loaded by.
+  nb::bytes getLibraryPath() const {
+    Dl_info library;
+    if (!dladdr(qfuse_executable_program(executable.get()), &library))
+      throw Error("the model is not a library");
+    return nb::bytes(library.dli_fname);
   }
 
 private:
@@ -176,10 +199,8 @@ private:
 
   const qfuse_function *find(const Entry &entry) const {
     const qfuse_function *function;
-    if (qfuse_executable_find(executable.get(),
-                              entry ? entry->c_str() : nullptr,
-                              &function) != QFUSE_OK)
-      throw Error(qfuse_last_error());
+    check(qfuse_executable_find(executable.get(),
+                                entry ? entry->c_str() : nullptr, &function));
     return function;
   }
 
@@ -192,81 +213,34 @@ private:
     auto record = +[](void *events, const qfuse_profile_event *event) {
       static_cast<Events *>(events)->push_back(*event);
     };
-    call(qfuse_executable_profile, executable.get(), function, views.data(),
-         views.size(), outputs.data(), outputs.size(),
-         events ? record : nullptr, events);
+    callHere([&] {
+      return qfuse_executable_profile(
+          executable.get(), function, views.data(), views.size(),
+          outputs.data(), outputs.size(), events ? record : nullptr, events);
+    });
     nb::list arrays;
     for (qfuse_tensor &output : outputs)
       arrays.append(adopt(output));
     return arrays;
   }
 
-  std::unique_ptr<qfuse_executable, void (*)(qfuse_executable *)> executable;
+  std::shared_ptr<qfuse_executable> executable;
 };
 
 struct QuantizeOptions {
   int32_t mode, method, threads;
   double percentile;
   std::string exclude, entry;
-  nb::bytes loadRanges, saveRanges;
+  Path loadRanges, saveRanges;
 };
 
 using Batch = std::vector<std::pair<std::string, Input>>;
 
-/// What the quantizer's callbacks share.
-struct QuantizeListener : Buffer {
-  static void notify(void *user, const char *stage, int64_t done,
-                     int64_t total) {
-    nb::gil_scoped_acquire held;
-    auto &listener =
-        *static_cast<QuantizeListener *>(static_cast<Buffer *>(user));
-    // No exception may pass through the compiler, so it waits for the end.
-    try {
-      if (!listener.thrown)
-        listener.progress(stage, done, total);
-    } catch (...) {
-      listener.thrown = std::current_exception();
-    }
-  }
-
-  nb::handle progress;
-  std::exception_ptr thrown;
-};
-
-class Source {
-public:
-  static Source open(const nb::bytes &path, const Options &options) {
-    qfuse_compile_options record = options.getRecord();
-    qfuse_source *source;
-    call(qfuse_source_open, path.c_str(), &record, &source);
-    return Source(source);
-  }
-
-  static Source parse(const nb::bytes &contents, const nb::bytes &name,
-                      const nb::bytes &dataFolder, const Options &options) {
-    qfuse_compile_options record = options.getRecord();
-    qfuse_source *source;
-    call(qfuse_source_parse, contents.data(), contents.size(), name.c_str(),
-         dataFolder.c_str(), &record, &source);
-    return Source(source);
-  }
-
-  void lower(int32_t stage, const Options &options) {
-    qfuse_compile_options record = options.getRecord();
-    call(qfuse_source_lower, source.get(), stage, &record);
-  }
-
-  nb::bytes write(int32_t format) {
-    Buffer buffer;
-    call(qfuse_source_write, source.get(), format, Buffer::append, &buffer);
-    return buffer.take();
-  }
-
-  nb::bytes quantize(const std::vector<Batch> &batches,
-                     const QuantizeOptions &options, nb::callable progress) {
-    std::vector<std::vector<const char *>> names(batches.size());
-    std::vector<std::vector<qfuse_tensor>> tensors(batches.size());
-    std::vector<qfuse_batch> records;
+/// Calibration batches as the C API takes them.
+struct Batches {
+  explicit Batches(std::vector<Batch> given)
+      : batches(std::move(given)), names(batches.size()),
+        tensors(batches.size()) {
     for (size_t i = 0; i < batches.size(); ++i) {
       for (const auto &[name, input] : batches[i]) {
         names[i].push_back(name.c_str());
@@ -275,44 +249,146 @@ public:
       records.push_back({static_cast<int64_t>(names[i].size()), names[i].data(),
                          tensors[i].data()});
     }
-    qfuse_quantize_options record = {sizeof(record),
-                                     options.mode,
-                                     options.method,
-                                     options.threads,
-                                     options.percentile,
-                                     options.exclude.c_str(),
-                                     options.entry.c_str(),
-                                     options.loadRanges.c_str(),
-                                     options.saveRanges.c_str(),
-                                     QuantizeListener::notify};
-    QuantizeListener listener;
-    listener.progress = progress;
-    call(qfuse_source_quantize, source.get(), records.data(), records.size(),
-         &record, Buffer::append, static_cast<Buffer *>(&listener));
-    if (listener.thrown)
-      std::rethrow_exception(listener.thrown);
-    return listener.take();
+  }
+
+  std::vector<Batch> batches;
+  std::vector<std::vector<const char *>> names;
+  std::vector<std::vector<qfuse_tensor>> tensors;
+  std::vector<qfuse_batch> records;
+};
+
+/// Takes the quantizer's progress from its thread to the caller's.
+struct QuantizeListener : Buffer {
+  using Steps = std::vector<std::tuple<std::string, int64_t, int64_t>>;
+
+  static void notify(void *user, const char *stage, int64_t done,
+                     int64_t total) {
+    auto &listener =
+        *static_cast<QuantizeListener *>(static_cast<Buffer *>(user));
+    std::lock_guard guard(listener.mutex);
+    listener.steps.emplace_back(stage, done, total);
+  }
+
+  Steps takeSteps() {
+    std::lock_guard guard(mutex);
+    return std::exchange(steps, {});
+  }
+
+  std::mutex mutex;
+  Steps steps;
+};
+
+/// After an interruption the compiler may still be at work on a source, so the
+/// package uses none again after any exception.
+class Source {
+public:
+  static Source open(const nb::bytes &path, const Options &options) {
+    return Source(options, [path = Path(path)](auto record, auto source) {
+      return qfuse_source_open(path.c_str(), record, source);
+    });
+  }
+
+  static Source parse(const nb::bytes &contents, const nb::bytes &name,
+                      const nb::bytes &dataFolder, const Options &options) {
+    auto read = [data = contents.data(), size = contents.size(),
+                 name = Path(name),
+                 folder = Path(dataFolder)](auto record, auto source) {
+      return qfuse_source_parse(data, size, name.c_str(), folder.c_str(),
+                                record, source);
+    };
+    return Source(options, read, std::make_shared<nb::bytes>(contents));
+  }
+
+  nb::dict getDigests() const {
+    std::vector<std::pair<std::string, uint64_t>> files;
+    auto add = [](void *user, const char *location, uint64_t digest) {
+      static_cast<decltype(files) *>(user)->emplace_back(location, digest);
+    };
+    check(qfuse_source_visit_files(source.get(), add, &files));
+    nb::dict digests;
+    for (const auto &[location, digest] : files)
+      digests[nb::bytes(location.c_str())] = digest;
+    return digests;
+  }
+
+  void lower(int32_t stage, const Options &options) {
+    callAside([=, source = source] {
+      qfuse_compile_options record = options.getRecord();
+      return qfuse_source_lower(source.get(), stage, &record);
+    });
+  }
+
+  nb::bytes write(int32_t format) {
+    auto buffer = std::make_shared<Buffer>();
+    callAside([=, source = source] {
+      return qfuse_source_write(source.get(), format, Buffer::append,
+                                buffer.get());
+    });
+    return buffer->take();
+  }
+
+  nb::bytes quantize(std::vector<Batch> given, const QuantizeOptions &options,
+                     const nb::callable &progress) {
+    auto batches = std::make_shared<Batches>(std::move(given));
+    auto listener = std::make_shared<QuantizeListener>();
+    auto work = [options, listener, source = source,
+                 records = batches->records] {
+      qfuse_quantize_options record = {sizeof(record),
+                                       options.mode,
+                                       options.method,
+                                       options.threads,
+                                       options.percentile,
+                                       options.exclude.c_str(),
+                                       options.entry.c_str(),
+                                       options.loadRanges.c_str(),
+                                       options.saveRanges.c_str(),
+                                       QuantizeListener::notify};
+      return qfuse_source_quantize(source.get(), records.data(), records.size(),
+                                   &record, Buffer::append,
+                                   static_cast<Buffer *>(listener.get()));
+    };
+    callAside(std::move(work), batches, [&] {
+      for (const auto &[stage, done, total] : listener->takeSteps())
+        progress(stage, done, total);
+    });
+    return listener->take();
   }
 
   Executable compile(const Options &options) {
-    qfuse_compile_options record = options.getRecord();
-    qfuse_executable *executable;
-    call(qfuse_source_compile, source.get(), &record, &executable);
-    return Executable(executable);
+    return Executable(options, [source = source](auto record, auto executable) {
+      return qfuse_source_compile(source.get(), record, executable);
+    });
   }
 
 private:
-  explicit Source(qfuse_source *source)
-      : source(source, qfuse_source_destroy) {}
+  template <typename Read>
+  Source(const Options &options, Read read,
+         std::shared_ptr<void> borrowed = nullptr) {
+    auto made = std::make_shared<decltype(source)>();
+    auto work = [=] {
+      qfuse_compile_options record = options.getRecord();
+      qfuse_source *source = nullptr;
+      qfuse_status status = read(&record, &source);
+      made->reset(source, qfuse_source_destroy);
+      return status;
+    };
+    callAside(std::move(work), std::move(borrowed));
+    source = *made;
+  }
 
-  std::unique_ptr<qfuse_source, void (*)(qfuse_source *)> source;
+  std::shared_ptr<qfuse_source> source;
 };
 
 Executable compile(const nb::bytes &path, const Options &options) {
-  qfuse_compile_options record = options.getRecord();
-  qfuse_executable *executable;
-  call(qfuse_compile, path.c_str(), &record, &executable);
-  return Executable(executable);
+  return Executable(options, [path = Path(path)](auto record, auto executable) {
+    return qfuse_compile(path.c_str(), record, executable);
+  });
+}
+
+int32_t chooseFormat(const nb::bytes &path) {
+  int32_t format;
+  check(qfuse_choose_format(path.c_str(), &format));
+  return format;
 }
 
 } // namespace
@@ -337,7 +413,7 @@ NB_MODULE(_native, module) {
 
   nb::class_<Options>(module, "Options")
       .def(nb::init<int32_t, int32_t, int32_t, int32_t, std::string,
-                    std::string, std::string, nb::bytes, bool>());
+                    std::string, std::string, nb::bytes>());
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
                     nb::bytes, nb::bytes>());
@@ -346,15 +422,18 @@ NB_MODULE(_native, module) {
       .def("run", &Executable::run, nb::arg("entry").none(), nb::arg("inputs"))
       .def("profile", &Executable::profile, nb::arg("entry").none(),
            nb::arg("inputs"))
-      .def("report", &Executable::getReport);
+      .def("report", &Executable::getReport)
+      .def("library_path", &Executable::getLibraryPath);
   nb::class_<Source>(module, "Source")
       .def_static("open", &Source::open)
       .def_static("parse", &Source::parse)
+      .def("digests", &Source::getDigests)
       .def("lower", &Source::lower)
       .def("write", &Source::write)
       .def("quantize", &Source::quantize)
       .def("compile", &Source::compile);
   module.def("compile", compile);
+  module.def("choose_format", chooseFormat);
   module.def("measure_peak", qfuse_measure_peak);
   module.attr("version") = QFUSE_VERSION;
 }

@@ -33,13 +33,12 @@ typedef struct qfuse_compile_options {
   const char *overridden;
   /// For a library only.
   const char *cpu;
-  /// If not 0, the executable reads weights from a mapping of the model's file,
-  /// which saves a copy. The file must not be overwritten while it lives.
+  /// Has no effect: every model maps a private copy of its file.
   int64_t map_weights;
 } qfuse_compile_options;
 
 /// Compiles a .onnx, .mlir or bytecode file, or opens a library from
-/// qfuse-compile.
+/// qfuse-compile. The file and its external data may change afterwards.
 QFUSE_COMPILER_API qfuse_status
 qfuse_compile(const char *path, const qfuse_compile_options *options,
               qfuse_executable **executable);
@@ -67,6 +66,14 @@ QFUSE_COMPILER_API qfuse_status qfuse_source_parse(
 /// NULL is ignored.
 QFUSE_COMPILER_API void qfuse_source_destroy(qfuse_source *source);
 
+/// Visits a digest of the contents of each file that the source was read from,
+/// which tells whether a second reading gave the same model. `location` is ""
+/// for the model itself, and else names its external data.
+QFUSE_COMPILER_API qfuse_status qfuse_source_visit_files(
+    qfuse_source *source,
+    void (*visit)(void *user, const char *location, uint64_t digest),
+    void *user);
+
 enum {
   QFUSE_STAGE_IMPORTED = 0,
   QFUSE_STAGE_FUSED = 1,
@@ -85,6 +92,11 @@ enum {
   QFUSE_FORMAT_ABRIDGED_TEXT = 1,
   QFUSE_FORMAT_BYTECODE = 2
 };
+
+/// Gives the QFUSE_FORMAT_* for a file of this name. Fails if the name promises
+/// something else, as .onnx does.
+QFUSE_COMPILER_API qfuse_status qfuse_choose_format(const char *path,
+                                                    int32_t *format);
 
 /// Writes the IR in a QFUSE_FORMAT_*.
 QFUSE_COMPILER_API qfuse_status qfuse_source_write(qfuse_source *source,

@@ -31,6 +31,26 @@ typedef void (*qfuse_writer)(void *user, const char *bytes, int64_t size);
 QFUSE_RUNTIME_API const char *qfuse_dtype_name(qfuse_dtype dtype);
 
 //===----------------------------------------------------------------------===//
+// Interrupting
+//===----------------------------------------------------------------------===//
+
+/// The status of work that the host has ended.
+enum { QFUSE_INTERRUPTED = 5 };
+
+/// Gives 1 to end the work, and must then go on giving 1. It must not run or
+/// compile a model on this thread.
+typedef int32_t (*qfuse_interrupt_check)(void *user);
+
+/// While the calling thread runs, compiles or quantizes a model, has it call
+/// `check` between steps, at most ten times a second. An executable stays
+/// usable after an interrupted call. NULL removes the check.
+QFUSE_RUNTIME_API void qfuse_set_interrupt_check(qfuse_interrupt_check check,
+                                                 void *user);
+
+/// Calls this thread's check if it is due, and gives 1 if the work is to end.
+QFUSE_RUNTIME_API int32_t qfuse_is_interrupted(void);
+
+//===----------------------------------------------------------------------===//
 // Programs
 //===----------------------------------------------------------------------===//
 
@@ -94,8 +114,9 @@ QFUSE_RUNTIME_API qfuse_status
 qfuse_executable_create(const qfuse_program *program, int32_t threads,
                         qfuse_executable **executable);
 
-/// Loads a library that qfuse-compile made. Like any library, it is code that
-/// runs with the rights of the process.
+/// Loads a private copy of a library that qfuse-compile made, so the file may
+/// change afterwards. Like any library, it is code that runs with the rights of
+/// the process.
 QFUSE_RUNTIME_API qfuse_status qfuse_executable_open(
     const char *path, int32_t threads, qfuse_executable **executable);
 
@@ -121,9 +142,9 @@ qfuse_executable_find(const qfuse_executable *executable, const char *name,
                       const qfuse_function **function);
 
 /// Runs `function`, or the one that a NULL name stands for. The inputs must be
-/// dense and row-major, and are neither copied nor written. On success the
-/// caller frees each output with qfuse_output_free. On failure the outputs are
-/// zeroed and the executable stays usable.
+/// dense and row-major, and are read in place. Any byte but 0 is a true
+/// boolean. On success the caller frees each output with qfuse_output_free. On
+/// failure the outputs are zeroed and the executable stays usable.
 QFUSE_RUNTIME_API qfuse_status qfuse_executable_run(
     qfuse_executable *executable, const qfuse_function *function,
     const qfuse_tensor *inputs, int64_t input_count, qfuse_tensor *outputs,

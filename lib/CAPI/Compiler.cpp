@@ -4,6 +4,7 @@
 
 #include "Engine/Compiler/Budget.h"
 #include "Engine/Compiler/Engine.h"
+#include "Support/Formats.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 
 using namespace mlir;
@@ -29,10 +30,9 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
   options.pipeline.disable = splitList(record->disable);
   options.pipeline.require = splitList(record->require);
   options.pipeline.patterns = StringRef(record->patterns).str();
-  options.overridden = splitList(record->overridden);
+  options.overridden.names = splitList(record->overridden);
   if (record->cpu)
     options.cpu = record->cpu;
-  options.mapWeights = record->map_weights;
   options.fused = fused;
   return options;
 }
@@ -68,7 +68,7 @@ qfuse_status qfuse_compile(const char *path,
 static qfuse_status
 makeSource(const void *input, Expected<CompileOptions> options,
            qfuse_source **source,
-           function_ref<Expected<Source>(ArrayRef<std::string>)> read) {
+           function_ref<Expected<Source>(const Overrides &)> read) {
   if (source)
     *source = nullptr;
   if (!options)
@@ -84,7 +84,7 @@ makeSource(const void *input, Expected<CompileOptions> options,
 qfuse_status qfuse_source_open(const char *path,
                                const qfuse_compile_options *options,
                                qfuse_source **source) {
-  auto read = [&](ArrayRef<std::string> overridden) {
+  auto read = [&](const Overrides &overridden) {
     return Source::load(path, overridden);
   };
   return makeSource(path, readOptions(options), source, read);
@@ -94,7 +94,7 @@ qfuse_status qfuse_source_parse(const void *bytes, int64_t size,
                                 const char *name, const char *dataFolder,
                                 const qfuse_compile_options *options,
                                 qfuse_source **source) {
-  auto read = [&](ArrayRef<std::string> overridden) {
+  auto read = [&](const Overrides &overridden) {
     StringRef contents(static_cast<const char *>(bytes),
                        std::max<int64_t>(size, 0));
     return Source::parse(contents, name ? name : "<model>", dataFolder,
@@ -104,6 +104,19 @@ qfuse_status qfuse_source_parse(const void *bytes, int64_t size,
 }
 
 void qfuse_source_destroy(qfuse_source *source) { delete source; }
+
+qfuse_status qfuse_source_visit_files(qfuse_source *source,
+                                      void (*visit)(void *, const char *,
+                                                    uint64_t),
+                                      void *user) {
+  return withSource(source, [&]() -> Error {
+    if (Error error = requirePointers({reinterpret_cast<const void *>(visit)}))
+      return error;
+    for (const FileRecord &file : source->source.getFiles())
+      visit(user, file.location.c_str(), file.digest);
+    return Error::success();
+  });
+}
 
 qfuse_status qfuse_source_lower(qfuse_source *source, int32_t stage,
                                 const qfuse_compile_options *given) {
@@ -164,6 +177,13 @@ static Error writeModule(ModuleOp module, int32_t format, raw_ostream &os) {
   default:
     return createStringError("unknown format " + Twine(format));
   }
+}
+
+qfuse_status qfuse_choose_format(const char *path, int32_t *format) {
+  if (Error error = requirePointers({path, format}))
+    return toStatus(std::move(error));
+  *format = namesBytecode(path) ? QFUSE_FORMAT_BYTECODE : QFUSE_FORMAT_TEXT;
+  return toStatus(checkExtension(path, Format::MLIR));
 }
 
 qfuse_status qfuse_source_write(qfuse_source *source, int32_t format,

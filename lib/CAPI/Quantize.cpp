@@ -3,7 +3,9 @@
 #include "Wrap.h"
 
 #include "Engine/Calibration/Quantize.h"
+#include "Engine/Host/Model.h"
 #include "Support/Files.h"
+#include "Support/Formats.h"
 #include "Support/Memory.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -19,6 +21,8 @@ readOptions(const qfuse_quantize_options &record, void *user) {
   if (record.mode < 0 || record.mode > QFUSE_QUANTIZE_DYNAMIC ||
       record.method < 0 || record.method > QFUSE_CALIBRATE_ENTROPY)
     return createStringError("'mode' or 'method' is out of range");
+  if (Error error = checkExtension(record.save_ranges, Format::JSON))
+    return error;
   QuantizeOptions options;
   if (record.mode == QFUSE_QUANTIZE_DYNAMIC)
     options.mode = QuantizeOptions::Mode::Dynamic;
@@ -80,6 +84,8 @@ qfuse_status qfuse_source_quantize(qfuse_source *source,
     if (!report)
       return report.takeError();
     source->fused = false;
+    if (Error error = checkInterrupt())
+      return error;
     OutputFiles files;
     if (!StringRef(record->save_ranges).empty())
       if (Error error =

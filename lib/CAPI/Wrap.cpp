@@ -14,6 +14,8 @@ qfuse_status mlir::qfuse::toStatus(Error error) {
   handleAllErrors(std::move(error), [&](const llvm::ErrorInfoBase &cause) {
     if (cause.convertToErrorCode() == std::errc::not_enough_memory)
       status = QFUSE_OUT_OF_MEMORY;
+    else if (cause.convertToErrorCode() == std::errc::interrupted)
+      status = QFUSE_INTERRUPTED;
   });
   return qfuse_set_last_error(status, message.c_str());
 }

@@ -30,13 +30,17 @@ bool mlir::qfuse::isRegularFile(StringRef path) {
   return path != "-" && sys::fs::is_regular_file(path);
 }
 
+Error mlir::qfuse::checkFetched(StringRef bytes, const Twine &subject) {
+  if (!bytes.starts_with("version https://git-lfs."))
+    return Error::success();
+  return createStringError(
+      subject + " is a Git LFS pointer; fetch it with 'git lfs pull'");
+}
+
 Error mlir::qfuse::checkContents(StringRef bytes, StringRef name) {
   if (bytes.empty())
     return createStringError(name + ": the file is empty");
-  if (bytes.starts_with(kPointerFileStart))
-    return createStringError(
-        name + ": the file is a Git LFS pointer; fetch it with 'git lfs pull'");
-  return Error::success();
+  return checkFetched(bytes, name + ": the file");
 }
 
 /// Reads a pipe or a device, whose length is not known and may have no end.
@@ -75,12 +79,14 @@ static Expected<std::unique_ptr<MemoryBuffer>> readStream(StringRef path) {
       /*RequiresNullTerminator=*/false);
 }
 
-Expected<std::unique_ptr<MemoryBuffer>> mlir::qfuse::readFile(StringRef path) {
-  Expected<std::unique_ptr<MemoryBuffer>> file =
-      isRegularFile(path)
-          ? errorOrToExpected(MemoryBuffer::getFile(
-                path, /*IsText=*/false, /*RequiresNullTerminator=*/false))
-          : readStream(path);
+Expected<std::unique_ptr<MemoryBuffer>> mlir::qfuse::readFile(StringRef path,
+                                                              FileUse use) {
+  auto read = [&]() -> Expected<std::unique_ptr<MemoryBuffer>> {
+    if (isRegularFile(path))
+      return FileCopy::read(path, use);
+    return readStream(path);
+  };
+  Expected<std::unique_ptr<MemoryBuffer>> file = read();
   if (!file)
     return withContext("cannot read " + path, file.takeError());
   if (Error error =

@@ -3,6 +3,7 @@
 #ifndef QFUSE_LIB_SUPPORT_FILES_H
 #define QFUSE_LIB_SUPPORT_FILES_H
 
+#include "FileCopy.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -17,16 +18,17 @@ llvm::Error withContext(const llvm::Twine &context, llvm::Error error);
 /// False for the standard input and for pipes, which can be read only once.
 bool isRegularFile(llvm::StringRef path);
 
-/// How the file starts that Git LFS leaves in place of a large one.
-constexpr llvm::StringLiteral kPointerFileStart = "version https://git-lfs.";
+/// Refuses the pointer that Git LFS leaves in place of a large file. The error
+/// is a sentence about `subject`.
+llvm::Error checkFetched(llvm::StringRef bytes, const llvm::Twine &subject);
 
 /// Refuses the contents of an empty file and of a Git LFS pointer.
 llvm::Error checkContents(llvm::StringRef bytes, llvm::StringRef name);
 
-/// Reads a file, or the standard input for `-`, and checks its contents. Errors
-/// name the file.
+/// Reads a file, or the standard input for `-`, and checks its contents. The
+/// result does not depend on the file. Errors name it.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readFile(llvm::StringRef path);
+readFile(llvm::StringRef path, FileUse use = FileUse::Weights);
 
 /// Files that take their names together on `commit`, or never.
 class OutputFiles {

@@ -3,6 +3,7 @@
 #include "Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
@@ -19,8 +20,13 @@ static bool isTool = false;
   std::_Exit(1);
 }
 
+void mlir::qfuse::printVersion(raw_ostream &os) {
+  os << "qfuse " QFUSE_VERSION ", MLIR " LLVM_VERSION_STRING "\n";
+}
+
 void mlir::qfuse::setUpTool() {
   isTool = true;
+  cl::SetVersionPrinter(printVersion);
   install_fatal_error_handler(exitWithError);
   install_bad_alloc_error_handler([](void *, const char *, bool) {
     exitWithError(nullptr, "out of memory", false);

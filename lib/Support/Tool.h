@@ -14,6 +14,9 @@ namespace mlir::qfuse {
 /// signal leave a partial file.
 void setUpTool();
 
+/// Prints the line that every tool's `--version` starts with.
+void printVersion(llvm::raw_ostream &os);
+
 /// In a tool, removes the file at `path` if the process ends early.
 void removeIfInterrupted(llvm::StringRef path);
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
-from . import _arrays
+from . import _arrays, _native
 from ._arrays import Array, Inputs, Value
 from ._native import Error
 from ._options import (
@@ -24,7 +24,7 @@ from ._options import (
     choose,
     join,
 )
-from ._origin import FilePath, Origin, Serializable
+from ._origin import FilePath, Origin, Serializable, read_library
 
 _PICKLE_VERSION = 1
 
@@ -37,6 +37,7 @@ class Model:
 
     def __init__(self, origin: Origin, options: Options, notes: dict[str, Any] | None = None) -> None:
         self._origin, self._options, self._notes = origin, options, notes or {}
+        self._patterns = _read_patterns(options)
         self._executable = origin.compile(options.to_native())
         self._signatures: dict[str | None, tuple[list[Value], list[Value]]] = {}
 
@@ -77,12 +78,20 @@ class Model:
 
     def ir(self, stage: Stage = "fused", *, weights: bool = False) -> str:
         """The model as MLIR text after a stage. It leaves large constants out unless `weights` is set."""
+        self._check_patterns(stage)
         return _print(self._origin, stage, self._options, weights)
 
+    def _check_patterns(self, stage: Stage) -> None:
+        if stage != "imported" and _read_patterns(self._options) != self._patterns:
+            raise Error(f"{self._options.patterns} has changed since the model was compiled")
+
     def save(self, path: FilePath) -> None:
-        """Writes the model, unfused, as MLIR: bytecode if the name ends in .mlirbc, and text otherwise."""
+        """Writes the model, unfused, as MLIR: bytecode if the name ends in .mlirbc, and text otherwise.
+
+        A name that promises another format, as .onnx does, is an error.
+        """
         target = Path(path)
-        contents = _write(self._origin, "imported", self._options, BYTECODE if target.suffix == ".mlirbc" else TEXT)
+        contents = _write(self._origin, "imported", self._options, _native.choose_format(os.fsencode(target)))
         try:
             _write_whole(target, contents)
         except (OSError, ValueError) as cause:
@@ -90,17 +99,20 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         if self._origin.is_library:
-            contents = self._origin.read()
+            contents = read_library(self._executable)
         else:
             # Bytecode holds external data too. A file of patterns does not travel, so its work is done here.
-            contents = _write(self._origin, "fused" if self._options.patterns else "imported", self._options, BYTECODE)
-        options = dataclasses.asdict(dataclasses.replace(self._options, patterns="", map_weights=False))
+            stage: Stage = "fused" if self._options.patterns else "imported"
+            self._check_patterns(stage)
+            contents = _write(self._origin, stage, self._options, BYTECODE)
+        options = dataclasses.asdict(dataclasses.replace(self._options, patterns=""))
         return {"version": _PICKLE_VERSION, "contents": contents, "options": options, "notes": self._notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > _PICKLE_VERSION:
             raise Error("the model was pickled by a newer release of qfuse")
-        Model.__init__(self, Origin.of(state["contents"]), Options(**state["options"]), state["notes"])
+        options = {name: value for name, value in state["options"].items() if name != "map_weights"}
+        Model.__init__(self, Origin.of(state["contents"]), Options(**options), state["notes"])
 
 
 # Pickles name the class by its public path.
@@ -110,7 +122,17 @@ ModelLike = FilePath | bytes | Serializable | Model
 
 
 def origin_of(model: ModelLike) -> Origin:
-    return model._origin if isinstance(model, Model) else Origin.of(model)
+    if not isinstance(model, Model):
+        return Origin.of(model)
+    return model._origin.of_library(model._executable) if model._origin.is_library else model._origin
+
+
+def _read_patterns(options: Options) -> bytes | None:
+    """None if there is no such file, which the compiler reports."""
+    try:
+        return Path(options.patterns).read_bytes() if os.path.isfile(options.patterns) else None
+    except OSError:
+        return None
 
 
 def _write(origin: Origin, stage: Stage, options: Options, format: int) -> bytes:
@@ -151,9 +173,9 @@ def compile(
     """Compiles a model for this CPU, or loads a library from qfuse-compile.
 
     `model` is an `onnx.ModelProto`, another `Model`, or the path or bytes of ONNX, MLIR text or bytecode. The keywords
-    are the flags of qfuse-run; `require` also takes `{"attention": 12}`. With `map_weights`, weights are read from
-    the model's file in place of a copy, and the file must not be overwritten while the model lives. An ONNX
-    input that has an initializer becomes a constant, unless `override` names it.
+    are the flags of qfuse-run; `require` also takes `{"attention": 12}`. An ONNX input that has an initializer
+    becomes a constant, unless `override` names it. `map_weights` has no effect: every model maps a private copy of
+    its file.
     """
     options = Options(
         threads,
@@ -163,14 +185,9 @@ def compile(
         precision,
         int8,
         kernels,
-        map_weights,
         join(override),
     )
-    compiled = Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
-    for name in filter(None, options.override.split(",")):
-        if name not in (value.name for value in compiled.inputs):
-            raise Error(f"override names '{name}', which is not an input of the model")
-    return compiled
+    return Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
 
 
 def ir(model: ModelLike, stage: Stage = "fused", *, disable: Names = (), weights: bool = False) -> str:

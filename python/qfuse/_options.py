@@ -49,7 +49,6 @@ class Options:
     precision: Precision = "f32"
     int8: Int8 = "exact"
     kernels: Kernels = "auto"
-    map_weights: bool = False
     override: str = ""
 
     def to_native(self) -> _native.Options:
@@ -62,5 +61,4 @@ class Options:
             self.require,
             self.override,
             os.fsencode(self.patterns),
-            bool(self.map_weights),
         )

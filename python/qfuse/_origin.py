@@ -1,7 +1,6 @@
 """Where a model came from, kept so that it can be shown, saved or pickled without holding its weights twice."""
 
 import contextlib
-import mmap
 import os
 import stat
 import tempfile
@@ -22,10 +21,15 @@ FilePath = str | os.PathLike[str]
 Stamp = tuple[int, int, int, int]
 
 _MOST_KEPT_IN_MEMORY = 1 << 20
+_LONGEST_READ = 1 << 30
+_ELF = b"\x7fELF"
 
 
 class Origin:
-    """A model's bytes. Large ones stay in an open file, which works even once the file has been deleted."""
+    """A model's bytes. Large ones stay in an open file, which works even once the file has been deleted.
+
+    Reading them again gives the same model or an error.
+    """
 
     def __init__(self, name: bytes, folder: bytes = b"") -> None:
         self._name, self._folder = name, folder
@@ -33,6 +37,8 @@ class Origin:
         self._descriptor: int | None = None
         self._paths: tuple[bytes, ...] = ()
         self._stamp: Stamp | None = None
+        self._digests: dict[bytes, int] = {}
+        self.is_library = False
 
     @classmethod
     def of(cls, model: FilePath | bytes | Serializable) -> "Origin":
@@ -51,6 +57,7 @@ class Origin:
     @classmethod
     def _of_bytes(cls, contents: bytes, name: bytes) -> "Origin":
         origin = cls(name)
+        origin.is_library = contents.startswith(_ELF)
         if len(contents) <= _MOST_KEPT_IN_MEMORY:
             origin._contents = contents
             return origin
@@ -73,6 +80,7 @@ class Origin:
                 origin = cls(path, os.path.dirname(os.path.abspath(path)))
                 origin._paths = os.path.join(b".", path) if path == b"-" else path, os.path.abspath(path)
                 origin._stamp = _stamp(status)
+                origin.is_library = os.pread(file.fileno(), len(_ELF), 0) == _ELF
                 if status.st_size <= _MOST_KEPT_IN_MEMORY:
                     origin._contents = file.read()
                 else:
@@ -88,18 +96,23 @@ class Origin:
         self._stamp = _stamp(os.fstat(descriptor))
         weakref.finalize(self, os.close, self._descriptor)
 
-    @property
-    def is_library(self) -> bool:
-        start = self._contents if self._descriptor is None else os.pread(self._descriptor, 4, 0)
-        return start.startswith(b"\x7fELF")
+    def of_library(self, executable: _native.Executable) -> "Origin":
+        """The library that `executable` was loaded from, whatever has become of its file."""
+        return self._of_bytes(read_library(executable), self._name)
 
-    def read(self) -> bytes:
+    def _changed(self, location: bytes = b"") -> Error:
+        name = os.fsdecode(self._name)
+        what = f"the external data '{os.fsdecode(location)}' of {name}" if location else name
+        return Error(f"{what} has been overwritten since it was compiled")
+
+    def _read(self) -> bytes:
         if self._descriptor is None:
             return self._contents
-        if _stamp(os.fstat(self._descriptor)) != self._stamp:
-            raise Error(f"{os.fsdecode(self._name)} has been overwritten since it was compiled")
-        with mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) as mapping:
-            return mapping[:]
+        status = os.fstat(self._descriptor)
+        if _stamp(status) != self._stamp:
+            raise self._changed()
+        starts = range(0, status.st_size, _LONGEST_READ)
+        return b"".join(os.pread(self._descriptor, min(status.st_size - at, _LONGEST_READ), at) for at in starts)
 
     def _find_file(self) -> bytes | None:
         """A path that still leads to the same bytes. It saves a copy, and tells where linked external data may lie."""
@@ -113,8 +126,14 @@ class Origin:
         if self.is_library:
             raise Error(f"{os.fsdecode(self._name)} is a compiled library, which holds no IR")
         if path := self._find_file():
-            return _native.Source.open(path, options)
-        return _native.Source.parse(self.read(), self._name, self._folder, options)
+            source = _native.Source.open(path, options)
+        else:
+            source = _native.Source.parse(self._read(), self._name, self._folder, options)
+        # A copy may keep a file's size and time, so only the contents tell for sure.
+        for location, digest in source.digests().items():
+            if self._digests.setdefault(location, digest) != digest:
+                raise self._changed(location)
+        return source
 
     def compile(self, options: _native.Options) -> _native.Executable:
         if not self.is_library:
@@ -122,9 +141,15 @@ class Origin:
         if path := self._find_file():
             return _native.compile(path, options)
         with tempfile.NamedTemporaryFile(suffix=".so") as file:
-            file.write(self.read())
+            file.write(self._read())
             file.flush()
             return _native.compile(os.fsencode(file.name), options)
+
+
+def read_library(executable: _native.Executable) -> bytes:
+    """The runtime's own copy, which it loads from a descriptor that it keeps open."""
+    with open(b"/proc/self/fd/" + os.path.basename(executable.library_path()), "rb") as file:
+        return file.read()
 
 
 def _stamp(status: os.stat_result) -> Stamp:

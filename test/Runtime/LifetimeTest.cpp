@@ -119,9 +119,28 @@ TEST(Lifetime, ArenaLevelsOff) {
     }
     settled = runtime.counter(QFUSE_COUNTER_ALLOCATIONS);
   }
-  EXPECT_TRUE(settled >= 2 && settled <= 4);
+  // It shrinks after the first large call, and then knows better.
+  EXPECT_TRUE(settled >= 2 && settled <= 8);
   qfuse_context_destroy(std::exchange(runtime.context, nullptr));
   EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES) == 0);
+}
+
+TEST(Lifetime, ArenaShrinks) {
+  Runtime runtime;
+  auto call = [&](int64_t bytes, int times) {
+    while (times--) {
+      EXPECT_TRUE(qfuse_alloc(runtime.context, bytes));
+      qfuse_context_reset(runtime.context);
+    }
+    return runtime.counter(QFUSE_COUNTER_TEMPORARY_BYTES);
+  };
+  constexpr int64_t small = 1 << 20, large = 256 << 20;
+  int64_t usual = call(small, 10);
+  EXPECT_TRUE(call(large, 1) > large && call(small, 3) > large);
+  EXPECT_TRUE(call(small, 7) == usual);
+  // That was too soon, by a gap of 11 calls.
+  EXPECT_TRUE(call(large, 1) > large && call(small, 21) > large);
+  EXPECT_TRUE(call(small, 2) == usual);
 }
 
 TEST(Lifetime, OutputsOutliveTheModel) {

@@ -103,6 +103,8 @@ def _invoke(folder, model, inputs, flags):
     arguments = [save(model, work), "--output-dir", work / "out", "--report", work / "report.json", *flags]
     if not any(str(flag).startswith("--threads") for flag in flags):
         arguments += ["--threads", 1]
+    if not len(inputs) and not any(str(flag).startswith("--input") for flag in flags):
+        arguments += ["--random-inputs"]
     for index, (name, value) in enumerate(inputs.items() if isinstance(inputs, dict) else enumerate(inputs)):
         np.save(work / f"input{index}.npy", value)
         arguments += ["--input", f"{name}={work}/input{index}.npy"]

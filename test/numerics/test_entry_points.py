@@ -89,7 +89,17 @@ def test_names_stay_text_in_every_file(tmp_path, name):
     np.savez(tmp_path / "batches" / "0.npz", np.ones((2, 4), np.float32))
     static = "qfuse-quantize", path, "--mode", "static", "-o", "int8.mlir"
     for command in (
-        ("qfuse-run", path, "--output-dir", ".", "--profile", "--trace", "trace.json", "--graph", "graph.dot"),
+        (
+            "qfuse-run",
+            path,
+            "--output-dir=.",
+            "--random-inputs",
+            "--profile",
+            "--trace",
+            "trace.json",
+            "--graph",
+            "graph.dot",
+        ),
         (*static, "--calibration", tmp_path / "batches", "--save-ranges", "ranges.json", "--report", "layers.json"),
         (*static, "--load-ranges", "ranges.json"),
         ("qfuse-run", "int8.mlir", "--report", "report.json"),

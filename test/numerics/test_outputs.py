@@ -1,10 +1,11 @@
-"""A tool replaces a file only with a whole one."""
+"""A tool replaces a file only with a whole one, which holds what its name promises."""
 
 import resource
 
 import numpy as np
 import pytest
-from harness import save, tool
+import qfuse
+from harness import Graph, save, tool
 from small_models import bn_relu, tokens, transformer
 
 WRITERS = {
@@ -49,6 +50,65 @@ def test_a_result_does_not_replace_its_model(models, command):
     onnx, _ = models
     done = tool(*command, onnx, "-o", onnx)
     assert done.returncode == 1 and "would replace its model" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "command, name",
+    [
+        ("qfuse-translate --import-onnx model.onnx -o", "new.onnx"),
+        ("qfuse-opt model.mlir -o", "new.ONNX"),
+        ("qfuse-quantize model.onnx --mode=dynamic -o", "new.onnx"),
+        ("qfuse-quantize model.onnx --mode=dynamic -o new.mlir --report", "new.csv"),
+        ("qfuse-quantize model.onnx --mode=static -o new.mlir --save-ranges", "new.npz"),
+        ("qfuse-compile model.onnx -o", "new.a"),
+        ("qfuse-run model.onnx --graph", "new.svg"),
+        ("qfuse-run model.onnx --report", "model.mlir"),
+        ("qfuse-run model.onnx --trace", "new.pb"),
+    ],
+)
+def test_a_name_may_not_promise_another_format(tmp_path, models, command, name):
+    before = {path: path.read_bytes() for path in models}
+    done = tool(*command.split(), name, cwd=tmp_path)
+    assert done.returncode == 1 and f"cannot write {name}: it would hold" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_python_refuses_such_names_too(tmp_path):
+    model = qfuse.compile(bn_relu(), 1)
+    for name in "m.onnx", "m.so", "m.pkl":
+        with pytest.raises(qfuse.Error, match="it would hold MLIR.*end the name in .mlir or .mlirbc"):
+            model.save(tmp_path / name)
+    with pytest.raises(qfuse.Error, match="it would hold JSON"):
+        qfuse.quantize(transformer(), [tokens()], save_ranges=tmp_path / "ranges.npz")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["qfuse-translate", "qfuse-opt", "qfuse-quantize"])
+def test_mlirbc_gets_bytecode(tmp_path, models, name):
+    tool(name, *WRITERS[name](*models, tmp_path / "new.mlirbc"), check=True)
+    assert (tmp_path / "new.mlirbc").read_bytes().startswith(b"ML\xefR")
+
+
+@pytest.mark.parametrize(
+    "flags, missing, random",
+    [
+        ("", "a", ""),
+        ("--input=a=[1]", "b", ""),
+        ("--shape=a=1", "b", ""),
+        ("--input=a=[1] --shape=b=1", "", "b"),
+        ("--input=b=[1] --random-inputs", "", "a"),
+        ("--random-inputs", "", "ab"),
+    ],
+)
+def test_results_of_random_inputs_are_saved_only_on_request(tmp_path, flags, missing, random):
+    g = Graph()
+    model = save(g.model(g.Add(*(g.input(name, np.float32, [1]) for name in "ab"))), tmp_path)
+    done = tool("qfuse-run", model, "--output-dir", tmp_path / "out", *flags.split())
+    assert (tmp_path / "out").exists() == (done.returncode == 0) == (not missing)
+    if missing:
+        assert f"error: input '{missing}' is missing" in done.stderr
+    else:
+        assert done.stderr.splitlines() == [f"note: input '{name}' is random" for name in random]
 
 
 def test_names_do_not_control_the_terminal(run):

@@ -148,7 +148,7 @@ def test_an_allocation_that_fails_leaves_the_model_usable():
         (b"module {}", {}, "no public function"),
         (42, {}, "not int"),
         ("module {\n}", {}, "give MLIR text as bytes"),
-        (transformer(), {"override": "idz"}, "'idz', which is not an input"),
+        (transformer(), {"override": "idz"}, "has no input 'idz' to override"),
         (transformer(), {"threads": -1}, "threads must be"),
         (transformer(), {"kernels": "mine"}, "kernels must be one of 'auto', 'onednn'"),
         (transformer(), {"require": {"attention": 2}}, "attention"),

@@ -133,7 +133,8 @@ def test_a_failure_inside_the_model_names_the_node(refuse, token):
 
 def test_nothing_is_written_unless_everything_is(tmp_path):
     model = save(DOUBLE, tmp_path)
-    done = tool("qfuse-run", model, "--output-dir", tmp_path / "out", "--report", tmp_path / "absent" / "report.json")
+    outputs = "--output-dir", tmp_path / "out", "--report", tmp_path / "absent" / "report.json"
+    done = tool("qfuse-run", model, "--random-inputs", *outputs)
     assert done.returncode == 1 and "error: cannot write" in done.stderr
     assert not list((tmp_path / "out").iterdir())
 

@@ -1,7 +1,7 @@
 //===- qfuse-compile.cpp - Compile a model to a shared library ------------===//
 
 #include "Engine/Driver/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
+#include "Support/Formats.h"
 
 using namespace mlir::qfuse;
 using namespace llvm;
@@ -22,13 +22,15 @@ int main(int argc, char **argv) {
       "Compiles MODEL (.onnx, .mlir or MLIR bytecode) to a shared library and "
       "a C header\nthat need libQFuseRuntime.so and no LLVM.\n";
   return runTool(argc, argv, overview, [&]() -> Error {
-    if (sys::fs::equivalent(model, output))
-      return createStringError("the library would replace its model, " + model);
+    CompileOptions options = compileFlags.getOptions();
+    options.cpu = cpu;
+    if (Error error = checkOutputs({{output, Format::Library},
+                                    {options.pipeline.graph, Format::Graphviz}},
+                                   model))
+      return error;
     Expected<Source> source = Source::load(model);
     if (!source)
       return source.takeError();
-    CompileOptions options = compileFlags.getOptions();
-    options.cpu = cpu;
     return compileLibrary(std::move(*source), output, options);
   });
 }

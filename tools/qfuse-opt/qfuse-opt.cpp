@@ -1,6 +1,7 @@
 //===- qfuse-opt.cpp - mlir-opt with qfuse's dialects and passes ----------===//
 
 #include "Support/Files.h"
+#include "Support/Formats.h"
 #include "Support/MLIRInput.h"
 #include "Support/Tool.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -17,8 +18,12 @@ using namespace mlir;
 
 static llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 read(StringRef path) {
+  std::unique_ptr<llvm::MemoryBuffer> file;
   std::string problem;
-  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &problem);
+  if (!qfuse::isRegularFile(path))
+    file = openInputFile(path, &problem);
+  else if (llvm::Error error = qfuse::FileCopy::read(path).moveInto(file))
+    return qfuse::withContext("cannot read " + path, std::move(error));
   if (!file)
     return llvm::createStringError(Twine(problem));
   StringRef bytes = file->getBuffer();
@@ -42,6 +47,7 @@ int main(int argc, char **argv) {
   qfuse::registerAllDialects(registry);
   qfuse::registerAllPasses();
 
+  llvm::cl::SetVersionPrinter(qfuse::printVersion);
   auto [inputName, outputName] =
       registerAndParseCLIOptions(argc, argv, "qfuse optimizer\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
@@ -51,6 +57,11 @@ int main(int argc, char **argv) {
 
   llvm::InitLLVM init(argc, argv);
   qfuse::setUpTool();
+  if (llvm::Error error =
+          qfuse::checkExtension(outputName, qfuse::Format::MLIR))
+    return qfuse::finishTool(std::move(error));
+  if (qfuse::namesBytecode(outputName))
+    config.emitBytecode(true);
   auto input = read(inputName);
   if (!input)
     return qfuse::finishTool(input.takeError());

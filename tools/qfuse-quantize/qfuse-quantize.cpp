@@ -3,6 +3,7 @@
 #include "Engine/Calibration/Quantize.h"
 #include "Engine/Driver/CommandLine.h"
 #include "Support/Files.h"
+#include "Support/Formats.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -87,7 +88,7 @@ static Expected<QuantizeOptions> getOptions(const Flags &flags) {
 
 static Error writeModule(mlir::ModuleOp module, StringRef path,
                          raw_ostream &os) {
-  if (path.ends_with(".mlirbc"))
+  if (namesBytecode(path))
     return captureErrors(module.getContext(),
                          [&] { return mlir::writeBytecodeToFile(module, os); });
   // The locations carry the layers' names.
@@ -96,6 +97,11 @@ static Error writeModule(mlir::ModuleOp module, StringRef path,
 }
 
 static Error run(const Flags &flags) {
+  if (Error error = checkOutputs({{flags.output, Format::MLIR},
+                                  {flags.saveRanges, Format::JSON},
+                                  {flags.report, Format::JSON}},
+                                 flags.model))
+    return error;
   Expected<QuantizeOptions> options = getOptions(flags);
   if (!options)
     return options.takeError();

@@ -19,6 +19,9 @@ int main(int argc, char **argv) {
       cl::value_desc("NAME=FILE.npy"), shown);
   cl::list<std::string> shapes("shape", cl::desc("The shape of a random input"),
                                cl::value_desc("NAME=1x128"), shown);
+  cl::opt<bool> randomInputs("random-inputs",
+                             cl::desc("Make up every input that is not given"),
+                             shown);
   cl::opt<std::string> outputDir(
       "output-dir", cl::desc("Write 0.npy, 1.npy, ... instead of printing"),
       cl::value_desc("DIR"), shown);
@@ -43,7 +46,8 @@ int main(int argc, char **argv) {
 
   StringRef overview =
       "Runs MODEL: .onnx, .mlir, MLIR bytecode, or a library from "
-      "qfuse-compile.\nWithout --input, the inputs are random.\n";
+      "qfuse-compile.\nWithout --input or --output-dir, the inputs are "
+      "random.\n";
   return runTool(argc, argv, overview, [&]() -> Error {
     if (benchmark.getNumOccurrences() && benchmark == 0)
       return createStringError("--benchmark needs at least one run");
@@ -54,6 +58,7 @@ int main(int argc, char **argv) {
     options.entries = entries;
     options.inputs = inputs;
     options.shapes = shapes;
+    options.randomInputs = randomInputs;
     options.outputDir = outputDir;
     options.report = report;
     options.trace = trace;

@@ -1,14 +1,12 @@
 //===- qfuse-translate.cpp - Imports ONNX models --------------------------===//
 
 #include "Support/Files.h"
+#include "Support/Formats.h"
 #include "Support/Tool.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Diagnostics.h"
-#include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "qfuse/Import/ONNX.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
@@ -66,19 +64,10 @@ static OwningOpRef<ModuleOp> import(MLIRContext &context) {
                                 options);
 }
 
-static bool hasInput(ModuleOp module, StringRef name) {
-  for (auto function : module.getOps<func::FuncOp>())
-    for (unsigned index = 0; index < function.getNumArguments(); ++index)
-      if (function.getArgAttr(index, qfuse::QFuseDialect::kNameAttr) ==
-          StringAttr::get(module.getContext(), name))
-        return true;
-  return false;
-}
-
 static llvm::Error write(ModuleOp module, raw_ostream &stream) {
   if (!module) {
     qfuse::printSupportedONNXOps(stream);
-  } else if (!emitBytecode) {
+  } else if (!emitBytecode && !qfuse::namesBytecode(outputPath)) {
     module.print(stream, OpPrintingFlags().enableDebugInfo(!noLocations));
     stream << "\n";
   } else if (failed(writeBytecodeToFile(module, stream))) {
@@ -94,9 +83,9 @@ int main(int argc, char **argv) {
     return qfuse::finishTool(std::move(error));
   if (importONNX == listOps)
     return fail("give either --import-onnx or --list-onnx-ops");
-  if (qfuse::isRegularFile(inputPath) &&
-      llvm::sys::fs::equivalent(inputPath, outputPath))
-    return fail("the result would replace its model, " + inputPath);
+  if (llvm::Error error =
+          qfuse::checkOutputs({{outputPath, qfuse::Format::MLIR}}, inputPath))
+    return qfuse::finishTool(std::move(error));
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.getDiagEngine().registerHandler(
@@ -104,9 +93,6 @@ int main(int argc, char **argv) {
   OwningOpRef<ModuleOp> module;
   if (importONNX && !(module = import(context)))
     return 1;
-  for (const std::string &name : overridden)
-    if (module && !hasInput(*module, name))
-      return fail("--override-default: the model has no input '" + name + "'");
 
   qfuse::OutputFiles files;
   llvm::Error error = files.write(

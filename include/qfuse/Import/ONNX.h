@@ -16,18 +16,17 @@ struct ONNXImportOptions {
   /// file's folder, and a model given as bytes may have no external data.
   std::string externalDataFolder;
 
-  /// Lets tensors of 256 KiB and more point into a read-only mapping of their
-  /// file. Such data starts at any byte offset, its pages can be dropped at any
-  /// time, and the file must not be overwritten while the context lives. All
-  /// other tensors are copies, aligned to 64 bytes.
+  /// Lets tensors of 256 KiB and more point into a private copy of their file.
+  /// Such data starts at any byte offset. All other tensors have memory of
+  /// their own, aligned to 64 bytes.
   bool mapWeights = true;
 
-  /// If set, receives the data of each tensor that points into a mapping.
-  std::vector<ArrayRef<char>> *mappedWeights = nullptr;
-
   /// An input that has an initializer becomes a constant, unless it is named
-  /// here. Other names are ignored.
+  /// here.
   std::vector<std::string> overriddenDefaults;
+
+  /// Whether `overriddenDefaults` may hold names that are no inputs.
+  bool allowUnknownOverrides = false;
 };
 
 /// Imports the model at `path` as a module with one function, `@main`, and

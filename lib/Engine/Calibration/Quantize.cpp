@@ -88,6 +88,8 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
   for (auto &seen : llvm::make_second_range(watched)) {
     if (seen->histogram.empty())
       continue;
+    if (llvm::Error error = checkInterrupt())
+      return error;
     ValueInterval range =
         chooseRange(seen->histogram, options.method, options.percentile);
     for (const std::string &name : seen->names)

@@ -54,7 +54,7 @@ static llvm::Expected<Ranges> parseRanges(StringRef text) {
 }
 
 llvm::Expected<Ranges> Ranges::read(StringRef path) {
-  auto file = readFile(path);
+  auto file = readFile(path, FileUse::Once);
   if (!file)
     return file.takeError();
   llvm::Expected<Ranges> ranges = parseRanges((*file)->getBuffer());

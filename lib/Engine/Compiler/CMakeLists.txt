@@ -1,5 +1,6 @@
 qfuse_add_library(QFuseEngine
   Budget.cpp
+  Builtins.cpp
   CodeGen.cpp
   Descriptor.cpp
   Errors.cpp

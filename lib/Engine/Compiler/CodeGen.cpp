@@ -10,6 +10,7 @@
 #include "llvm-c/Error.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -97,13 +98,27 @@ static Error optimize(llvm::Module &code, const Machine &machine) {
   return llvm::unwrap(error);
 }
 
+namespace {
+
+/// LLVM cannot be stopped, but it can skip every pass that is optional.
+struct Interrupter : llvm::OptPassGate {
+  bool isEnabled() const override { return qfuse_is_interrupted(); }
+  bool shouldRunPass(llvm::StringRef, llvm::StringRef) const override {
+    return false;
+  }
+};
+
+} // namespace
+
 static Expected<std::unique_ptr<llvm::MemoryBuffer>>
 generate(const Program &program) {
   std::string triple = llvm::sys::getProcessTriple();
   Expected<Machine> machine = createMachine(triple, program.target);
   if (!machine)
     return machine.takeError();
+  Interrupter gate;
   llvm::LLVMContext context;
+  context.setOptPassGate(gate);
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> code;
   if (Error error = translate(program.module, context).moveInto(code))
@@ -117,13 +132,20 @@ generate(const Program &program) {
     return error;
   if (Error error = optimize(*code, *machine))
     return error;
+  if (Error error = checkInterrupt())
+    return error;
+  if (Error error = addBuiltins(*code))
+    return error;
   char *message;
   LLVMMemoryBufferRef object;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine->get(),
                                           llvm::wrap(code.get()),
                                           LLVMObjectFile, &message, &object))
     return takeMessage(message);
-  return std::unique_ptr<llvm::MemoryBuffer>(llvm::unwrap(object));
+  std::unique_ptr<llvm::MemoryBuffer> owned(llvm::unwrap(object));
+  if (Error error = checkInterrupt())
+    return error;
+  return owned;
 }
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -15,7 +15,7 @@ struct CompileOptions {
   PipelineOptions pipeline;
 
   /// For `loadModel`; see `Source::load`.
-  std::vector<std::string> overridden;
+  Overrides overridden;
 
   /// Where `fuse` prints its summary for people.
   raw_ostream *summary = nullptr;
@@ -32,10 +32,6 @@ struct CompileOptions {
   /// What a library's generated loops may assume: `portable`, `native`, or
   /// `x86-64-v2` to `x86-64-v4`. The JIT always compiles for its own CPU.
   std::string cpu = "portable";
-
-  /// Lets a model read weights from a mapping of its file, which saves a copy.
-  /// The file must then not be overwritten while the model lives.
-  bool mapWeights = false;
 
   /// Gives the address of a function that the module declares and does not
   /// define, or null to leave it to the runtime and the C library.

@@ -67,11 +67,13 @@ Expected<Model> mlir::qfuse::compile(ModuleOp module,
 Expected<Model> mlir::qfuse::compile(Source source,
                                      const CompileOptions &options) {
   Expected<Model> model =
-      compileInPlace(source.getModule(),
-                     options.mapWeights ? WeightStore::Mode::TakeMappings
-                                        : WeightStore::Mode::Take,
-                     options);
+      compileInPlace(source.getModule(), WeightStore::Mode::Take, options);
   source.release();
+  if (model) {
+    const qfuse_program &program = *qfuse_executable_program(model->get());
+    for (const FileRecord &file : source.getFiles())
+      dropAllBut(ArrayRef(program.weights, program.weight_count), file);
+  }
 #ifdef __GLIBC__
   malloc_trim(0); // The IR's pages lie between those that live on.
 #endif
@@ -79,9 +81,13 @@ Expected<Model> mlir::qfuse::compile(Source source,
 }
 
 bool mlir::qfuse::isLibrary(StringRef path) {
-  llvm::file_magic magic;
-  return isRegularFile(path) && !llvm::identify_magic(path, magic) &&
-         magic == llvm::file_magic::elf_shared_object;
+  if (!isRegularFile(path))
+    return false;
+  // Given the path, identify_magic would map the file, which may be changing.
+  auto start = llvm::MemoryBuffer::getFileSlice(
+      path, /*MapSize=*/64, /*Offset=*/0, /*IsVolatile=*/true);
+  return start && llvm::identify_magic((*start)->getBuffer()) ==
+                      llvm::file_magic::elf_shared_object;
 }
 
 Expected<Model> mlir::qfuse::loadModel(StringRef path,

@@ -16,9 +16,10 @@ using namespace llvm;
 
 static Expected<std::string> findLinker() {
   std::optional<std::string> chosen = sys::Process::GetEnv("CC");
+  std::string clang = "clang-" + utostr(LLVM_VERSION_MAJOR);
   for (StringRef name :
        chosen ? SmallVector<StringRef>{*chosen}
-              : SmallVector<StringRef>{"cc", "gcc", "clang", "clang-22"})
+              : SmallVector<StringRef>{"cc", "gcc", "clang", clang})
     if (ErrorOr<std::string> path = sys::findProgramByName(name))
       return *path;
   return createStringError("linking needs a C compiler, and '" +

@@ -53,6 +53,10 @@ struct Program {
 /// Adds the `qfuse_program` to `code`, which is `program.module` translated.
 llvm::Error addDescriptor(llvm::Module &code, const Program &program);
 
+/// Defines the conversions of 16-bit floats that machine code for `code` may
+/// call. Nothing in the IR refers to them, so this comes after optimizing.
+llvm::Error addBuiltins(llvm::Module &code);
+
 /// Generates a position-independent object file that exports only the program.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 emitObject(const Program &program);

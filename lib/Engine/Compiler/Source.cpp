@@ -70,6 +70,24 @@ static LogicalResult checkLimits(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
+/// A resource holds a byte for each boolean, just as NumPy had it, and
+/// generated code relies on 0 or 1.
+static void normalizeBooleans(ModuleOp module) {
+  module.walk([](Operation *op) {
+    auto resource = op->getAttrOfType<DenseResourceElementsAttr>("value");
+    if (!resource || !resource.getElementType().isInteger(1))
+      return;
+    ArrayRef<char> bytes = resource.getData();
+    if (llvm::all_of(bytes, [](uint8_t byte) { return byte <= 1; }))
+      return;
+    op->setAttr("value",
+                makeConstant(resource.getType(), [&](MutableArrayRef<char> to) {
+                  llvm::transform(bytes, to.begin(),
+                                  [](char byte) { return byte != 0; });
+                }));
+  });
+}
+
 /// Keeps the module that `read` gives, or else its errors, which name the file.
 static Error readInto(OwningOpRef<ModuleOp> &module, MLIRContext *context,
                       StringRef name,
@@ -118,8 +136,10 @@ static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
     auto parsed =
         isText ? parseSourceFile<ModuleOp>(sources, ParserConfig(context))
                : readBytecode(sources, context);
-    return parsed && succeeded(checkLimits(*parsed)) ? std::move(parsed)
-                                                     : nullptr;
+    if (!parsed || failed(checkLimits(*parsed)))
+      return OwningOpRef<ModuleOp>();
+    normalizeBooleans(*parsed);
+    return parsed;
   });
 }
 
@@ -139,44 +159,63 @@ void Source::release() {
   context.reset();
 }
 
-Expected<Source> Source::load(StringRef path,
-                              ArrayRef<std::string> overridden) {
+static ONNXImportOptions getImportOptions(const Overrides &overridden) {
+  ONNXImportOptions options;
+  options.overriddenDefaults = overridden.names;
+  options.allowUnknownOverrides = overridden.allowUnknown;
+  return options;
+}
+
+/// Looks only at how a regular file starts. If that fails, so will reading it.
+static bool holdsONNX(StringRef path) {
+  auto start = MemoryBuffer::getFileSlice(path, /*MapSize=*/4, /*Offset=*/0,
+                                          /*IsVolatile=*/true);
+  return start && isONNX((*start)->getBuffer(), path);
+}
+
+Expected<Source> Source::load(StringRef path, const Overrides &overridden) {
+  if (!isRegularFile(path)) {
+    Expected<std::unique_ptr<MemoryBuffer>> stream = readFile(path);
+    if (!stream)
+      return stream.takeError();
+    return parse((*stream)->getBuffer(), (*stream)->getBufferIdentifier(), {},
+                 overridden);
+  }
+  if (Error error = checkMemory(0))
+    return withContext(path, std::move(error));
+  Source source;
+  FileWatch watch(source.files);
+  MLIRContext *context = source.context.get();
+  if (holdsONNX(path)) {
+    ONNXImportOptions options = getImportOptions(overridden);
+    auto import = [&] { return importONNXFile(path, context, options); };
+    if (Error error = readInto(source.module, context, path, import))
+      return error;
+    return source;
+  }
   Expected<std::unique_ptr<MemoryBuffer>> file = readFile(path);
   if (!file)
     return file.takeError();
   StringRef bytes = (*file)->getBuffer();
-  if (!isRegularFile(path))
-    return parse(bytes, (*file)->getBufferIdentifier(), {}, overridden);
-  if (Error error = checkMemory(0))
-    return withContext(path, std::move(error));
-  Source source;
-  MLIRContext *context = source.context.get();
-  ONNXImportOptions options;
-  options.overriddenDefaults = overridden;
-  auto import = [&] {
-    file->reset(); // The importer maps it again.
-    return importONNXFile(path, context, options);
-  };
-  if (Error error = isONNX(bytes, path)
-                        ? readInto(source.module, context, path, import)
-                        : parseMLIR(source.module, context, bytes, path,
-                                    std::move(*file)))
+  if (Error error =
+          parseMLIR(source.module, context, bytes, path, std::move(*file)))
     return error;
   return source;
 }
 
 Expected<Source> Source::parse(StringRef bytes, StringRef name,
                                StringRef dataFolder,
-                               ArrayRef<std::string> overridden) {
+                               const Overrides &overridden) {
   if (Error error = checkContents(bytes, name))
     return error;
   if (Error error = checkMemory(0))
     return withContext(name, std::move(error));
   Source source;
+  source.files.emplace_back().digest = getDigest(bytes);
+  FileWatch watch(source.files);
   MLIRContext *context = source.context.get();
-  ONNXImportOptions options;
+  ONNXImportOptions options = getImportOptions(overridden);
   options.externalDataFolder = dataFolder.str();
-  options.overriddenDefaults = overridden;
   auto import = [&] { return importONNXBytes(bytes, name, context, options); };
   if (Error error = isONNX(bytes, name)
                         ? readInto(source.module, context, name, import)

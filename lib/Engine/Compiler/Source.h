@@ -3,11 +3,19 @@
 #ifndef QFUSE_LIB_ENGINE_COMPILER_SOURCE_H
 #define QFUSE_LIB_ENGINE_COMPILER_SOURCE_H
 
+#include "Support/FileCopy.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
 
 namespace mlir::qfuse {
+
+/// The ONNX inputs that stay inputs although they have an initializer.
+struct Overrides {
+  std::vector<std::string> names;
+  /// If this is not set, a name that is no input is an error.
+  bool allowUnknown = false;
+};
 
 /// A module and the context that only it uses.
 class Source {
@@ -16,21 +24,24 @@ public:
   static constexpr int kMaxNesting = 256;
 
   /// Reads ONNX, or MLIR text or bytecode of any stage; `-` is the standard
-  /// input. Large weights stay in a mapping of the file. An ONNX input that has
-  /// an initializer becomes a constant, unless `overridden` names it.
+  /// input. The files may change afterwards. An ONNX input that has an
+  /// initializer becomes a constant, unless `overridden` names it.
   static llvm::Expected<Source> load(StringRef path,
-                                     ArrayRef<std::string> overridden = {});
+                                     const Overrides &overridden = {});
 
   /// As `load`, from bytes that are not referred to afterwards. Errors call the
   /// model `name`. Its external data, if any, must lie in `dataFolder`.
   static llvm::Expected<Source> parse(StringRef bytes, StringRef name,
                                       StringRef dataFolder = {},
-                                      ArrayRef<std::string> overridden = {});
+                                      const Overrides &overridden = {});
 
   Source(Source &&) = default;
   Source &operator=(Source &&) = delete;
 
   ModuleOp getModule() const { return module.get(); }
+
+  /// The model and its external data, as they were read.
+  ArrayRef<FileRecord> getFiles() const { return files; }
 
   /// Destroys the module and its context.
   void release();
@@ -40,6 +51,7 @@ private:
 
   std::unique_ptr<MLIRContext> context;
   OwningOpRef<ModuleOp> module;
+  std::vector<FileRecord> files;
 };
 
 /// Runs `action`. If it fails, gives the errors that it emitted on `context`.

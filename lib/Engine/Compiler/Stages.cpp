@@ -6,11 +6,24 @@
 #include "Transforms/Fuse/Driver/Report.h"
 #include "Transforms/Precision/Passes.h"
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
 using llvm::Error;
+
+namespace {
+
+/// Fails the next pass once the host has interrupted.
+struct Interrupter : PassInstrumentation {
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (qfuse_is_interrupted())
+      signalPassFailure(pass);
+  }
+};
+
+} // namespace
 
 static Error
 runStage(Work work, ModuleOp module,
@@ -20,11 +33,17 @@ runStage(Work work, ModuleOp module,
     PassManager passes(module.getContext(), ModuleOp::getOperationName());
     // Once a stage costs far less than once a pass.
     passes.enableVerifier(false);
+    passes.addInstrumentation(std::make_unique<Interrupter>());
     build(passes, options);
     return success(succeeded(passes.run(module)) && succeeded(verify(module)));
   };
-  return withMemoryFor(work, module,
-                       [&] { return captureErrors(module.getContext(), run); });
+  Error outcome = withMemoryFor(
+      work, module, [&] { return captureErrors(module.getContext(), run); });
+  if (Error interrupted = checkInterrupt()) {
+    consumeError(std::move(outcome));
+    return interrupted;
+  }
+  return outcome;
 }
 
 Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {

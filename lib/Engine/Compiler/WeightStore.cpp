@@ -38,13 +38,28 @@ static void dropMappedPages(ArrayRef<char> bytes) {
           MADV_DONTNEED);
 }
 
+/// Where those weights start that share bytes with another. One resource may
+/// stand in the table under several shapes, and external data may overlap.
+static DenseSet<const char *> findShared(ArrayRef<Weight> weights) {
+  auto ranges = llvm::map_to_vector(weights, [](const Weight &weight) {
+    return std::pair(weight.bytes.begin(), weight.bytes.end());
+  });
+  llvm::sort(ranges);
+  DenseSet<const char *> shared;
+  std::pair<const char *, const char *> furthest;
+  for (auto range : ranges) {
+    if (range.first < furthest.second)
+      shared.insert_range(std::array{range.first, furthest.first});
+    if (range.second > furthest.second)
+      furthest = range;
+  }
+  return shared;
+}
+
 llvm::Expected<std::vector<qfuse_weight>>
 WeightStore::add(ArrayRef<Weight> weights, Mode mode) {
   SmallVector<llvm::AddressRange> mappings = findFileMappings();
-  // One resource may stand in the table under several shapes.
-  DenseMap<const char *, int> sharers;
-  for (const Weight &weight : weights)
-    ++sharers[weight.bytes.data()];
+  DenseSet<const char *> shared = findShared(weights);
 
   std::vector<qfuse_weight> table;
   for (const Weight &weight : weights) {
@@ -55,10 +70,9 @@ WeightStore::add(ArrayRef<Weight> weights, Mode mode) {
     });
     bool disposable = weight.singleUse;
     auto resource = dyn_cast<DenseResourceElementsAttr>(weight.value);
-    if (resource && mode != Mode::Copy &&
-        (!mapped || mode == Mode::TakeMappings)) {
+    if (resource && mode == Mode::Take) {
       taken.push_back(std::move(*resource.getRawHandle().getBlob()));
-      disposable &= sharers[data] == 1;
+      disposable &= !shared.contains(data);
     } else {
       if (llvm::Error error = checkMemory(size))
         return error;
@@ -77,7 +91,7 @@ WeightStore::add(ArrayRef<Weight> weights, Mode mode) {
                                   : QFUSE_WEIGHT_KEEP});
   }
   // Folding has read parts of the file that the model never will.
-  if (mode == Mode::TakeMappings)
+  if (mode == Mode::Take)
     for (llvm::AddressRange range : mappings)
       if (llvm::any_of(table, [&](const qfuse_weight &weight) {
             return range.contains(reinterpret_cast<uintptr_t>(weight.data));
@@ -85,4 +99,27 @@ WeightStore::add(ArrayRef<Weight> weights, Mode mode) {
         dropMappedPages(
             ArrayRef(reinterpret_cast<char *>(range.start()), range.size()));
   return table;
+}
+
+void mlir::qfuse::dropAllBut(ArrayRef<qfuse_weight> weights,
+                             const FileRecord &file) {
+  std::shared_ptr<char> pages = file.pages.lock();
+  if (!pages)
+    return;
+  uint64_t page = llvm::sys::Process::getPageSizeEstimate();
+  llvm::AddressRanges kept;
+  for (const qfuse_weight &weight : weights) {
+    uint64_t offset = reinterpret_cast<uintptr_t>(weight.data) -
+                      reinterpret_cast<uintptr_t>(pages.get());
+    if (offset < file.size)
+      kept.insert({llvm::alignDown(offset, page),
+                   llvm::alignTo(offset + weight.bytes, page)});
+  }
+  uint64_t start = 0;
+  for (llvm::AddressRange range : kept) {
+    madvise(pages.get() + start, range.start() - start, MADV_DONTNEED);
+    start = range.end();
+  }
+  if (start < file.size)
+    madvise(pages.get() + start, file.size - start, MADV_DONTNEED);
 }

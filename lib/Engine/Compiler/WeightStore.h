@@ -4,6 +4,7 @@
 #define QFUSE_LIB_ENGINE_COMPILER_WEIGHTSTORE_H
 
 #include "Engine/Host/Tensor.h"
+#include "Support/FileCopy.h"
 #include "mlir/IR/AsmState.h"
 #include "qfuse/Pipelines/Entry.h"
 
@@ -16,10 +17,8 @@ public:
   enum class Mode {
     /// Leaves the context as it is.
     Copy,
-    /// Takes the context's resources, but copies those that map a file.
+    /// Takes the context's resources.
     Take,
-    /// Takes all of the context's resources.
-    TakeMappings,
   };
 
   /// Gives the table for the runtime.
@@ -30,6 +29,10 @@ private:
   std::vector<AsmResourceBlob> taken;
   std::vector<Tensor> copies;
 };
+
+/// Gives back the pages of a file's copy that hold none of `weights`, such as
+/// those that were folded. Nothing else may point into the copy any more.
+void dropAllBut(ArrayRef<qfuse_weight> weights, const FileRecord &file);
 
 } // namespace mlir::qfuse
 

@@ -6,5 +6,3 @@ qfuse_add_library(QFuseDriver
   Run.cpp
   Verifier.cpp
   LINK QFuseEngine)
-set_source_files_properties(CommandLine.cpp PROPERTIES
-  COMPILE_DEFINITIONS QFUSE_VERSION="${PROJECT_VERSION}")

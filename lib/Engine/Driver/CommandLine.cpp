@@ -27,8 +27,8 @@ int mlir::qfuse::runTool(int argc, char **argv, StringRef overview,
                          function_ref<Error()> body) {
   setUpTool();
   cl::SetVersionPrinter([](raw_ostream &os) {
-    os << "qfuse " QFUSE_VERSION ", runtime ABI " << qfuse_abi_version()
-       << '\n';
+    printVersion(os);
+    os << "runtime ABI " << qfuse_abi_version() << '\n';
   });
   if (Error error = parseCommandLine(argc, argv, overview, getToolCategory()))
     return finishTool(std::move(error));
@@ -75,7 +75,5 @@ CompileOptions CompileFlags::getOptions() const {
   options.precision = precision;
   options.int8 = int8;
   options.kernels = kernels;
-  // A tool is gone before anything overwrites its model.
-  options.mapWeights = true;
   return options;
 }

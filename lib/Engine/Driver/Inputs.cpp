@@ -68,7 +68,10 @@ public:
     return Error::success();
   }
 
-  Expected<std::vector<Tensor>> finish(bool makeUpAll) {
+  Expected<std::vector<Tensor>> finish(const RunOptions &options) {
+    // Saved outputs would pass for the results of real inputs.
+    bool saves = !options.outputDir.empty();
+    bool makeUpAll = options.randomInputs || (options.inputs.empty() && !saves);
     for (auto [input, value, shape] : zip(wanted, values, shapes))
       if (value || shape)
         learnDims(input, value ? value->getShape() : *shape);
@@ -82,8 +85,11 @@ public:
       if (!value && !shape && !makeUpAll)
         return createStringError(describe(index) +
                                  " is missing; give it with --input, or make "
-                                 "it random with --shape");
+                                 "it random with --shape or --random-inputs");
       if (!value) {
+        if (saves)
+          errs() << "note: " << escapeControls(describe(index))
+                 << " is random\n";
         if (Error error = Tensor::allocate(input.dtype,
                                            shape ? *shape : guessShape(index))
                               .moveInto(value))
@@ -212,16 +218,15 @@ private:
 
 Expected<std::vector<Tensor>>
 mlir::qfuse::gatherInputs(const qfuse_function &function,
-                          ArrayRef<std::string> inputs,
-                          ArrayRef<std::string> shapes) {
+                          const RunOptions &options) {
   InputGatherer gatherer(function);
-  for (StringRef flag : inputs)
+  for (StringRef flag : options.inputs)
     if (Error error = gatherer.addInput(flag))
       return error;
-  for (StringRef flag : shapes)
+  for (StringRef flag : options.shapes)
     if (Error error = gatherer.addShape(flag))
       return error;
-  return gatherer.finish(/*makeUpAll=*/inputs.empty());
+  return gatherer.finish(options);
 }
 
 std::vector<std::string>

@@ -6,6 +6,7 @@
 #include "Inputs.h"
 #include "Profile.h"
 #include "Support/Files.h"
+#include "Support/Formats.h"
 #include "Verifier.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -64,6 +65,12 @@ private:
   bool wantsTimes() const { return options.benchmarkRuns || wantsProfile(); }
 
   Error checkOptions() const {
+    if (Error error =
+            checkOutputs({{options.report, Format::JSON},
+                          {options.trace, Format::JSON},
+                          {options.compile.pipeline.graph, Format::Graphviz}},
+                         options.model))
+      return error;
     if (options.entries.size() > 1 &&
         (!options.outputDir.empty() || wantsTimes()))
       return createStringError("--output-dir, --benchmark and --profile need "
@@ -79,7 +86,9 @@ private:
 
   Error load() {
     CompileOptions compile = options.compile;
-    compile.overridden = findInputNames(options.inputs);
+    // Some of these may be positions, and `gatherInputs` judges the rest.
+    compile.overridden = {findInputNames(options.inputs),
+                          /*allowUnknown=*/true};
     if (!options.verify)
       return loadModel(options.model, compile).moveInto(model);
     Expected<Source> source = Source::load(options.model, compile.overridden);
@@ -93,8 +102,7 @@ private:
   Error runFunction(StringRef name) {
     if (Error error = model.find(name).moveInto(function))
       return error;
-    if (Error error = gatherInputs(*function, options.inputs, options.shapes)
-                          .moveInto(inputs))
+    if (Error error = gatherInputs(*function, options).moveInto(inputs))
       return error;
     Stopwatch first;
     Expected<std::vector<Tensor>> outputs = model.run(inputs, function);

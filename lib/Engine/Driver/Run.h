@@ -18,7 +18,7 @@ struct RunOptions {
   std::vector<std::string> shapes;
   std::string outputDir, report, trace;
   unsigned benchmarkRuns = 0;
-  bool verify = false, profile = false;
+  bool verify = false, profile = false, randomInputs = false;
 };
 
 /// Loads a model, runs it, and writes all of the requested files or none.

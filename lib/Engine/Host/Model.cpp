@@ -10,11 +10,18 @@ using namespace mlir::qfuse;
 Error mlir::qfuse::toError(qfuse_status status) {
   if (status == QFUSE_OK)
     return Error::success();
-  return createStringError(
-      status == QFUSE_OUT_OF_MEMORY
-          ? std::make_error_code(std::errc::not_enough_memory)
-          : inconvertibleErrorCode(),
-      Twine(qfuse_last_error()));
+  std::error_code code = inconvertibleErrorCode();
+  if (status == QFUSE_OUT_OF_MEMORY)
+    code = std::make_error_code(std::errc::not_enough_memory);
+  else if (status == QFUSE_INTERRUPTED)
+    code = std::make_error_code(std::errc::interrupted);
+  return createStringError(code, Twine(qfuse_last_error()));
+}
+
+Error mlir::qfuse::checkInterrupt() {
+  if (!qfuse_is_interrupted())
+    return Error::success();
+  return createStringError(std::errc::interrupted, "interrupted");
 }
 
 Expected<Model> Model::open(StringRef path, int threads) {

@@ -45,6 +45,10 @@ inline llvm::ArrayRef<qfuse_value> getInputs(const qfuse_function &function) {
 /// The runtime's last error on this thread, unless `status` is QFUSE_OK.
 llvm::Error toError(qfuse_status status);
 
+/// An error, with the code `interrupted`, if this thread's host wants its work
+/// to end. See `qfuse_set_interrupt_check`.
+llvm::Error checkInterrupt();
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_ENGINE_HOST_MODEL_H

@@ -185,7 +185,7 @@ static Expected<NamedTensors> parseTensors(StringRef bytes) {
 }
 
 Expected<NamedTensors> mlir::qfuse::readTensors(StringRef path) {
-  Expected<std::unique_ptr<MemoryBuffer>> file = readFile(path);
+  Expected<std::unique_ptr<MemoryBuffer>> file = readFile(path, FileUse::Once);
   if (!file)
     return file.takeError();
   Expected<NamedTensors> tensors = parseTensors((*file)->getBuffer());

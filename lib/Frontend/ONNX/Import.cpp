@@ -2,6 +2,7 @@
 
 #include "Scope.h"
 
+#include "Support/Files.h"
 #include "Support/Memory.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -137,16 +138,34 @@ static void importFunction(ModelState &state) {
   });
 }
 
+static OwningOpRef<ModuleOp> refuse(MLIRContext *context, llvm::Error error) {
+  emitError(UnknownLoc::get(context), toString(std::move(error)));
+  return nullptr;
+}
+
 static OwningOpRef<ModuleOp> refuse(MLIRContext *context, StringRef name,
                                     const Twine &message) {
   emitError(UnknownLoc::get(context)) << name << ": " << message;
   return nullptr;
 }
 
+static llvm::Error checkOverrides(const ModelFile &file) {
+  if (file.options.allowUnknownOverrides)
+    return llvm::Error::success();
+  for (const std::string &name : file.options.overriddenDefaults)
+    if (llvm::none_of(file.model.graph().input(),
+                      [&](const auto &input) { return input.name() == name; }))
+      return llvm::createStringError("the model has no input '" + name +
+                                     "' to override");
+  return llvm::Error::success();
+}
+
 static OwningOpRef<ModuleOp> importModel(ModelFile &file, StringRef name,
                                          MLIRContext *context) {
   ShortageWatch memory;
   if (llvm::Error error = file.parse())
+    return refuse(context, name, toString(std::move(error)));
+  if (llvm::Error error = checkOverrides(file))
     return refuse(context, name, toString(std::move(error)));
   context
       ->loadDialect<QFuseDialect, arith::ArithDialect, cf::ControlFlowDialect,
@@ -178,16 +197,9 @@ static std::string getFolder(StringRef path) {
 OwningOpRef<ModuleOp> qfuse::importONNXFile(StringRef path,
                                             MLIRContext *context,
                                             const ONNXImportOptions &options) {
-  auto contents = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                              /*RequiresNullTerminator=*/false);
-  if (contents.getError() == std::errc::not_enough_memory) {
-    uint64_t size = 0;
-    (void)llvm::sys::fs::file_size(path, size);
-    return refuse(context, path, toString(outOfMemory(size)));
-  }
+  auto contents = readFile(path);
   if (!contents)
-    return refuse(context, path,
-                  "cannot be read: " + contents.getError().message());
+    return refuse(context, contents.takeError());
   SmallVector<std::string> folders = {options.externalDataFolder};
   if (options.externalDataFolder.empty()) {
     // Model hubs keep a model and its data as links into one store.
@@ -202,6 +214,8 @@ OwningOpRef<ModuleOp> qfuse::importONNXFile(StringRef path,
 OwningOpRef<ModuleOp> qfuse::importONNXBytes(StringRef bytes, StringRef name,
                                              MLIRContext *context,
                                              const ONNXImportOptions &options) {
+  if (llvm::Error error = checkContents(bytes, name))
+    return refuse(context, std::move(error));
   SmallVector<std::string> folders;
   if (!options.externalDataFolder.empty())
     folders.push_back(options.externalDataFolder);

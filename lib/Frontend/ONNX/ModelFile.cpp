@@ -111,11 +111,6 @@ static bool mergeExcept(StringRef bytes, google::protobuf::MessageLite &message,
 
 llvm::Error ModelFile::parse() {
   StringRef bytes = contents->getBuffer();
-  if (bytes.empty())
-    return createStringError("the file is empty");
-  if (bytes.starts_with(kPointerFileStart))
-    return createStringError("this is a Git LFS pointer, not a model; fetch "
-                             "the model with `git lfs pull`");
   if (bytes.size() > INT32_MAX)
     return createStringError("the file is larger than protobuf's 2 GiB; save "
                              "the model with external data");
@@ -187,17 +182,13 @@ Expected<ModelFile::File> ModelFile::openExternal(StringRef location) {
                     [&](StringRef folder) { return isInside(real, folder); }))
     return refuse("links to a file outside the model's folder");
 
-  auto buffer = llvm::MemoryBuffer::getFile(real, /*IsText=*/false,
-                                            /*RequiresNullTerminator=*/false);
-  if (buffer.getError() == std::errc::not_enough_memory) {
-    uint64_t size = 0;
-    (void)fs::file_size(real, size);
-    return outOfMemory(size);
-  }
+  auto buffer = FileCopy::read(real, FileUse::Weights, location);
   if (!buffer)
-    return refuse("cannot be read: " + buffer.getError().message());
-  if ((*buffer)->getBuffer().starts_with(kPointerFileStart))
-    return refuse("is a Git LFS pointer; fetch it with `git lfs pull`");
+    return withContext("its external data '" + location + "' cannot be read",
+                       buffer.takeError());
+  if (llvm::Error error = checkFetched((*buffer)->getBuffer(),
+                                       "its external data '" + location + "'"))
+    return error;
   return externalFiles[location] = std::move(*buffer);
 }
 
@@ -238,8 +229,6 @@ ElementsAttr ModelFile::fromBytes(RankedTensorType type, const Data &data) {
   if (options.mapWeights && !isBoolean && bytes.size() >= kSmallestMapped &&
       data.file &&
       data.file->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap) {
-    if (options.mappedWeights)
-      options.mappedWeights->push_back(bytes);
     // The deleter keeps the mapping for as long as the blob lives.
     AsmResourceBlob blob(
         bytes, /*dataAlignment=*/1,

@@ -36,11 +36,13 @@ static char *mapAligned(int64_t bytes) {
   return aligned;
 }
 
-Arena::~Arena() {
+void Arena::unmapAll() noexcept {
   for (Chunk &chunk : chunks) {
     ASAN_UNPOISON_MEMORY_REGION(chunk.begin, chunk.end - chunk.begin);
     munmap(chunk.begin, chunk.end - chunk.begin);
   }
+  chunks.clear();
+  mapped = 0;
 }
 
 char *Arena::Chunk::take(int64_t bytes) {
@@ -52,6 +54,7 @@ char *Arena::Chunk::take(int64_t bytes) {
   if (end - gap < size)
     return nullptr;
   live.insert(next, {gap, gap + size});
+  used = std::max(used, gap + size - begin);
   ASAN_UNPOISON_MEMORY_REGION(gap, bytes);
   return gap;
 }
@@ -94,12 +97,18 @@ void Arena::free(void *address) noexcept {
   }
 }
 
-void Arena::freeAll() noexcept {
+void Arena::reset() noexcept {
+  int64_t needed = 0, held = 0;
   for (Chunk &chunk : chunks) {
     for (Block &block : chunk.live)
       ASAN_POISON_MEMORY_REGION(block.begin, block.end - block.begin);
     chunk.live.clear();
+    chunk.touched = std::max(chunk.touched, chunk.used);
+    held += chunk.touched;
+    needed += std::exchange(chunk.used, 0);
   }
+  if (retention.shouldRelease(needed, held))
+    unmapAll();
 }
 
 int64_t qfuse::rt::dropPages(const void *data, int64_t bytes) {

@@ -3,6 +3,8 @@
 #ifndef QFUSE_RUNTIME_CORE_ARENA_H
 #define QFUSE_RUNTIME_CORE_ARENA_H
 
+#include "Core/Retention.h"
+
 #include <cstdint>
 #include <vector>
 
@@ -16,12 +18,14 @@ class Arena {
 public:
   Arena() = default;
   Arena(const Arena &) = delete;
-  ~Arena();
+  ~Arena() { unmapAll(); }
 
   void *allocate(int64_t bytes);
   /// Ignores an address that is not a live block.
   void free(void *address) noexcept;
-  void freeAll() noexcept;
+  /// Ends a call: frees every block, and the mappings too if they have long
+  /// been far more than calls need.
+  void reset() noexcept;
 
   /// The bytes of all mappings.
   int64_t capacity() const { return mapped; }
@@ -34,12 +38,17 @@ private:
     char *begin, *end;
     /// In order of address.
     std::vector<Block> live;
+    /// How far blocks have reached since the last reset, and at any time.
+    int64_t used = 0, touched = 0;
 
     char *take(int64_t bytes);
   };
 
+  void unmapAll() noexcept;
+
   std::vector<Chunk> chunks;
   int64_t mapped = 0;
+  Retention retention;
 };
 
 /// Gives the whole pages within a range back to the system, and returns their

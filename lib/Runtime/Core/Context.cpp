@@ -1,6 +1,7 @@
 //===- Context.cpp - The state of one call at a time ----------------------===//
 
 #include "Core/Context.h"
+#include "Core/Interrupt.h"
 
 #include <algorithm>
 #include <chrono>
@@ -64,6 +65,7 @@ qfuse_status qfuse::rt::guarded(qfuse_context *context,
   if (qfuse_status status = qfuse_context_status(context))
     return status;
   try {
+    checkInterrupt();
     body();
     return context->status;
   } catch (const Error &error) {
@@ -110,7 +112,12 @@ qfuse_model *qfuse_context_model(qfuse_context *context) {
 void qfuse_context_reset(qfuse_context *context) {
   if (!context)
     return;
-  context->arena.freeAll();
+  int64_t before = context->arena.capacity();
+  context->arena.reset();
+  if (int64_t released = before - context->arena.capacity())
+    context->model.counters[QFUSE_COUNTER_TEMPORARY_BYTES] -= released;
+  if (context->outputBytes)
+    ageSpareOutputs(std::exchange(context->outputBytes, 0));
   context->message[0] = 0;
   context->status = QFUSE_OK;
 }

@@ -19,6 +19,8 @@ struct qfuse_context {
 
   qfuse_model &model;
   qfuse::rt::Arena arena;
+  /// The size of the outputs that were made since the last reset.
+  int64_t outputBytes = 0;
   std::atomic<qfuse_status> status{QFUSE_OK};
   char message[2048] = "";
   bool profiling = false;
@@ -27,8 +29,9 @@ struct qfuse_context {
 
 namespace qfuse::rt {
 
-/// Runs `body` unless the context has failed, and turns what it throws into the
-/// context's status. Every entry point that can fail goes through this.
+/// Runs `body` unless the context has failed or the host interrupts, and turns
+/// what it throws into the context's status. Every entry point that can fail
+/// goes through this.
 qfuse_status guarded(qfuse_context *context, FunctionRef<void()> body,
                      const qfuse_plan *where = nullptr) noexcept;
 

@@ -21,6 +21,7 @@ static constexpr size_t mostSpares = 128, mostSpareBytes = 256 << 20;
 // These are guarded by lockState(). The oldest spare comes first.
 static std::array<void *, mostSpares> spares;
 static size_t spareCount = 0, spareBytes = 0, liveModels = 0;
+static Retention retention;
 
 static void *takeSpare(size_t index) {
   void *block = spares[index];
@@ -28,6 +29,21 @@ static void *takeSpare(size_t index) {
             spares.begin() + index);
   spareBytes -= malloc_usable_size(block);
   return block;
+}
+
+static void releaseSpares() {
+  while (spareCount) {
+    void *block = takeSpare(spareCount - 1);
+    // malloc keeps the pages of a block that lies below others in its heap.
+    dropPages(block, malloc_usable_size(block));
+    std::free(block);
+  }
+}
+
+void qfuse::rt::ageSpareOutputs(int64_t bytes) noexcept {
+  auto lock = lockState();
+  if (retention.shouldRelease(bytes, spareBytes + bytes))
+    releaseSpares();
 }
 
 OutputRecycling::OutputRecycling() {
@@ -38,8 +54,8 @@ OutputRecycling::OutputRecycling() {
 OutputRecycling::~OutputRecycling() {
   auto lock = lockState();
   --liveModels;
-  while (spareCount)
-    std::free(takeSpare(spareCount - 1));
+  releaseSpares();
+  retention = {};
 }
 
 static void *allocateBlock(size_t bytes) {
@@ -93,6 +109,7 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
     int64_t bytes = checkedProduct({count, size, 2}) / 2;
     size_t header = 2 * rank * sizeof(int64_t), space = bytes + 64;
     auto *block = static_cast<int64_t *>(allocateBlock(header + space));
+    context->outputBytes += header + space;
     for (int64_t axis = 0; axis < rank; ++axis) {
       span /= std::max<int64_t>(extents[axis], 1);
       block[axis] = extents[axis];

@@ -3,6 +3,8 @@
 #ifndef QFUSE_RUNTIME_CORE_OUTPUTS_H
 #define QFUSE_RUNTIME_CORE_OUTPUTS_H
 
+#include <cstdint>
+
 namespace qfuse::rt {
 
 /// While a model exists, outputs that were freed lately are kept
@@ -14,6 +16,10 @@ struct OutputRecycling {
   OutputRecycling(const OutputRecycling &) = delete;
   ~OutputRecycling();
 };
+
+/// Notes a call that made `bytes` of outputs. The kept ones go back to the
+/// system if they have long been far more than calls make.
+void ageSpareOutputs(int64_t bytes) noexcept;
 
 } // namespace qfuse::rt
 

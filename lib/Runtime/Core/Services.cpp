@@ -1,7 +1,11 @@
 //===- Services.cpp - What generated code calls, besides kernels ----------===//
 
 #include "Core/Context.h"
+#include "Core/Interrupt.h"
 #include "Core/Threads.h"
+#include "qfuse-c/Executable.h"
+
+#include <algorithm>
 
 using namespace qfuse::rt;
 
@@ -56,6 +60,21 @@ void qfuse_free(qfuse_context *context, void *temporary) {
     context->arena.free(temporary);
 }
 
+/// Runs a range in pieces, so that a failed or interrupted call ends soon.
+static void runRange(qfuse_context &context, int64_t begin, int64_t end,
+                     int64_t cost, qfuse_loop_body body, void *closure) {
+  constexpr int64_t elementsPerPiece = 1 << 22;
+  int64_t piece = elementsPerPiece / std::max<int64_t>(cost, 1) + 1;
+  for (; end - begin > piece; begin += piece) {
+    body(closure, begin, begin + piece);
+    if (isInterrupted())
+      context.fail(QFUSE_INTERRUPTED, "interrupted");
+    if (context.status)
+      return;
+  }
+  body(closure, begin, end);
+}
+
 qfuse_status qfuse_parallel_for_at(qfuse_context *context, int64_t count,
                                    int64_t cost, qfuse_loop_body body,
                                    void *closure, const char *location) {
@@ -69,7 +88,7 @@ qfuse_status qfuse_parallel_for_at(qfuse_context *context, int64_t count,
     parallelRanges(model.options.threads, count, cost,
                    [&](int64_t begin, int64_t end, int) {
                      insideLoop = true;
-                     body(closure, begin, end);
+                     runRange(*context, begin, end, cost, body, closure);
                      insideLoop = false;
                    });
     if (!context->profiling)

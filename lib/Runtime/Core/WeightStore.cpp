@@ -1,6 +1,7 @@
 //===- WeightStore.cpp - Weights and their packed copies ------------------===//
 
 #include "Core/WeightStore.h"
+#include "Core/Interrupt.h"
 #include "Core/Threads.h"
 
 #include <algorithm>
@@ -69,6 +70,7 @@ const void *WeightStore::get(const View &source, const Packing &packing,
                              FunctionRef<void(void *)> fill) {
   if (const void *packed = find(source, packing))
     return packed;
+  Uninterruptible underLock;
   auto preparing = lockPreparation();
   if (const void *packed = find(source, packing))
     return packed;

@@ -30,11 +30,30 @@ struct qfuse_executable {
     return context;
   }
 
+  /// Ends a call. To each idle context it counts as one that needed nothing, so
+  /// that what a burst of calls has left goes back to the system.
   void returnContext(qfuse_context *context) {
-    for (std::atomic<qfuse_context *> &slot : idleContexts) {
+    qfuse_context_reset(context);
+    for (size_t i = 0; i < usedSlots; ++i) {
+      std::atomic<qfuse_context *> &slot = idleContexts[i];
+      qfuse_context *idle = slot.load() ? slot.exchange(nullptr) : nullptr;
+      if (!idle)
+        continue;
+      qfuse_context_reset(idle);
+      park(idle, i);
+    }
+    park(context, 0);
+  }
+
+  /// Puts a context in the first free slot from `first` on.
+  void park(qfuse_context *context, size_t first) {
+    for (size_t i = first; i < idleContexts.size(); ++i) {
       qfuse_context *none = nullptr;
-      if (slot.compare_exchange_strong(none, context))
-        return;
+      if (!idleContexts[i].compare_exchange_strong(none, context))
+        continue;
+      for (size_t used = usedSlots; used <= i;)
+        usedSlots.compare_exchange_weak(used, i + 1);
+      return;
     }
     qfuse_context_destroy(context);
   }
@@ -43,6 +62,7 @@ struct qfuse_executable {
   qfuse_model *model = nullptr;
   /// There is no lock here for a fork to leave held.
   std::array<std::atomic<qfuse_context *>, 256> idleContexts = {};
+  std::atomic<size_t> usedSlots = 0;
   void (*release)(void *) = nullptr;
   void *owner = nullptr;
 };
@@ -180,8 +200,8 @@ qfuse_status qfuse_executable_profile(
     };
     std::unique_ptr<qfuse_context, decltype(giveBack)> context(
         executable->takeContext(), giveBack);
-    qfuse_context_reset(context.get());
     qfuse_context_set_profiling(context.get(), visit != nullptr);
+    inputs = normalizeBooleans(context.get(), inputs, inputCount);
     if (qfuse_status status = function->entry(context.get(), inputs, outputs)) {
       for (int64_t i = 0; i < outputCount; ++i)
         qfuse_output_free(&outputs[i]);

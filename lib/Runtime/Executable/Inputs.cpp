@@ -4,6 +4,9 @@
 
 #include "Failure.h"
 
+#include <algorithm>
+#include <functional>
+#include <numeric>
 #include <string_view>
 #include <unordered_map>
 
@@ -111,4 +114,36 @@ void qfuse::executable::checkInputs(const qfuse_function &function,
                       " = " + to_string(first.extent)};
     }
   }
+}
+
+template <typename T>
+static T *allocate(qfuse_context *context, int64_t count) {
+  void *block = qfuse_alloc(context, count * sizeof(T));
+  if (!block)
+    throw Failure{qfuse_context_message(context),
+                  qfuse_context_status(context)};
+  return static_cast<T *>(block);
+}
+
+const qfuse_tensor *qfuse::executable::normalizeBooleans(
+    qfuse_context *context, const qfuse_tensor *inputs, int64_t count) {
+  qfuse_tensor *copies = nullptr;
+  for (int64_t index = 0; index < count; ++index) {
+    const qfuse_tensor &input = inputs[index];
+    if (input.dtype != QFUSE_BOOL)
+      continue;
+    const auto *bytes = static_cast<const uint8_t *>(input.data);
+    int64_t size = std::accumulate(input.extents, input.extents + input.rank,
+                                   int64_t(1), std::multiplies());
+    if (std::accumulate(bytes, bytes + size, uint8_t(0), std::bit_or()) <= 1)
+      continue;
+    if (!copies) {
+      copies = allocate<qfuse_tensor>(context, count);
+      std::copy_n(inputs, count, copies);
+    }
+    bool *values = allocate<bool>(context, size);
+    std::copy_n(bytes, size, values);
+    copies[index].data = values;
+  }
+  return copies ? copies : inputs;
 }
