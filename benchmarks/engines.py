@@ -50,13 +50,14 @@ def load_ort(
     return Loaded(lambda feed: session.run(None, feed))
 
 
-def load_openvino(path: str, feed: Feed, threads: int) -> Loaded:
+def load_openvino(path: str, feed: Feed, threads: int, precision: str = "f32") -> Loaded:
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape({name: list(value.shape) for name, value in feed.items()})
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    settings["INFERENCE_PRECISION_HINT"] = precision
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return Loaded(lambda feed: list(request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()))
 

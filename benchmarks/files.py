@@ -35,14 +35,17 @@ def remember(name: str, sources: list[Path], compute: Callable[[], Any]) -> Any:
     return pickle.loads(path.read_bytes())
 
 
+def _obtain_model(row: Row, name: str) -> Path:
+    """The row's model, or its float model."""
+    if not (build := row.build):
+        return catalog.obtain(name)
+    built = cached(f"{row.float_model or name}.onnx", [], lambda draft: onnx.save(build(), draft))
+    return built if built.stem == name else cached(f"{name}.onnx", [built], lambda draft: _quantize(built, draft))
+
+
 def obtain(row: Row, kind: str = "model") -> Path:
     """The file of an `Engine.file`."""
-    if kind == "float" and row.float_model:
-        return catalog.obtain(row.float_model)
-    if build := row.build:
-        model = cached(f"{row.model}.onnx", [], lambda draft: onnx.save(build(), draft))
-    else:
-        model = catalog.obtain(row.model)
+    model = _obtain_model(row, row.float_model if kind == "float" and row.float_model else row.model)
     if kind == "optimized":
         return cached(f"{row.model}.ort.onnx", [model], lambda draft: _optimize(model, row.transformer, draft))
     if kind == "iree":
@@ -60,10 +63,10 @@ def _read_signature(row: Row) -> inputs.Signature:
     return signature
 
 
-def make_feed(row: Row, length: int | None = None) -> Feed:
+def make_feed(row: Row, length: int | None = None, seed: int = 0) -> Feed:
     """Seeded inputs with no padding, so that no engine can skip work."""
     if row.build:
-        random, feed = np.random.default_rng(0), {}
+        random, feed = np.random.default_rng(seed), {}
         for value in onnx.load(obtain(row)).graph.input:
             shape = [dim.dim_value for dim in value.type.tensor_type.shape.dim]
             if value.type.tensor_type.elem_type == onnx.TensorProto.INT8:
@@ -71,7 +74,7 @@ def make_feed(row: Row, length: int | None = None) -> Feed:
             else:
                 feed[value.name] = random.standard_normal(shape, np.float32)
         return feed
-    feed = inputs.make_feed(_read_signature(row), row.batch, length or row.length, row.past)
+    feed = inputs.make_feed(_read_signature(row), row.batch, length or row.length, row.past, seed)
     if "attention_mask" in feed:
         feed["attention_mask"][:] = 1
     return feed
@@ -85,6 +88,12 @@ def name_extents(row: Row, feed: Feed) -> dict[str, int]:
 
 def _run(*command: str | Path) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def _quantize(model: Path, output: Path) -> None:
+    from models.quantize import quantize
+
+    quantize(model, output, "qdq")
 
 
 def _optimize(model: Path, model_type: str, output: Path) -> None:

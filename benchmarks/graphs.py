@@ -1,4 +1,4 @@
-"""Models of one fused op each, spelled in plain ONNX ops so that every engine gets the same file."""
+"""Models of one kind of op each, spelled in plain ONNX ops so that every engine gets the same file."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 HEADS, HEAD_SIZE = 12, 64
 # 98 MiB in f32, which is well beyond the caches.
 IMAGES = (32, 64, 112, 112)
+# Enough in a row that the cost of a call, and of quantizing its input, does not count.
+PRODUCTS = 12
 
 
 def _model(
@@ -42,6 +44,18 @@ def attention(length: int, causal: bool = False) -> onnx.ModelProto:
     nodes.append(helper.make_node("Softmax", nodes[-1].output, ["probabilities"], axis=-1))
     nodes.append(helper.make_node("MatMul", ["probabilities", "v"], ["y"]))
     return _model(nodes, dict.fromkeys("qkv", value), value, **constants)
+
+
+def products(height: int, width: int, inner: int) -> onnx.ModelProto:
+    """A chain of matmuls, from `width` columns to `inner` and back, each with weights of its own."""
+    random, nodes, weights = np.random.default_rng(0), [], {}
+    names = ["x", *(f"x{index}" for index in range(1, PRODUCTS)), "y"]
+    for index in range(PRODUCTS):
+        depth, columns = (inner, width) if index % 2 else (width, inner)
+        weights[f"w{index}"] = random.standard_normal((depth, columns), np.float32) / np.float32(depth**0.5)
+        nodes.append(helper.make_node("MatMul", [names[index], f"w{index}"], [names[index + 1]]))
+    value = TensorProto.FLOAT, (1, height, width)
+    return _model(nodes, {"x": value}, value, **weights)
 
 
 def bn_relu() -> onnx.ModelProto:

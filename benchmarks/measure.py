@@ -5,84 +5,42 @@ import subprocess
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import files, rows
-from .engines import Feed
+from . import accuracy, files, neighbor, rows
+from .accuracy import Checker
+from .cpu import Cpu
+from .figures import Result
 from .rows import Engine, Row
 from .worker import Worker, WorkerError
 
-Result = dict[str, Any]
-Outputs = list[NDArray[Any]]
-
-# Of the largest output. A peer may approximate more than qfuse's contract allows.
-TOLERANCE, PEER_TOLERANCE = 1e-4, 2e-3
 # Long enough for the last engine's threads to stop spinning.
 PAUSE_SECONDS = 0.05
+# A turn of a row with a neighbor must span many of the scheduler's time slices.
+NEIGHBOR_TURN_MS = 250
 
 
 @dataclass(frozen=True)
 class Settings:
+    cpu: Cpu
     threads: int
     rounds: int
     turn_ms: float
     engines: list[str]
+    # The build folder of `rows.BASELINE`.
+    baseline: Path | None = None
 
 
 def choose_engines(row: Row, settings: Settings) -> list[Engine]:
-    return [engine for engine in row.engines if rows.matches(engine.name, settings.engines)]
-
-
-def _load(worker: Worker, row: Row, engine: Engine, feed: Feed, threads: int) -> tuple[float, Outputs]:
-    options = dict(engine.options)
-    if engine.kind == "ort":
-        options["extents"] = files.name_extents(row, feed)
-    path = files.obtain(row, engine.file)
-    first_ms, outputs = worker.call("load", engine.kind, str(path), feed, engine.threads or threads, options)
-    return first_ms, outputs
-
-
-def _remember_outputs(row: Row, engine: Engine, feed: Feed) -> Outputs:
-    def compute() -> Outputs:
-        with closing(Worker()) as worker:
-            return _load(worker, row, engine, feed, 1)[1]
-
-    model = files.obtain(row, engine.file)
-    name = f"{model.stem}-{row.batch}x{row.length}+{row.past}.{engine.name}"
-    outputs: Outputs = files.remember(name, [model], compute)
-    return outputs
-
-
-class Checker:
-    """Compares with ONNX Runtime's outputs, with its optimizations off, for the float model."""
-
-    def __init__(self, row: Row, feed: Feed) -> None:
-        self._wanted = _remember_outputs(row, rows.REFERENCE, feed)
-        self._quantized = bool(row.float_model)
-        # Quantization has an error of its own, which an exact int8 engine shows.
-        self._int8_error = self.measure(_remember_outputs(row, rows.ORT_EXACT, feed)) if self._quantized else 0.0
-
-    def measure(self, outputs: Outputs) -> float:
-        """For an int8 model the norm of the error, and otherwise its largest element, relative to the output's."""
-        if [output.shape for output in outputs] != [output.shape for output in self._wanted]:
-            return float("inf")
-        order = 2 if self._quantized else np.inf
-        errors = [
-            np.linalg.norm(np.subtract(got, want, dtype=np.float32).ravel(), order)
-            / np.linalg.norm(want.astype(np.float32, copy=False).ravel(), order)
-            for got, want in zip(outputs, self._wanted, strict=True)
-        ]
-        return float(np.max(errors))
-
-    def get_limit(self, engine: Engine) -> float:
-        if engine.saturates:
-            return float("inf")
-        if self._quantized and engine.file != "float":
-            return 2 * self._int8_error
-        return TOLERANCE if engine.kind == "qfuse" else PEER_TOLERANCE
+    return [
+        engine
+        for engine in row.engines
+        if rows.matches(engine.name, settings.engines)
+        and (engine.suits(settings.cpu) or engine.name in settings.engines)
+        and (settings.baseline or engine.name != rows.BASELINE.name)
+    ]
 
 
 def prepare(row: Row, settings: Settings) -> None:
@@ -98,8 +56,40 @@ def _summarize(turns: list[list[float]]) -> Result:
     """The spread is half the distance between the quartiles of all calls, relative to their median."""
     times = [milliseconds for turn in turns for milliseconds in turn]
     low, median, high = np.percentile(times, [25, 50, 75])
-    rounds = [statistics.median(turn) for turn in turns]
-    return {"median_ms": median, "spread": (high - low) / 2 / median, "calls": len(times), "rounds_ms": rounds}
+    return {
+        "median_ms": median,
+        "mean_ms": statistics.fmean(times),
+        "spread": (high - low) / 2 / median,
+        "calls": len(times),
+        "rounds_ms": [statistics.median(turn) for turn in turns],
+    }
+
+
+def _time_rounds(row: Row, workers: dict[str, Worker], settings: Settings) -> tuple[dict[str, Result], float | None]:
+    """Gives each engine's times, and the peak rate of the row's arithmetic between them."""
+    turns: dict[str, list[list[float]]] = {name: [] for name in workers}
+    beside: dict[str, list[float]] = {name: [] for name in workers}
+    peaks: list[float] = []
+    for number in range(settings.rounds):
+        for name in reversed(workers) if number % 2 else workers:
+            time.sleep(PAUSE_SECONDS)
+            call = workers[name].call
+            if row.neighbor:
+                turn_ms = max(settings.turn_ms, NEIGHBOR_TURN_MS)
+                # Calls that are slow from waking threads and cold caches would flatter the ratio.
+                call("time_every_call", settings.turn_ms)
+                turns[name].append(call("time_every_call", turn_ms))
+                with neighbor.running():
+                    beside[name] += call("time_every_call", turn_ms)
+            else:
+                turns[name].append(call("time_turn", settings.turn_ms))
+                if name == "qfuse":
+                    peaks.append(call("measure_peak", row.arithmetic, settings.threads))
+    times = {name: _summarize(turns[name]) for name in workers}
+    if row.neighbor:
+        for name, calls in beside.items():
+            times[name] |= {"beside_mean_ms": statistics.fmean(calls), "beside_worst_ms": max(calls)}
+    return times, statistics.median(peaks) if peaks else None
 
 
 def _time_new_lengths(worker: Worker, row: Row) -> list[Result]:
@@ -107,7 +97,16 @@ def _time_new_lengths(worker: Worker, row: Row) -> list[Result]:
     return [{"length": n, "first_ms": t[0], "warm_ms": statistics.median(t[1:])} for n, t in calls.items()]
 
 
+def _check_origin(worker: Worker, build: Path) -> None:
+    """A folder without libraries of its own loads another's, which would compare a build with itself."""
+    for library in worker.call("find_libraries"):
+        if not library.is_relative_to(build.resolve()):
+            raise WorkerError(f"it loaded {library}, which is outside {build}")
+
+
 def measure(row: Row, settings: Settings) -> Result:
+    if row.neighbor:
+        settings = replace(settings, threads=2)
     feed = files.make_feed(row)
     checker = Checker(row, feed)
     results: dict[str, Result] = {}
@@ -115,19 +114,24 @@ def measure(row: Row, settings: Settings) -> Result:
     with ExitStack() as stack:
 
         def start(engine: Engine) -> None:
-            result = results[engine.name] = {"peer": engine.peer}
+            result = results[engine.name] = {"peer": engine.peer, "saturates": engine.saturates}
             source = rows.get_source(row, engine)
+            build = settings.baseline if engine.name == rows.BASELINE.name else None
             try:
-                worker = stack.enter_context(closing(Worker()))
-                result["first_result_ms"], outputs = _load(worker, source, engine, feed, settings.threads)
+                worker = stack.enter_context(closing(Worker(build)))
+                if row.neighbor:
+                    worker.call("confine", neighbor.choose_cpus())
+                result["first_result_ms"], outputs = accuracy.load(worker, source, engine, feed, settings.threads)
+                if build:
+                    _check_origin(worker, build)
             except (WorkerError, ImportError, subprocess.CalledProcessError) as failure:
                 result["failure"] = str(failure)
                 return
             if engine.kind != "copy":
                 judge = Checker(source, feed) if engine.row else checker
-                result["error"], limit = judge.measure(outputs), judge.get_limit(engine)
-                if not result["error"] <= limit:
-                    result["failure"] = f"wrong answer: the error is {result['error']:.2g}, over {limit:.2g}"
+                result["error"] = judge.measure(outputs)
+                if fault := judge.find_fault(engine, result["error"]):
+                    result["failure"] = fault
                     return
             workers[engine.name] = worker
 
@@ -138,16 +142,9 @@ def measure(row: Row, settings: Settings) -> Result:
                 if count:
                     start(replace(rows.QFUSE, name=f"qfuse-no-{fusion}", options={"disable": fusion}))
 
-        turns: dict[str, list[list[float]]] = {name: [] for name in workers}
-        peaks: list[float] = []
-        for number in range(settings.rounds):
-            for name in reversed(workers) if number % 2 else workers:
-                time.sleep(PAUSE_SECONDS)
-                turns[name].append(workers[name].call("time_turn", settings.turn_ms))
-                if name == "qfuse":
-                    peaks.append(workers[name].call("measure_peak", settings.threads))
+        times, peak = _time_rounds(row, workers, settings)
         for name, worker in workers.items():
-            results[name] |= _summarize(turns[name]) | worker.call("describe")
+            results[name] |= times[name] | worker.call("describe")
             if row.new_lengths:
                 results[name]["new_lengths"] = _time_new_lengths(worker, row)
 
@@ -157,6 +154,8 @@ def measure(row: Row, settings: Settings) -> Result:
         "rounds": settings.rounds,
         "operations": row.operations or results.get("qfuse", {}).get("operations", 0),
         "traffic": row.traffic,
-        "peak_gops": statistics.median(peaks) if peaks else None,
+        "arithmetic": row.arithmetic,
+        "peak_gops": peak,
+        "accurate_error": checker.accurate_error,
         "engines": results,
     }

@@ -10,6 +10,7 @@ from typing import Any
 import onnx
 
 from . import graphs
+from .cpu import Cpu
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,12 @@ class Engine:
     options: dict[str, Any] = field(default_factory=dict)
     # What it loads: the row's "model", its "float" original, or what `files.obtain` makes of it.
     file: str = "model"
-    # Whether qfuse is compared with it. A saturating mode gives other answers, so it is only shown.
+    # Whether qfuse is compared with it, where its answer proves as accurate.
     peer: bool = False
+    # A mode of qfuse that gives up exact sums as the peers' defaults do, and so is compared with every peer.
     saturates: bool = False
+    # The CPUs on which it runs without being named.
+    suits: Callable[[Cpu], bool] = lambda cpu: True
     threads: int | None = None
     # Another row with the same inputs, whose model it runs in this row's rounds.
     row: str = ""
@@ -31,20 +35,26 @@ class Engine:
 QFUSE = Engine("qfuse", "qfuse")
 UNFUSED = Engine("qfuse-unfused", "qfuse", {"disable": "all"})
 ONEDNN = Engine("qfuse-onednn", "qfuse", {"kernels": "onednn"})
+# On other CPUs, qfuse's own kernels are the default already.
+OWN = Engine("qfuse-own", "qfuse", {"kernels": "own"}, suits=lambda cpu: cpu.vnni or cpu.bf16)
 AHEAD = Engine("qfuse-ahead", "qfuse", file="library")
 ONE_THREAD = Engine("qfuse-1-thread", "qfuse", threads=1)
 FLOAT = Engine("qfuse-f32", "qfuse", file="float")
 FULL = Engine("qfuse-full", "qfuse", row="attention-2048")
-SATURATING = Engine("qfuse-saturating", "qfuse", {"int8": "saturating"}, saturates=True)
+SATURATING = Engine("qfuse-saturating", "qfuse", {"int8": "saturating"}, saturates=True, suits=lambda cpu: not cpu.vnni)
+BASELINE = Engine("qfuse-baseline", "qfuse")
 ORT = Engine("ort", "ort", peer=True)
 ORT_OFFLINE = Engine("ort-offline", "ort", file="optimized", peer=True)
 ORT_EXACT = Engine("ort-exact", "ort", {"exact": True}, peer=True)
-ORT_SATURATING = Engine("ort-saturating", "ort", saturates=True)
 OPENVINO = Engine("openvino", "openvino", peer=True)
-OPENVINO_SATURATING = Engine("openvino-saturating", "openvino", saturates=True)
+OPENVINO_BF16 = Engine("openvino-bf16", "openvino", {"precision": "bf16"}, peer=True, suits=lambda cpu: cpu.bf16)
 IREE = Engine("iree", "iree", file="iree", peer=True)
 COPY = Engine("copy", "copy", peer=True)
 REFERENCE = Engine("reference", "ort", {"optimize": False}, file="float")
+
+
+def in_bf16(engine: Engine) -> Engine:
+    return replace(engine, options=engine.options | {"precision": "bf16"})
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Row:
     batch: int = 1
     length: int = 0
     past: int = 0
-    # The model that an int8 one was made from.
+    # The model that an int8 one was made from. With `build`, that makes this one, which is then quantized statically.
     float_model: str = ""
     # The `model_type` of ONNX Runtime's offline transformer optimizer.
     transformer: str = ""
@@ -70,10 +80,34 @@ class Row:
     new_lengths: tuple[int, ...] = ()
     # Adds an engine without each fusion that the model has.
     each_fusion: bool = False
+    # Whether its engines compute a float model in bf16.
+    bf16: bool = False
+    # Whether each engine is confined to two CPUs, and timed both alone and beside a process that holds one.
+    neighbor: bool = False
+
+    @property
+    def arithmetic(self) -> str:
+        """The type of its products, whose peak rate it is compared with."""
+        return "int8" if self.float_model else "bf16" if self.bf16 else "f32"
+
+    def suits(self, cpu: Cpu) -> bool:
+        """Whether it runs on the CPU without being named."""
+        return {"iree": False, "bf16": cpu.bf16, "products": cpu.vnni}.get(self.section, True)
+
+
+# The int8 rows whose geometric mean is judged.
+INT8_HEADLINE = (
+    "minilm-int8-dynamic",
+    "bert-base-int8-dynamic",
+    "bert-base-int8-qdq",
+    "resnet-50-int8-qdq",
+    "mobilenet-v2-int8-qdq",
+)
+ATTENTION_HEADLINE = "attention-384", "attention-2048"
 
 
 def _network(section: str, model: str, batch: int = 1, length: int = 0, transformer: str = "") -> Row:
-    engines = (QFUSE, UNFUSED, ONEDNN, ORT, *([ORT_OFFLINE] if transformer else []), OPENVINO)
+    engines = (QFUSE, BASELINE, UNFUSED, OWN, ONEDNN, ORT, *([ORT_OFFLINE] if transformer else []), OPENVINO)
     name = f"{model}-{batch}x{length}" if length else model
     return Row(name, section, engines, model, batch=batch, length=length, transformer=transformer)
 
@@ -91,20 +125,51 @@ def _networks() -> Iterator[Row]:
     yield replace(_network("f32-more", "distilgpt2", 1, 128, "gpt2"), name="distilgpt2-prefill")
     yield replace(_network("f32-more", "distilgpt2-cache", 1, 1, "gpt2"), name="distilgpt2-decode", past=128)
 
-    engines = QFUSE, SATURATING, FLOAT, ORT_EXACT, ORT_SATURATING, OPENVINO_SATURATING
-    for model, forms in ("minilm", "dynamic"), ("bert-base", "dynamic qdq"), ("resnet-50", "qdq operator"):
-        for form in forms.split():
+    engines: tuple[Engine, ...] = (
+        QFUSE,
+        BASELINE,
+        SATURATING,
+        OWN,
+        ONEDNN,
+        FLOAT,
+        ORT,
+        ORT_EXACT,
+        OPENVINO,
+        OPENVINO_BF16,
+    )
+    forms = {"minilm": "dynamic", "bert-base": "dynamic qdq", "resnet-50": "qdq operator", "mobilenet-v2": "qdq"}
+    for model in forms:
+        for form in forms[model].split():
             yield Row(f"{model}-int8-{form}", "int8", engines, f"{model}-int8-{form}", length=128, float_model=model)
+
+    engines = *map(in_bf16, (QFUSE, BASELINE, OWN, ONEDNN)), FLOAT, OPENVINO_BF16
+    for model, length in ("resnet-50", 0), ("bert-base", 128):
+        yield Row(f"{model}-bf16", "bf16", engines, model, length=length, bf16=True)
+
+
+def make_products(height: int, width: int, inner: int) -> Row:
+    name = f"products-{height}x{width}x{inner}"
+    return Row(
+        name,
+        "products",
+        (QFUSE, BASELINE, SATURATING, OWN, ONEDNN, ORT, ORT_EXACT, OPENVINO),
+        f"{name}-int8",
+        partial(graphs.products, height, width, inner),
+        float_model=name,
+        operations=2 * graphs.PRODUCTS * height * width * inner,
+    )
 
 
 def _kernels() -> Iterator[Row]:
+    for sizes in (128, 384, 1536), (128, 768, 768), (128, 768, 3072), (1024, 768, 3072):
+        yield make_products(*sizes)
     for length, causal in (384, False), (2048, False), (2048, True):
         name = f"attention-{length}" + "-causal" * causal
         pairs = length * (length + 1) // 2 if causal else length**2
         yield Row(
             name,
             "attention",
-            (QFUSE, UNFUSED, ONEDNN, *[FULL] * causal, ORT, OPENVINO),
+            (QFUSE, BASELINE, UNFUSED, ONEDNN, *[FULL] * causal, ORT, OPENVINO),
             name,
             partial(graphs.attention, length, causal),
             operations=4 * graphs.HEADS * graphs.HEAD_SIZE * pairs,
@@ -122,6 +187,9 @@ def _kernels() -> Iterator[Row]:
 def _all() -> Iterator[Row]:
     rows = {row.name: row for row in (*_networks(), *_kernels())}
     yield from rows.values()
+    for name in "minilm-1x128", "resnet-50", "minilm-int8-dynamic", "resnet-50-int8-qdq":
+        engines = QFUSE, OWN, ONEDNN, ORT
+        yield replace(rows[name], name=f"busy-{name}", section="busy", engines=engines, neighbor=True)
     for name in "minilm-1x128", "resnet-50", "densenet-121", "minilm-int8-dynamic", "resnet-50-int8-qdq":
         yield replace(rows[name], name=f"fusions-{name}", section="fusions", engines=(QFUSE,), each_fusion=True)
     for model in "minilm", "bert-base":
@@ -131,6 +199,19 @@ def _all() -> Iterator[Row]:
 
 
 ROWS = list(_all())
+
+
+def is_headline(row: Row) -> bool:
+    return row.section in ("f32", "bf16", "products", "busy") or row.name in INT8_HEADLINE + ATTENTION_HEADLINE
+
+
+def keep_compared(row: Row, cpu: Cpu) -> Row:
+    """The row without the engines that only explain qfuse's time, which no headline target needs."""
+    kept = [QFUSE.name, SATURATING.name, BASELINE.name]
+    # Where the CPU has an instruction for the row's arithmetic, these two show whether the default is the right one.
+    if row.neighbor or {"int8": cpu.vnni, "bf16": cpu.bf16}.get(row.arithmetic):
+        kept += OWN.name, ONEDNN.name
+    return replace(row, engines=tuple(engine for engine in row.engines if engine.peer or engine.name in kept))
 
 
 def get_source(row: Row, engine: Engine) -> Row:

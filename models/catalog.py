@@ -44,10 +44,12 @@ def _full_size() -> Iterator[Model]:
     yield Model("densenet-121", "core", "torchvision", "densenet121", bn_relu=62)
     yield replace(gpt, name="distilgpt2-cache", group="large", task="cached-decoder")
     yield Model("vit-base", "large", "pretrained", "google/vit-base-patch16-224", "image", attention=12)
-    yield Model("mobilenet-v2", "large", "torchvision", "mobilenet_v2")
+    mobilenet = Model("mobilenet-v2", "large", "torchvision", "mobilenet_v2")
+    yield mobilenet
     sst2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     yield Model("distilbert-sst-2", "large", "pretrained", sst2, "classifier", attention=6)
-    for model, form in ((minilm, "dynamic"), (bert, "dynamic"), (resnet, "qdq"), (resnet, "operator"), (bert, "qdq")):
+    forms = {"dynamic": (minilm, bert), "qdq": (resnet, bert, mobilenet), "operator": (resnet,)}
+    for model, form in ((model, form) for form, sources in forms.items() for model in sources):
         name = f"{model.name}-int8-{form}"
         yield Model(name, "int8", "quantized", model.name, attention=model.attention, quantization=form)
 

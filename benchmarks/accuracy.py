@@ -1,0 +1,84 @@
+"""Measures the error of an engine's answers."""
+
+import math
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import files, rows
+from .engines import Feed
+from .figures import AS_ACCURATE
+from .rows import Engine, Row
+from .worker import Worker
+
+Outputs = list[NDArray[Any]]
+
+# Of the largest output. A peer may approximate more than qfuse's contract allows.
+TOLERANCE, PEER_TOLERANCE, BF16_TOLERANCE = 1e-4, 2e-3, 3e-2
+# One step of rounding moves a quantized model's error on a single input too far to tell two engines apart by it.
+INT8_INPUTS = 4
+
+
+def load(worker: Worker, row: Row, engine: Engine, feed: Feed, threads: int) -> tuple[float, Outputs]:
+    """Gives the milliseconds to the first result, and the outputs to check, stacked over the inputs of an int8 row."""
+    options = dict(engine.options)
+    if engine.kind == "ort":
+        options["extents"] = files.name_extents(row, feed)
+    path = files.obtain(row, engine.file)
+    first_ms, outputs = worker.call("load", engine.kind, str(path), feed, engine.threads or threads, options)
+    if row.float_model:
+        others = (worker.call("run", files.make_feed(row, seed=seed)) for seed in range(1, INT8_INPUTS))
+        outputs = [np.stack(each) for each in zip(outputs, *others, strict=True)]
+    return first_ms, outputs
+
+
+def _remember_outputs(row: Row, engine: Engine, feed: Feed) -> Outputs:
+    def compute() -> Outputs:
+        with closing(Worker()) as worker:
+            return load(worker, row, engine, feed, 1)[1]
+
+    model = files.obtain(row, engine.file)
+    inputs = f"{INT8_INPUTS}x" if row.float_model else ""
+    name = f"{model.stem}-{inputs}{row.batch}x{row.length}+{row.past}.{engine.name}"
+    outputs: Outputs = files.remember(name, [model], compute)
+    return outputs
+
+
+class Checker:
+    """Compares with ONNX Runtime's outputs, with its optimizations off, for the float model."""
+
+    def __init__(self, row: Row, feed: Feed) -> None:
+        self._wanted = _remember_outputs(row, rows.REFERENCE, feed)
+        self._quantized = bool(row.float_model)
+        # A peer within this error is accurate, however small qfuse's is.
+        self.accurate_error = BF16_TOLERANCE if row.bf16 else PEER_TOLERANCE
+        self._limit = BF16_TOLERANCE if row.bf16 else TOLERANCE
+        if self._quantized:
+            # Quantization has an error of its own, which an exact int8 engine shows.
+            exact = self.measure(_remember_outputs(row, rows.ORT_EXACT, feed))
+            self.accurate_error = AS_ACCURATE * exact
+            # An answer of zeros has an error of 1, and must fail even where quantization does much harm.
+            self._limit = min(2 * exact, (exact + 1) / 2)
+
+    def measure(self, outputs: Outputs) -> float:
+        """For an int8 model the norm of the error, and otherwise its largest element, relative to the output's."""
+        if [output.shape for output in outputs] != [output.shape for output in self._wanted]:
+            return math.inf
+        order = 2 if self._quantized else np.inf
+        errors = [
+            np.linalg.norm(np.subtract(got, want, dtype=np.float32).ravel(), order)
+            / np.linalg.norm(want.astype(np.float32, copy=False).ravel(), order)
+            for got, want in zip(outputs, self._wanted, strict=True)
+        ]
+        return float(np.max(errors))
+
+    def find_fault(self, engine: Engine, error: float) -> str | None:
+        """Why the engine is not worth timing. A peer that is only less accurate is timed, and does not count."""
+        if not math.isfinite(error):
+            return "wrong answer: an output has another shape, or is not finite"
+        limit = TOLERANCE if engine.file == "float" else self._limit
+        if engine.kind == "qfuse" and not engine.saturates and error > limit:
+            return f"wrong answer: the error is {error:.2g}, over {limit:.2g}"
+        return None
