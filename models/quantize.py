@@ -15,12 +15,15 @@ class _Calibration:
         return next(self._feeds, None)
 
 
-def quantize(source: Path, target: Path, form: str, batches: list[Feed] | None = None) -> None:
+def quantize(
+    source: Path, target: Path, form: str, batches: list[Feed] | None = None, seven_bits: bool = False
+) -> None:
     """`form` is dynamic, qdq or operator. Activations are u8, and weights s8 for each channel.
 
-    Without `batches`, calibration is on random inputs."""
+    Without `batches`, calibration is on random inputs. Weights of `seven_bits` cannot saturate a pair's 16-bit sum.
+    """
     if form == "dynamic":
-        quantize_dynamic(source, target, per_channel=True, weight_type=QuantType.QInt8)
+        quantize_dynamic(source, target, per_channel=True, reduce_range=seven_bits, weight_type=QuantType.QInt8)
         return
     signature = read_signature(source)
     quantize_static(
@@ -29,6 +32,7 @@ def quantize(source: Path, target: Path, form: str, batches: list[Feed] | None =
         _Calibration(batches or [make_feed(signature, 1, 64, seed=100 + index) for index in range(4)]),
         quant_format=QuantFormat.QDQ if form == "qdq" else QuantFormat.QOperator,
         per_channel=True,
+        reduce_range=seven_bits,
         activation_type=QuantType.QUInt8,
         weight_type=QuantType.QInt8,
         # A mask's lowest finite value leaves no range for what it is added to.

@@ -3,6 +3,7 @@
 python test/soak/soak.py [TRIAL...]
 """
 
+import logging
 import multiprocessing
 import os
 import re
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,7 +26,8 @@ import qfuse  # noqa: E402
 from harness import Graph, save, tool  # noqa: E402
 from small_models import tokens, transformer  # noqa: E402
 
-from benchmarks import graphs  # noqa: E402
+from benchmarks import cpu, graphs  # noqa: E402
+from models.quantize import quantize  # noqa: E402
 
 KERNELS = "auto", "onednn"
 
@@ -101,13 +104,87 @@ def levels_off(what, count, step):
     return what, ", ".join(f"{mark:.0f}" for mark in marks) + " MiB after each quarter", marks[3] <= 1.02 * marks[1]
 
 
+def shuffled(feeds):
+    """Every one of the feeds, in twenty different orders."""
+    order = np.random.default_rng(0).permuted(np.tile(np.arange(len(feeds)), (20, 1)), axis=1)
+    return [feeds[index] for index in order.ravel()]
+
+
+def ragged_tokens():
+    """500 shapes, of which the last is the largest."""
+    return [tokens(batch, length) for batch in range(1, 6) for length in range(1, 101)]
+
+
+def ragged_images():
+    """500 shapes, of which the last is the largest."""
+    normal = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    return [{"x": normal((1, 3, height, width))} for height in range(8, 33) for width in range(13, 33)]
+
+
 def shapes(folder):
-    feeds = [tokens(batch, length) for batch in range(1, 6) for length in range(1, 101)]
-    order = np.random.default_rng(0).permuted(np.tile(np.arange(500), (20, 1)), axis=1).ravel()
+    calls = shuffled(ragged_tokens())
     for kernels in KERNELS:
         run = qfuse.compile(transformer(), kernels=kernels).run
         what = f"10,000 calls on 500 shapes, kernels {kernels}"
-        yield levels_off(what, len(order), lambda index, run=run: run(feeds[order[index]]))
+        yield levels_off(what, len(calls), lambda index, run=run: run(calls[index]))
+
+
+def convolutions(width=32):
+    """A stem, a residual block of a 3×3, a depthwise and a 1×1 convolution, and a strided one."""
+    random, g = np.random.default_rng(0), Graph()
+
+    def conv(x, channels, size, **attributes):
+        weights = random.standard_normal((width, channels, size, size), np.float32) / (size * channels**0.5)
+        return g.Conv(x, weights, random.standard_normal(width, np.float32), pads=[size // 2] * 4, **attributes)
+
+    x = g.Relu(conv(g.input("x", np.float32, [1, 3, "height", "width"]), 3, 3))
+    block = conv(g.Relu(conv(g.Relu(conv(x, width, 3)), 1, 3, group=width)), width, 1)
+    return g.model(conv(g.Relu(g.Add(block, x)), width, 3, strides=[2, 2]))
+
+
+def serve(path, kernels, calls):
+    """The peak memory over the calls, whether and how it levels off, and the model's report."""
+    model = qfuse.compile(path, kernels=kernels)
+    # The compiler's own peak would hide what the calls add.
+    Path("/proc/self/clear_refs").write_text("5")
+    _, marks, flat = levels_off("", len(calls), lambda index: model.run(calls[index]))
+    report = model.report
+    in_int8 = [kernel["implementation"] for kernel in report["kernels"] if kernel["arithmetic"] == "int8"]
+    onednn = any(name.startswith("onednn") for name in in_int8)
+    return {"peak": mebibytes("VmHWM"), "marks": marks, "flat": flat, "int8": bool(in_int8), "onednn": onednn}
+
+
+def int8_shapes(folder, name, source, form, feeds):
+    """Each figure comes from a child of its own, forked before any model is loaded."""
+    logging.disable(logging.WARNING)
+    source = save(source, folder)
+    # Without VNNI, oneDNN's sums are exact only for weights of seven bits, so it would not run with eight.
+    cases = [("auto", 8), ("own", 8), ("onednn", 8)] if cpu.find_host().vnni else [("auto", 8), ("onednn", 7)]
+    for kernels, bits in cases:
+        path = folder / f"{form}-{kernels}.onnx"
+        in_child(partial(quantize, source, path, form, feeds[-4:], seven_bits=bits == 7))
+        what = f"10,000 int8 calls on 500 shapes: {name}, {bits}-bit weights, kernels {kernels}"
+        one = in_child(partial(serve, path, kernels, feeds[-1:] * 20), seconds=10)
+        many = one and in_child(partial(serve, path, kernels, shuffled(feeds)), seconds=120)
+        if not many:
+            yield what, "the calls failed, or took too long", False
+        elif not many["int8"]:
+            yield what, "no kernel ran in int8", False
+        elif kernels == "onednn" and not many["onednn"]:
+            yield what, "no int8 kernel of oneDNN ran", False
+        else:
+            ratio = many["peak"] / one["peak"]
+            figure = f"{ratio:.2f}× the largest shape's {one['peak']:.0f} MiB; {many['marks']}"
+            yield what, figure, ratio <= 1.2 and many["flat"]
+
+
+def int8_matmuls(folder):
+    for name, form in ("dynamic matmuls", "dynamic"), ("static matmuls", "qdq"):
+        yield from int8_shapes(folder, name, transformer(width=128), form, ragged_tokens())
+
+
+def int8_convolutions(folder):
+    yield from int8_shapes(folder, "static convolutions", convolutions(), "qdq", ragged_images())
 
 
 def loads(folder):
@@ -150,7 +227,10 @@ def large(folder):
     yield what, f"{sum(right)} of 2 read the last row", all(right)
 
 
-TRIALS = {trial.__name__: trial for trial in (threads, affinity, fork, shapes, loads, layers, attention, large)}
+TRIALS = {
+    trial.__name__: trial
+    for trial in (threads, affinity, fork, shapes, int8_matmuls, int8_convolutions, loads, layers, attention, large)
+}
 
 
 def run_here(name):
