@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from models import catalog, inputs
+from test.models import catalog, inputs
 
 from .engines import Feed
 from .rows import Row
@@ -91,7 +91,7 @@ def _run(*command: str | Path) -> None:
 
 
 def _quantize(model: Path, output: Path) -> None:
-    from models.quantize import quantize
+    from test.models.quantize import quantize
 
     quantize(model, output, "qdq")
 

@@ -16,7 +16,7 @@ from harness import BUILD, Graph
 from benchmarks import __main__ as command
 from benchmarks import accuracy, cpu, figures, files, graphs, measure, neighbor, report, rows, targets
 from benchmarks.cpu import Cpu
-from models import catalog
+from test.models import catalog
 
 AVX2 = Cpu("Zen 3", ["AVX2"])
 SKYLAKE = Cpu("Skylake", ["AVX2", "AVX-512"])
@@ -61,7 +61,7 @@ def test_the_limit_of_exact_int8_follows_the_quantizations_own_error(monkeypatch
 
 
 def test_an_int8_row_is_checked_on_several_inputs(tmp_path, monkeypatch):
-    from models.quantize import quantize
+    from test.models.quantize import quantize
 
     g = Graph()
     weights = np.random.default_rng(0).standard_normal((64, 32), np.float32)

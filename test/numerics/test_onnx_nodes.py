@@ -1,8 +1,8 @@
-"""A sample of ONNX's node tests. `python -m models node-tests` runs them all."""
+"""A sample of ONNX's node tests. `python -m test.models node-tests` runs them all."""
 
 import pytest
 
-from models import node_tests
+from test.models import node_tests
 
 # Mostly those whose axes, shapes or parameters are run-time inputs, which exported models seldom have.
 SAMPLE = """

@@ -16,7 +16,7 @@ from harness import ROOT, Graph, assert_close, reference, save, tool
 from onnx import helper
 from onnx.defs import OpSchema
 
-from models import node_tests
+from test.models import node_tests
 
 PAGE = (ROOT / "docs/onnx-ops.md").read_text()
 FIRST_OPSETS = {op: int(first) for op, first in re.findall(r"^\| (\w+) \| (\d+) ", PAGE, re.MULTILINE)}

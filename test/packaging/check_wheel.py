@@ -87,7 +87,7 @@ def test_runs_beside_onnxruntime_and_torch(installed):
 
 
 def test_a_c_program_runs_minilm_without_llvm(installed):
-    from models import catalog
+    from test.models import catalog
 
     model, libraries = catalog.obtain("minilm"), installed.package / "lib"
     installed.run("qfuse-compile", model, "-o", "minilm.so", "--require", "attention:6")

@@ -27,7 +27,7 @@ from harness import Graph, save, tool  # noqa: E402
 from small_models import tokens, transformer  # noqa: E402
 
 from benchmarks import cpu, graphs  # noqa: E402
-from models.quantize import quantize  # noqa: E402
+from test.models.quantize import quantize  # noqa: E402
 
 KERNELS = "auto", "onednn"
 

@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT
 from test_onnx_files import BAD
 
-from models import node_tests
+from test.models import node_tests
 
 
 def slice_for(model, output):

@@ -1,4 +1,4 @@
-"""The model suite's command: python -m models --help."""
+"""The model suite's command: python -m test.models --help."""
 
 import argparse
 import collections
@@ -80,7 +80,7 @@ def main() -> int:
     chooser = argparse.ArgumentParser(add_help=False, parents=[common])
     chooser.add_argument("models", nargs="*", help="names, shell patterns, or core, large, int8, small, extra")
 
-    parser = argparse.ArgumentParser(prog="python -m models", description="qfuse's model suite.")
+    parser = argparse.ArgumentParser(prog="python -m test.models", description="qfuse's model suite.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("list", parents=[chooser], help="list the models").set_defaults(run=_list)
     commands.add_parser("make", parents=[chooser], help="download or export models").set_defaults(run=_make)

@@ -1,4 +1,4 @@
-"""The command: python -m models.quantized --help."""
+"""The command: python -m test.models.quantized --help."""
 
 import argparse
 import os
@@ -13,7 +13,9 @@ from . import accuracy, attention
 
 def main() -> int:
     known = [*accuracy.NAMES, "attention"]
-    parser = argparse.ArgumentParser(prog="python -m models.quantized", description=sys.modules[__package__].__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m test.models.quantized", description=sys.modules[__package__].__doc__
+    )
     parser.add_argument("models", nargs="*", default=known, help=f"some of {', '.join(known)}")
     parser.add_argument("--inputs", type=int, default=200, help="how many sentences or crops measure a model")
     parser.add_argument("--flags", type=shlex.split, default=[], help="more flags for qfuse-quantize, as one string")

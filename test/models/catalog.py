@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .architectures import ARCHITECTURES, CONVOLUTIONAL
 
-DEFAULT_CACHE = Path(os.environ.get("QFUSE_MODELS", Path(__file__).parent.parent / ".cache" / "models"))
+DEFAULT_CACHE = Path(os.environ.get("QFUSE_MODELS", Path(__file__).parents[2] / ".cache" / "models"))
 
 # What PyTorch's exporters fail on, and why.
 UNEXPORTABLE = {f"whisper-torchscript-{kind}": "aten::diff has no ONNX form" for kind in ("eager", "sdpa")}
@@ -86,7 +86,7 @@ def select(patterns: Iterable[str]) -> list[Model]:
     for pattern in patterns:
         found = [model for model in MODELS.values() if pattern == model.group or fnmatch.fnmatch(model.name, pattern)]
         if not found:
-            raise SystemExit(f"error: no model or group matches '{pattern}'; see `python -m models list`")
+            raise SystemExit(f"error: no model or group matches '{pattern}'; see `python -m test.models list`")
         chosen.update((model.name, model) for model in found)
     return list(chosen.values())
 

@@ -1,4 +1,4 @@
-"""The torch-mlir suite's command: python -m models.torch_mlir --help."""
+"""The torch-mlir suite's command: python -m test.models.torch_mlir --help."""
 
 import argparse
 import re
@@ -126,7 +126,9 @@ def compare_times(name: str, folder: Path, threads: int, rounds: int) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m models.torch_mlir", description="qfuse on torch-mlir's output.")
+    parser = argparse.ArgumentParser(
+        prog="python -m test.models.torch_mlir", description="qfuse on torch-mlir's output."
+    )
     parser.add_argument("models", nargs="*", help=f"of {', '.join(EXPECTATIONS)}; all by default")
     parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="where models are kept ($QFUSE_MODELS)")
     parser.add_argument("--threads", type=int, default=2)

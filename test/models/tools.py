@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .inputs import Feed
 
-BUILD = Path(os.environ.get("QFUSE_BUILD_DIR", Path(__file__).parent.parent / "build"))
+BUILD = Path(os.environ.get("QFUSE_BUILD_DIR", Path(__file__).parents[2] / "build"))
 
 
 def import_package() -> Any:
