@@ -7,12 +7,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import BUILD, ROOT
 from stock import LLVM
 
 PAGES = [
+    "tutorial.md",
     "plugin.md",
     "cmake-package.md",
     "user-patterns.md",
@@ -35,8 +37,11 @@ def prefix(tmp_path_factory):
 @pytest.mark.parametrize("page", PAGES)
 def test_page(prefix, tmp_path, page):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    path = os.pathsep.join([str(prefix / "bin"), str(LLVM), os.environ["PATH"]])
+    path = os.pathsep.join([str(prefix / "bin"), str(LLVM), os.path.dirname(sys.executable), os.environ["PATH"]])
     environment = {**os.environ, "QFUSE": str(prefix), "PATH": path, "OMP_NUM_THREADS": "1"}
+    environment["PYTHONPATH"] = str(BUILD / "python")
+    # The tutorial downloads a model, and should send nothing else.
+    environment |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     blocks = re.findall(r"```sh\n(.*?)```(?:\s*```text\n(.*?)```)?", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert any(expected for _, expected in blocks)
     for commands, expected in blocks:
