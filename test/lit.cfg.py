@@ -11,6 +11,7 @@ config.test_exec_root = os.path.join(config.qfuse_build_dir, "test")
 
 tools = [os.path.join(config.qfuse_build_dir, "bin"), config.llvm_tools_dir]
 config.environment["PATH"] = os.pathsep.join([*tools, os.environ["PATH"]])
+config.environment["QFUSE_REQUIRE_CONVERGENCE"] = "1"
 config.substitutions += [
     ("%qfuse_source", config.qfuse_source_dir),
     ("%qfuse_lib", os.path.join(config.qfuse_build_dir, "lib")),

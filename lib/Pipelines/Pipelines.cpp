@@ -4,6 +4,7 @@
 
 #include "Transforms/ABI/Attributes.h"
 
+#include "Support/Convergence.h"
 #include "Transforms/ABI/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/BufferizationToMemRef/BufferizationToMemRef.h"
@@ -95,10 +96,17 @@ static Condition holdsOps(SmallVector<StringRef> prefixes) {
 
 static void addCleanup(OpPassManager &pm) {
   // Merging blocks takes quadratic time, and gains nothing here.
-  pm.addPass(createCanonicalizerPass(
+  std::unique_ptr<Pass> canonicalizer = createCanonicalizerPass(
       GreedyRewriteConfig()
           .setUseTopDownTraversal()
-          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+  // Upstream offers this option only as text.
+  if (isConvergenceRequired())
+    (void)canonicalizer->initializeOptions(
+        "test-convergence", [](const Twine &message) -> LogicalResult {
+          llvm::reportFatalInternalError(message);
+        });
+  pm.addPass(std::move(canonicalizer));
   pm.addPass(createCSEPass());
 }
 

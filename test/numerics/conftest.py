@@ -1,6 +1,7 @@
 """Fixtures of the numeric tests. The functions behind them are in harness.py."""
 
 import functools
+import os
 import sys
 
 import harness
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 sys.path[:0] = str(harness.BUILD / "python"), str(harness.ROOT)
+os.environ["QFUSE_REQUIRE_CONVERGENCE"] = "1"
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 //===- FinalizeLLVM.cpp - The conversion to the LLVM dialect --------------===//
 
 #include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
+#include "Support/Convergence.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -29,7 +30,7 @@ using namespace mlir;
 using namespace mlir::qfuse;
 
 /// Calls libm for what LLVM has no intrinsic for, or only an inexact rewrite.
-static void callLibm(ModuleOp module) {
+static LogicalResult callLibm(ModuleOp module) {
   SmallVector<Operation *> ops;
   module.walk([&](Operation *op) {
     if (isa<math::AcoshOp, math::AsinhOp, math::AtanhOp, math::CbrtOp,
@@ -37,13 +38,15 @@ static void callLibm(ModuleOp module) {
       ops.push_back(op);
   });
   if (ops.empty())
-    return;
+    return success();
   RewritePatternSet patterns(module.getContext());
   populateMathToLibmConversionPatterns(patterns);
-  (void)applyOpPatternsGreedily(
-      ops, std::move(patterns),
-      GreedyRewriteConfig().setStrictness(
-          GreedyRewriteStrictness::ExistingAndNewOps));
+  GreedyRewriteConfig config;
+  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+      .setMaxNumRewrites(getMostRewrites(module));
+  return checkConvergence(
+      applyOpPatternsGreedily(ops, std::move(patterns), config), module,
+      "the conversion to libm");
 }
 
 /// The conversion would no longer see that the axis is a constant, and would
@@ -116,7 +119,8 @@ namespace {
 struct FinalizeLLVMPass : qfuse::impl::FinalizeLLVMPassBase<FinalizeLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    callLibm(module);
+    if (failed(callLibm(module)))
+      return signalPassFailure();
     readExtentsFromMetadata(module);
     DenseSet<StringAttr> straight;
     for (auto function : module.getOps<func::FuncOp>()) {

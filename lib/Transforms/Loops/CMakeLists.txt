@@ -1,6 +1,7 @@
 qfuse_add_library(QFuseLoops
   ExpandMath.cpp
   FuseLoops.cpp
+  LongSums.cpp
   LoopBody.cpp
   LoopNest.cpp
   OutlineLoops.cpp

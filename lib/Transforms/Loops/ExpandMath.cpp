@@ -1,6 +1,7 @@
 //===- ExpandMath.cpp - Math that vectorizes and cannot trap --------------===//
 
 #include "Dialect/QFuseRT/Utils/Checks.h"
+#include "Support/Convergence.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Index/IR/IndexOps.h"
@@ -49,6 +50,25 @@ static void scaleSubnormals(math::LogOp log) {
       b, tiny, constant(24 * llvm::numbers::ln2f), constant(0));
   auto result = arith::SubFOp::create(b, log, excess);
   log.getResult().replaceAllUsesExcept(result, result);
+}
+
+/// Upstream's exponential gives 0 where the result is subnormal. Adding 32 to
+/// such an argument is exact, and makes the result a normal number.
+static void scaleSubnormals(math::ExpOp exp) {
+  ImplicitLocOpBuilder b(exp.getLoc(), exp);
+  Value x = exp.getOperand();
+  auto constant = [&](float value) {
+    return createFloat(b, x.getType(), value);
+  };
+  Value tiny =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, constant(-80));
+  Value shifted = arith::AddFOp::create(b, x, constant(32));
+  exp.getOperandMutable().assign(arith::SelectOp::create(b, tiny, shifted, x));
+  b.setInsertionPointAfter(exp);
+  Value factor = constant(std::exp(-32.0F));
+  factor = arith::SelectOp::create(b, tiny, factor, constant(1));
+  auto result = arith::MulFOp::create(b, exp, factor);
+  exp.getResult().replaceAllUsesExcept(result, result);
 }
 
 /// With an exponent such as 0.5, a cheaper form differs at -0 and -infinity.
@@ -117,13 +137,20 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
     });
 
     GreedyRewriteConfig config;
-    config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
+    config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+        .setMaxNumRewrites(getMostRewrites(getOperation()));
     for (Operation *op : expanded) {
-      if (auto log = dyn_cast<math::LogOp>(op);
-          log && getElementTypeOrSelf(log.getType()).isF32())
+      if (!getElementTypeOrSelf(op->getResult(0)).isF32())
+        continue;
+      if (auto log = dyn_cast<math::LogOp>(op))
         scaleSubnormals(log);
+      else if (auto exp = dyn_cast<math::ExpOp>(op))
+        scaleSubnormals(exp);
     }
-    (void)applyOpPatternsGreedily(expanded, patterns, config);
+    if (failed(checkConvergence(
+            applyOpPatternsGreedily(expanded, patterns, config), getOperation(),
+            "the expansion of math")))
+      return signalPassFailure();
 
     // The polynomials do not need the single rounding, which is a library call
     // on a CPU without the instruction.

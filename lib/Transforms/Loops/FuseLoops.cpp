@@ -1,5 +1,6 @@
 //===- FuseLoops.cpp - Elementwise fusion, without repeated work ----------===//
 
+#include "Support/Convergence.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -45,6 +46,21 @@ static bool shouldFuse(OpOperand *operand) {
   return true;
 }
 
+/// Upstream reads a result's extent from an input, and so follows a chain of
+/// ops to its start for each of them, in quadratic time. The destination has
+/// the same extent, and states it directly.
+static LogicalResult readExtentFromDestination(tensor::DimOp dim,
+                                               PatternRewriter &rewriter) {
+  auto producer = dim.getSource().getDefiningOp<DestinationStyleOpInterface>();
+  if (!producer)
+    return failure();
+  Value destination =
+      producer.getTiedOpOperand(cast<OpResult>(dim.getSource()))->get();
+  rewriter.modifyOpInPlace(dim,
+                           [&] { dim.getSourceMutable().set(destination); });
+  return success();
+}
+
 static LogicalResult expandBitcast(tensor::BitcastOp op,
                                    PatternRewriter &rewriter) {
   if (!arith::BitcastOp::areCastCompatible(op.getSource().getType(),
@@ -80,6 +96,7 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
       return LogicalResult(linalg::lowerUnPack(rewriter, op));
     });
     for (RewritePatternSet *patterns : {&first, &second}) {
+      patterns->add(readExtentFromDestination, /*benefit=*/2);
       memref::populateResolveRankedShapedTypeResultDimsPatterns(*patterns);
       tensor::DimOp::getCanonicalizationPatterns(*patterns, context);
     }
@@ -95,7 +112,11 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
     config.setUseTopDownTraversal().setRegionSimplificationLevel(
         GreedySimplifyRegionLevel::Disabled);
     for (const FrozenRewritePatternSet &patterns : phases) {
-      (void)applyPatternsGreedily(getOperation(), patterns, config);
+      config.setMaxNumRewrites(getMostRewrites(getOperation()));
+      if (failed(checkConvergence(
+              applyPatternsGreedily(getOperation(), patterns, config),
+              getOperation(), "loop fusion")))
+        return signalPassFailure();
       IRRewriter rewriter(&getContext());
       DominanceInfo dominance;
       eliminateCommonSubExpressions(rewriter, dominance, getOperation());

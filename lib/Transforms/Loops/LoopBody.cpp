@@ -1,5 +1,6 @@
 //===- LoopBody.cpp - The outlined function around a row ------------------===//
 
+#include "LongSums.h"
 #include "LoopNest.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -35,7 +36,9 @@ public:
 private:
   Value receive(OpFoldResult value);
   void readClosure();
-  void emitTask(ValueRange position);
+  void enterLoop(Row &row, size_t loop, Value counter);
+  void emitRowInBlocks(Row row, LongSums &sums);
+  void emitTask(ValueRange position, LongSums &sums);
 
   RuntimeBuilder &b;
   const LoopNest &nest;
@@ -86,9 +89,31 @@ void BodyEmitter::readClosure() {
   }
 }
 
-/// `position` counts the outer parallel loops, and then the row's blocks.
-void BodyEmitter::emitTask(ValueRange position) {
+/// Moves `row` to iteration `counter` of one of the loops around it.
+void BodyEmitter::enterLoop(Row &row, size_t loop, Value counter) {
+  for (Value use : nest.loops[loop].counters)
+    values.map(use, counter);
+  for (auto [pointer, access] : llvm::zip(row.pointers, accesses))
+    if (auto stride = dyn_cast<Value>(access.strides[loop]))
+      pointer = b.advance(pointer, access.element.getType(),
+                          b.createOrFold<arith::MulIOp>(counter, stride));
+}
+
+/// Emits a row that is summed, so that `sums` can act between its blocks.
+void BodyEmitter::emitRowInBlocks(Row row, LongSums &sums) {
   OpBuilder::InsertionGuard guard(b);
+  Value length = b.getIndex(LongSums::kMostPendingTerms);
+  auto blocks = scf::ForOp::create(b, row.begin, row.end, length);
+  b.setInsertionPointToStart(blocks.getBody());
+  row.begin = blocks.getInductionVar();
+  row.end = arith::MinUIOp::create(
+      b, arith::AddIOp::create(b, row.begin, length), row.end);
+  emitRow(b, row, lanes);
+  sums.count(row, arith::SubIOp::create(b, row.end, row.begin));
+}
+
+/// `position` counts the outer parallel loops, and then the row's blocks.
+void BodyEmitter::emitTask(ValueRange position, LongSums &sums) {
   Row row{nest, values, {}, {}, b.getIndex(0), extents.back()};
   if (nest.loops.back().parallel) {
     Value length = b.getIndex(nest.getBlockLength());
@@ -100,28 +125,33 @@ void BodyEmitter::emitTask(ValueRange position) {
     row.pointers.push_back(access.pointer);
     row.strides.push_back(access.strides.back());
   }
-  for (auto [index, loop] : llvm::enumerate(ArrayRef(nest.loops).drop_back())) {
-    Value counter;
-    if (loop.parallel) {
-      counter = position[index];
-    } else {
+  size_t parallel = nest.countOuterParallel();
+  for (size_t loop : llvm::seq(parallel))
+    enterLoop(row, loop, position[loop]);
+
+  sums.start(row);
+  {
+    OpBuilder::InsertionGuard guard(b);
+    Row inner = row;
+    for (size_t loop : llvm::seq(parallel, nest.loops.size() - 1)) {
       auto serial =
-          scf::ForOp::create(b, b.getIndex(0), extents[index], b.getIndex(1));
+          scf::ForOp::create(b, b.getIndex(0), extents[loop], b.getIndex(1));
       b.setInsertionPointToStart(serial.getBody());
-      counter = serial.getInductionVar();
+      enterLoop(inner, loop, serial.getInductionVar());
     }
-    for (Value use : loop.counters)
-      values.map(use, counter);
-    for (auto [pointer, access] : llvm::zip(row.pointers, accesses))
-      if (auto stride = dyn_cast<Value>(access.strides[index]))
-        pointer = b.advance(pointer, access.element.getType(),
-                            b.createOrFold<arith::MulIOp>(counter, stride));
+    if (sums.empty() || nest.loops.back().parallel) {
+      emitRow(b, inner, lanes);
+      sums.count(inner, b.getIndex(1));
+    } else {
+      emitRowInBlocks(inner, sums);
+    }
   }
-  emitRow(b, row, lanes);
+  sums.finish(row);
 }
 
 SmallVector<OpFoldResult> BodyEmitter::emit() {
   readClosure();
+  LongSums sums(b, nest, extents);
   auto argument = [&](unsigned index) -> Value {
     return arith::IndexCastOp::create(b, b.getIndexType(),
                                       function.getArgument(index));
@@ -152,7 +182,7 @@ SmallVector<OpFoldResult> BodyEmitter::emit() {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(tasks.getBody());
   SmallVector<Value> position(tasks.getRegionIterArgs());
-  emitTask(position);
+  emitTask(position, sums);
   Value carry = one;
   for (size_t digit = limits.size(); digit-- > 0;) {
     position[digit] = arith::AddIOp::create(b, position[digit], carry);

@@ -27,6 +27,9 @@ struct Access {
   Value stored;
 };
 
+/// The op that folds new values into an output, if their order may change.
+Operation *getCombiner(const Access &output);
+
 /// The last loop is the *row*, which is vectorized. Before it come the parallel
 /// loops and then the others. The body has signless types and uses no memref.
 struct LoopNest {

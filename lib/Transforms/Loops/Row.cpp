@@ -18,8 +18,7 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-/// The op that folds new values into an output, if their order may change.
-static Operation *getCombiner(const Access &output) {
+Operation *qfuse::getCombiner(const Access &output) {
   Operation *op = output.stored.getDefiningOp();
   bool isFold = op && op->hasOneUse() && output.element.hasOneUse() &&
                 *output.element.user_begin() == op;
