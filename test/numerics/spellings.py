@@ -62,7 +62,7 @@ class Speller:
         first = self.random.sample(range(len(permutation)), len(permutation))
         return self.g.Transpose(self.g.Transpose(x, perm=first), perm=[first.index(axis) for axis in permutation])
 
-    def detour(self, x, rank):
+    def roundabout(self, x, rank):
         """`x`, now and then behind ops that cancel."""
         g, kind = self.g, self.pick("transposes", "reshapes", "unit axis", "identity", *[None] * 10)
         if kind == "transposes":
@@ -78,7 +78,7 @@ class Speller:
     def intermediate(self, x, rank):
         if self.mutation == "second user" and not self.extra_outputs:
             self.extra_outputs.append(x)
-        return self.detour(x, rank)
+        return self.roundabout(x, rank)
 
     def relu(self, x):
         g = self.g
@@ -167,7 +167,7 @@ def attention(s):
         q = s.scaled(q, scale if place == "query" else scale**0.5)
     if place in ("key", "both"):
         k = s.scaled(k, scale if place == "key" else scale**0.5)
-    q, k = s.detour(q, 4), s.detour(k, 4)
+    q, k = s.roundabout(q, 4), s.roundabout(k, 4)
 
     if s.mutation == "keys as they are":
         scores = g.MatMul(q, k)
@@ -175,7 +175,7 @@ def attention(s):
         scores = g.Einsum(k, q, equation="bhkd,bhqd->bhqk")
     else:
         scores = product(q, s.transposed(k, [0, 1, 3, 2]), "bhqd,bhdk->bhqk", keys)
-    scores = s.detour(scores, 4)
+    scores = s.roundabout(scores, 4)
     if place in ("scores", "twice"):
         scores = s.scaled(scores, scale if place == "scores" else scale**0.5)
     elif place == "run time":
@@ -184,7 +184,7 @@ def attention(s):
         scores = s.either("Mul", scores, scale * s.positive(heads, 1, 1))
     # These mutants would divide 0 by 0 in a column that is all masked.
     for _ in range(0 if "over queries" in (s.mutation or "") else s.pick(0, 1, 1, 2)):
-        scores = s.detour(mask(s, scores, [batch, heads, queries, keys]), 4)
+        scores = s.roundabout(mask(s, scores, [batch, heads, queries, keys]), 4)
     if place == "after masks":
         scores = s.scaled(scores, scale)
     if s.mutation == "relu on scores":
@@ -195,7 +195,7 @@ def attention(s):
         weights = g.Where(g.IsNaN(weights), 0.0, weights)
     if s.mutation == "weights scaled by key":
         weights = g.Mul(weights, s.positive(keys))
-    result = product(weights, s.detour(v, 4), "bhqk,bhkv->bhqv", size)
+    result = product(weights, s.roundabout(v, 4), "bhqk,bhkv->bhqv", size)
     return g.Reshape(s.transposed(result, [0, 2, 1, 3]), [0, 0, -1]) if s.chance() else result
 
 
@@ -228,7 +228,7 @@ def conv_epilogue(s):
     x = s.input(s.normal(2, 4, 4, 4), ["batch"])
     bias = [s.normal(4)] if s.chance() else []
     y = g.Conv(x, s.normal(4, 4 // groups, 3, 3), *bias, pads=[1] * 4, group=groups)
-    y = s.intermediate(batch_norm(s, s.detour(y, 4), [2, 4, 4, 4]), 4)
+    y = s.intermediate(batch_norm(s, s.roundabout(y, 4), [2, 4, 4, 4]), 4)
     return s.relu(s.either("Add", y, x) if s.chance() else y)
 
 
@@ -262,7 +262,7 @@ def matmul_epilogue(s):
         lambda: g.Reshape(g.Gemm(g.Reshape(x, [-1, 8]), w, transB=s.pick(0, 1), alpha=0.5), [-1, 8, 8]),
     )()
     shape = (8, 1) if s.mutation == "bias along another axis" else s.pick((8,), (1, 8), (1, 1, 8))
-    y = s.intermediate(s.either("Add", s.detour(y, 3), s.normal(*shape)), 3)
+    y = s.intermediate(s.either("Add", s.roundabout(y, 3), s.normal(*shape)), 3)
     return s.pick(lambda: s.relu(y), lambda: gelu_of(s, y), lambda: s.either("Add", y, x))()
 
 
@@ -319,7 +319,7 @@ def quantized_add(s):
     def operand(*shape):
         storage = s.pick(np.int8, np.uint8)
         stored = s.input(s.rng.integers(0, 256, shape).astype(storage), ["batch" if len(shape) == 3 else None])
-        return s.detour(s.g.DequantizeLinear(stored, *quantization(s, storage)), len(shape))
+        return s.roundabout(s.g.DequantizeLinear(stored, *quantization(s, storage)), len(shape))
 
     total = s.either("Add", operand(2, 3, 9), operand(*s.pick((2, 3, 9), (2, 1, 9), (9,))))
     total = s.g.Abs(total) if s.mutation == "another op between" else s.intermediate(total, 3)

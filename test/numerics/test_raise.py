@@ -6,13 +6,13 @@ from harness import ROOT, assert_close
 from stock import TOSA_TO_LINALG, Library, mlir_opt, qfuse_opt
 
 FILES = [
-    "LinalgToQFuse/elementwise",
-    "LinalgToQFuse/reductions",
-    "QuantToQFuse/casts",
-    "Raising/detours",
-    "Raising/fusions",
-    "TosaToQFuse/float",
-    "TosaToQFuse/int8",
+    "Frontend/Linalg/elementwise",
+    "Frontend/Linalg/reductions",
+    "Frontend/Quant/casts",
+    "Frontend/Tosa/float",
+    "Frontend/Tosa/int8",
+    "Pipelines/Raise/fusions",
+    "Pipelines/Raise/pieces",
 ]
 DYNAMIC_EXTENT = 5
 
@@ -33,7 +33,7 @@ def random_inputs(rng, signature):
     ("name", "lowered_first"), [(name, False) for name in FILES] + [(name, True) for name in FILES if "Tosa" in name]
 )
 def test_round_trip(tmp_path, rng, name, lowered_first):
-    text = (ROOT / f"test/Conversion/{name}.mlir").read_text()
+    text = (ROOT / f"test/{name}.mlir").read_text()
     original = Library(text, tmp_path / "original.so")
     if lowered_first:
         text = mlir_opt(text, TOSA_TO_LINALG)

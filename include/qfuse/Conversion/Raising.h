@@ -23,9 +23,9 @@ void populateTosaToQFusePatterns(RewritePatternSet &patterns);
 void populateQuantToQFusePatterns(RewritePatternSet &patterns);
 
 /// Does what `--qfuse-raise` does. Offers each op under `root` to `patterns`
-/// once, then takes the frontends' detours out of the primitives that they
-/// built. Unlike the greedy driver, it folds, moves and erases nothing else.
-void raise(Operation *root, const FrozenRewritePatternSet &patterns);
+/// once, then simplifies the primitives that they built. Unlike the greedy
+/// driver, it folds, moves and erases nothing else.
+LogicalResult raise(Operation *root, const FrozenRewritePatternSet &patterns);
 
 /// Registers the dialects that can be raised. `tm_tensor`, which is
 /// torch-mlir's, gets a stand-in that parses those two ops. A host that has

@@ -192,8 +192,6 @@ Value raiseReduction(Raiser &b, Body &body, OpOperand &init) {
       placed = raisePool(b, body, *combiner, *window);
       if (combiner->kind == ReduceKind::Sum)
         factor = llvm::product_of(window->extents);
-      else if (!combiner->isUnsigned)
-        startsNeutral |= start == getLowest(type);
     }
   } else if (!(placed = raiseProduct(b, body, *combiner, output)).tensor) {
     placed = raisePlain(b, body, *combiner, start);

@@ -163,6 +163,10 @@ static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
       dimension.getValue().uge(getRank(op->getOperand(0))))
     return {};
   Value input = b.read(op->getOperand(0));
+  // A running total would drift in a narrower float.
+  Type type = getElementTypeOrSelf(input);
+  if (isa<FloatType>(type))
+    input = b.convert(input, b.getF64Type());
   int64_t axis = dimension.getValue().getZExtValue();
   SmallVector<OpFoldResult> sizes = b.getExtents(input);
   SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
@@ -181,8 +185,8 @@ static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
                                              strides);
     scf::YieldOp::create(body, total);
   };
-  return {scf::ForOp::create(b, one, end, one, input, step).getResult(0),
-          nullptr};
+  Value totals = scf::ForOp::create(b, one, end, one, input, step).getResult(0);
+  return {b.convert(totals, type), nullptr};
 }
 
 namespace {

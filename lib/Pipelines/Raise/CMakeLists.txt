@@ -2,5 +2,6 @@ qfuse_add_library(QFuseUpstreamConversions
   Driver.cpp
   Passes.cpp
   RaisePipeline.cpp
+  Variance.cpp
   LINK QFuseNormalize QFuseRaiseLinalg QFuseRaiseQuant QFuseRaiseTosa
     QFuseToLinalg)

@@ -1,9 +1,12 @@
 //===- Driver.cpp - Raises what it can and leaves the rest alone ----------===//
 
-#include "Transforms/Normalize/Detours.h"
 #include "qfuse/Conversion/Raising.h"
 
+#include "Support/Convergence.h"
+#include "Transforms/Normalize/Normalize.h"
+#include "Variance.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -40,10 +43,10 @@ static void eraseOrphans(Operation *root, RewriterBase &rewriter,
   });
 }
 
-void qfuse::raise(Operation *root, const FrozenRewritePatternSet &patterns) {
+LogicalResult qfuse::raise(Operation *root,
+                           const FrozenRewritePatternSet &patterns) {
   FusionScope scope;
-  ExtentAnalysis &analysis = scope.extents;
-  Ledger ledger(&analysis);
+  Ledger ledger(&scope.extents);
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
     if (op->use_empty())
@@ -76,19 +79,22 @@ void qfuse::raise(Operation *root, const FrozenRewritePatternSet &patterns) {
           ledger.built.insert(source);
   });
   if (ops.empty())
-    return;
-  RewritePatternSet detours(root->getContext());
-  populateSimplificationPatterns(detours);
-  raising::populateViewDetours(detours, analysis);
-  raising::populateArithmeticDetours(detours, analysis);
-  raising::populateLayerDetours(detours, analysis);
-  raising::populateQuantizationDetours(detours, analysis);
-  // Whatever stays unsimplified is still right.
-  (void)applyOpPatternsGreedily(
-      ops, std::move(detours),
+    return success();
+  RewritePatternSet cleanUp(root->getContext());
+  populateSimplificationPatterns(cleanUp);
+  populateQuantizePatterns(cleanUp);
+  cf::AssertOp::getCanonicalizationPatterns(cleanUp, root->getContext());
+  LogicalResult settled = applyOpPatternsGreedily(
+      ops, std::move(cleanUp),
       GreedyRewriteConfig()
           .setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+          .setMaxNumRewrites(getMostRewrites(root))
           .setListener(&ledger)
           .enableConstantCSE(false));
+  root->walk([&](CastOp cast) {
+    if (ledger.built.contains(cast))
+      narrowVariance(rewriter, cast);
+  });
   eraseOrphans(root, rewriter, ledger);
+  return checkConvergence(settled, root, "raising");
 }

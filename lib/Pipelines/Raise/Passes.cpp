@@ -36,7 +36,10 @@ struct RaisePass : impl::RaisePassBase<RaisePass> {
     return success();
   }
 
-  void runOnOperation() override { raise(getOperation(), patterns); }
+  void runOnOperation() override {
+    if (failed(raise(getOperation(), patterns)))
+      signalPassFailure();
+  }
 
   FrozenRewritePatternSet patterns;
 };

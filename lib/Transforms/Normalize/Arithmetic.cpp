@@ -1,7 +1,6 @@
 //===- Arithmetic.cpp - One spelling for each elementwise formula ---------===//
 //
-// These rewrites keep every bit but the sign of a zero, except where a comment
-// says otherwise; docs/numerics.md lists those.
+// These rewrites keep every bit but the sign of a zero.
 //
 //===----------------------------------------------------------------------===//
 
@@ -88,26 +87,6 @@ static LogicalResult halveByMul(DivOp op, PatternRewriter &rewriter) {
                      MulOp::create(rewriter, op.getLoc(), op.getLhs(), factor));
 }
 
-/// Turns a sum that is divided by its count into a mean. Where the count's
-/// reciprocal was multiplied, the last bit may differ.
-template <typename Op>
-static LogicalResult sumToMean(Op op, PatternRewriter &rewriter) {
-  auto sum = op.getLhs().template getDefiningOp<ReduceOp>();
-  if (!sum || sum.getKind() != ReduceKind::Sum || !getScalar(op.getRhs()))
-    return failure();
-  double count = 1;
-  for (int64_t axis : sum.getAxes()) {
-    if (sum.getInput().getType().isDynamicDim(axis))
-      return failure();
-    count *= static_cast<double>(sum.getInput().getType().getDimSize(axis));
-  }
-  if (!isNumber(op.getRhs(), std::is_same_v<Op, DivOp> ? count : 1 / count))
-    return failure();
-  return replaceWith(rewriter, op,
-                     ReduceOp::create(rewriter, sum.getLoc(), ReduceKind::Mean,
-                                      sum.getInput(), sum.getAxes()));
-}
-
 /// 1 / (exp(-x) + 1) is the sigmoid's definition.
 static LogicalResult sigmoidInPieces(DivOp op, PatternRewriter &rewriter) {
   auto sum = op.getRhs().getDefiningOp<AddOp>();
@@ -163,6 +142,21 @@ static LogicalResult orderComparison(CompareOp op, PatternRewriter &rewriter) {
       CompareOp::create(rewriter, op.getLoc(),
                         mirrored[static_cast<int>(op.getPredicate())],
                         op.getRhs(), op.getLhs()));
+}
+
+/// PyTorch's scalars are f64, so it widens a tensor to compare it with one.
+static LogicalResult narrowComparison(CompareOp op, PatternRewriter &rewriter) {
+  auto widen = op.getLhs().getDefiningOp<CastOp>();
+  std::optional<double> bound = getScalar(op.getRhs());
+  if (!widen || !bound)
+    return failure();
+  auto type = dyn_cast<FloatType>(getElementTypeOrSelf(widen.getInput()));
+  if (!type || type.getWidth() >= widen.getType().getElementTypeBitWidth() ||
+      FloatAttr::get(type, *bound).getValueAsDouble() != *bound)
+    return failure();
+  Value narrow = createScalar(rewriter, op.getLoc(), type, *bound);
+  return replaceWith(rewriter, op,
+                     rebuild(rewriter, op, {widen.getInput(), narrow}));
 }
 
 static LogicalResult pushNegation(NotOp op, PatternRewriter &rewriter) {
@@ -255,7 +249,7 @@ static LogicalResult activationToPrimitive(ActivationOp op,
 }
 
 void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
-  // Above every fusion, so that those see the normal form.
+  // These come before every fusion, so that the fusions see the normal form.
   PatternBenefit benefit = 15;
   patterns.add(orderOperands<AddOp>, benefit);
   patterns.add(orderOperands<MulOp>, benefit);
@@ -268,13 +262,12 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(removeNeutral<PowOp, 1>, benefit);
   patterns.add(squareByMul, benefit);
   patterns.add(halveByMul, benefit);
-  patterns.add(sumToMean<DivOp>, benefit);
-  patterns.add(sumToMean<MulOp>, benefit);
   patterns.add(sigmoidInPieces, benefit);
   patterns.add(boundToClamp<MaxOp>, benefit);
   patterns.add(boundToClamp<MinOp>, benefit);
   patterns.add(composeClamps, benefit);
   patterns.add(orderComparison, benefit);
+  patterns.add(narrowComparison, benefit);
   patterns.add(pushNegation, benefit);
   patterns.add(selectOnPositive, benefit);
   patterns.add(selectToClamp, benefit);

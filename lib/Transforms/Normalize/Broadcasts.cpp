@@ -92,30 +92,45 @@ static LogicalResult composeBroadcasts(BroadcastOp op,
   });
 }
 
-/// Gives a weight matrix that all batches share rank 2.
-static LogicalResult shareWeights(MatMulOp op, PatternRewriter &rewriter) {
-  Value rhs = op.getRhs();
-  int64_t rank = getRank(rhs);
-  auto broadcast = rhs.getDefiningOp<BroadcastOp>();
-  Value weights = broadcast ? broadcast.getInput() : rhs;
-  ArrayRef<int64_t> shape = getTensorType(weights).getShape();
-  if (rank == 2 || getRank(weights) != rank || !getConstant(weights) ||
-      shape.take_back(2) != getTensorType(rhs).getShape().take_back(2) ||
-      llvm::count(shape.drop_back(2), 1) != rank - 2)
+/// Frontends write a tile as a broadcast with two axes for each of the input's,
+/// and a reshape. Most of those axes have extent 1, and can go.
+static LogicalResult narrowTile(ReshapeOp op, PatternRewriter &rewriter) {
+  auto tile = op.getInput().getDefiningOp<BroadcastOp>();
+  if (!tile || getRank(tile) < 2 * getRank(op) ||
+      getRank(tile.getInput()) == 0 ||
+      llvm::none_of(tile.getMixedExtents(), isOneInteger))
     return failure();
-  ScopedExtents extents;
-  for (int64_t axis = 0; axis < rank - 2; ++axis)
-    if (!extents->same(Axis{op.getLhs(), axis}, Axis{op, axis}))
-      return failure();
-  Value matrix =
-      createConstant(rewriter, op.getLoc(),
-                     reshapeConstant(getConstant(weights), shape.take_back(2)));
-  rewriter.modifyOpInPlace(op, [&] { op.getRhsMutable().set(matrix); });
-  return success();
+  Location loc = op.getLoc();
+  SmallVector<OpFoldResult> from, to;
+  for (auto [axis, extent] : llvm::enumerate(tile.getMixedExtents())) {
+    if (isOneInteger(extent))
+      continue;
+    from.push_back(tensor::getMixedSize(rewriter, loc, tile.getInput(), axis));
+    to.push_back(extent);
+  }
+  auto broadcast = [&](ArrayRef<OpFoldResult> small,
+                       ArrayRef<OpFoldResult> large) -> Value {
+    Value input = rewriter.createOrFold<ReshapeOp>(loc, tile.getInput(), small);
+    return BroadcastOp::create(rewriter, loc, input, large);
+  };
+
+  // Where the result has just these axes, the broadcast can make it directly.
+  SmallVector<OpFoldResult> extents = op.getMixedExtents();
+  if (!isEqualConstantIntOrValueArray(
+          llvm::filter_to_vector(extents, std::not_fn(isOneInteger)), to))
+    return replaceWith(
+        rewriter, op,
+        ReshapeOp::create(rewriter, loc, broadcast(from, to), extents));
+  SmallVector<OpFoldResult> spread = extents;
+  const OpFoldResult *next = from.begin();
+  for (OpFoldResult &extent : spread)
+    if (!isOneInteger(extent))
+      extent = *next++;
+  return replaceWith(rewriter, op, broadcast(spread, extents));
 }
 
 void qfuse::populateBroadcastPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkBroadcasts>(patterns.getContext(), /*benefit=*/20);
   patterns.add(composeBroadcasts);
-  patterns.add(shareWeights);
+  patterns.add(narrowTile);
 }

@@ -2,19 +2,19 @@ qfuse_tablegen(Softmax.td Softmax.inc -gen-rewriters)
 
 qfuse_add_library(QFuseNormalize
   Arithmetic.cpp
-  ArithmeticDetours.cpp
   Broadcasts.cpp
   FoldConstants.cpp
   Hoisting.cpp
-  LayerDetours.cpp
   Layout.cpp
   Neighbours.cpp
   Normalize.cpp
   PrintExtents.cpp
-  QuantizationDetours.cpp
+  Products.cpp
+  Quantization.cpp
+  Reductions.cpp
   ResolveExtents.cpp
   Softmax.cpp
   Types.cpp
-  ViewDetours.cpp
   Views.cpp
-  LINK QFuseBuilder QFuseGuards)
+  Windows.cpp
+  LINK QFuseGuards)

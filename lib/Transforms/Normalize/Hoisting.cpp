@@ -192,7 +192,7 @@ static LogicalResult sinkMerge(MatMulOp op, PatternRewriter &rewriter) {
 
 static LogicalResult hoistTranspose(TransposeOp op, PatternRewriter &rewriter) {
   Chain chain = getChain(op.getInput());
-  if (!chain.hasSoftmax && !precedesSoftmax(op))
+  if ((!chain.hasSoftmax && !precedesSoftmax(op)) || isLayoutChange(op))
     return failure();
   ArrayRef<int64_t> permutation = op.getPermutation();
   int64_t rank = permutation.size();

@@ -10,7 +10,6 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -50,18 +49,36 @@ static bool isChannelsLast(Value value, int &budget) {
   });
 }
 
-/// The transpose to channels-first that makes `value`, if it should sink.
+/// True if transposing `source` by `permutation` makes a layout change.
+static bool changesLayout(Value source, ArrayRef<int64_t> permutation) {
+  int64_t rank = permutation.size();
+  if (rank < 3)
+    return false;
+  SmallVector<int64_t> channelsFirst = {0, rank - 1};
+  llvm::append_range(channelsFirst, llvm::seq<int64_t>(1, rank - 1));
+  int budget = kDeepestSearch;
+  return permutation == ArrayRef(channelsFirst) &&
+         isChannelsLast(source, budget);
+}
+
+bool qfuse::isLayoutChange(TransposeOp transpose) {
+  return changesLayout(transpose.getInput(), transpose.getPermutation());
+}
+
+/// The transpose that makes `value`, if it should sink.
 static TransposeOp getLayoutChange(Value value) {
   auto transpose = value.getDefiningOp<TransposeOp>();
-  if (!transpose || getRank(value) < 3)
-    return nullptr;
-  SmallVector<int64_t> channelsFirst = {0, getRank(value) - 1};
-  llvm::append_range(channelsFirst, llvm::seq<int64_t>(1, getRank(value) - 1));
-  int budget = kDeepestSearch;
-  return transpose.getPermutation() == ArrayRef(channelsFirst) &&
-                 isChannelsLast(transpose.getInput(), budget)
-             ? transpose
-             : nullptr;
+  return transpose && isLayoutChange(transpose) ? transpose : nullptr;
+}
+
+/// True if transposing `value` makes a layout change, once it has composed with
+/// the transposes before it.
+static bool becomesLayoutChange(Value value, SmallVector<int64_t> permutation) {
+  while (auto inner = value.getDefiningOp<TransposeOp>()) {
+    permutation = applyPermutation(inner.getPermutation(), permutation);
+    value = inner.getInput();
+  }
+  return changesLayout(value, permutation);
 }
 
 /// Builds `op` on operands whose axis `moved[i]` is what axis `i` was.
@@ -114,14 +131,18 @@ struct SinkLayoutChange : RewritePattern {
       return failure();
 
     ArrayRef<int64_t> permutation = change.getPermutation();
+    SmallVector<int64_t> inverse = invertPermutationVector(permutation);
+    // Convolutions that meet in different layouts would trade places forever.
+    for (Value operand : op->getOperands().take_front(count))
+      if (getRank(operand) > 0 && becomesLayoutChange(operand, inverse))
+        return failure();
     SmallVector<Value> operands = op->getOperands();
     for (Value &operand : MutableArrayRef(operands).take_front(count)) {
       auto transpose = operand.getDefiningOp<TransposeOp>();
       if (transpose && transpose.getPermutation() == permutation)
         operand = transpose.getInput();
       else if (getRank(operand) > 0)
-        operand = TransposeOp::create(rewriter, op->getLoc(), operand,
-                                      invertPermutationVector(permutation));
+        operand = TransposeOp::create(rewriter, op->getLoc(), operand, inverse);
     }
     Value result = rebuildMoved(rewriter, op, operands, permutation);
     return replaceWith(
@@ -132,30 +153,6 @@ struct SinkLayoutChange : RewritePattern {
 
 } // namespace
 
-/// Turns zeros that are padded onto the spatial axes into the convolution's own
-/// padding.
-static LogicalResult absorbPadding(ConvOp op, PatternRewriter &rewriter) {
-  auto pad = op.getInput().getDefiningOp<tensor::PadOp>();
-  Value fill = pad ? pad.getConstantPaddingValue() : nullptr;
-  if (!fill || pad->getNumOperands() != 1 ||
-      !(matchPattern(fill, m_AnyZeroFloat()) || matchPattern(fill, m_Zero())))
-    return failure();
-  SmallVector<int64_t> padding;
-  for (ArrayRef<int64_t> side : {pad.getStaticLow(), pad.getStaticHigh()}) {
-    if (side.front() != 0 || side.back() != 0 || *llvm::min_element(side) < 0)
-      return failure();
-    llvm::append_range(padding, side.drop_front().drop_back());
-  }
-  for (auto [total, own] : llvm::zip_equal(padding, op.getPadding()))
-    total += own;
-  rewriter.modifyOpInPlace(op, [&] {
-    op.getInputMutable().set(pad.getSource());
-    op.setPadding(padding);
-  });
-  return success();
-}
-
 void qfuse::populateLayoutPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkLayoutChange>(patterns.getContext());
-  patterns.add(absorbPadding);
 }

@@ -2,6 +2,7 @@
 
 #include "Normalize.h"
 
+#include "Support/Convergence.h"
 #include "Support/Diagnostics.h"
 #include "Support/Memory.h"
 #include "mlir/IR/Dominance.h"
@@ -26,30 +27,31 @@ void qfuse::populateNormalizationPatterns(RewritePatternSet &patterns) {
 void qfuse::populateSimplificationPatterns(RewritePatternSet &patterns) {
   populateArithmeticPatterns(patterns);
   populateBroadcastPatterns(patterns);
+  populateDequantizePatterns(patterns);
+  populateProductPatterns(patterns);
+  populateReductionPatterns(patterns);
+  populateSoftmaxPatterns(patterns);
   populateViewPatterns(patterns);
+  populateWindowPatterns(patterns);
 }
 
 void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
   populateSimplificationPatterns(patterns);
   populateFoldingPatterns(patterns, /*includeQuantized=*/false);
   populateHoistingPatterns(patterns);
-  populateSoftmaxPatterns(patterns);
   populateTypePatterns(patterns);
 }
 
-LogicalResult
-qfuse::rewriteToFixedPoint(Operation *root,
-                           const FrozenRewritePatternSet &patterns) {
+LogicalResult qfuse::rewriteToFixedPoint(
+    Operation *root, const FrozenRewritePatternSet &patterns, int rounds) {
   ExtentAnalysis &extents = FusionScope::getCurrent()->extents;
-  int64_t size = 0;
-  root->walk([&](Operation *) { ++size; });
   GreedyRewriteConfig config;
   config.setUseTopDownTraversal()
       .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)
       .setMaxIterations(1)
-      .setMaxNumRewrites(size * kMostRewritesPerOp)
+      .setMaxNumRewrites(getMostRewrites(root))
       .setListener(&extents);
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     FusionScope::getCurrent()->refused = false;
     // One iteration converges only if it changes nothing.
     if (succeeded(applyPatternsGreedily(root, patterns, config)) && round > 0)
@@ -114,6 +116,8 @@ Value qfuse::rebuild(PatternRewriter &rewriter, Operation *op,
 namespace {
 
 struct Normalize : qfuse::impl::NormalizePassBase<Normalize> {
+  using Base::Base;
+
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
     populateNormalizationPatterns(set);
@@ -124,9 +128,10 @@ struct Normalize : qfuse::impl::NormalizePassBase<Normalize> {
   void runOnOperation() override {
     FusionScope scope;
     ShortageWatch memory;
-    // IR that has not settled is still right.
-    (void)rewriteToFixedPoint(getOperation(), patterns);
-    if (memory.ranOut() || failed(reportContradiction()))
+    LogicalResult settled =
+        rewriteToFixedPoint(getOperation(), patterns, maxRounds);
+    if (memory.ranOut() || failed(reportContradiction()) ||
+        failed(checkConvergence(settled, getOperation(), "normalization")))
       signalPassFailure();
   }
 

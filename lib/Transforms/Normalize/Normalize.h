@@ -9,9 +9,8 @@
 
 namespace mlir::qfuse {
 
-/// Bounds that no settling set of patterns reaches.
+/// A bound that no settling set of patterns reaches.
 constexpr int kMostRounds = 32;
-constexpr int64_t kMostRewritesPerOp = 256;
 
 /// All normalization patterns but those of the layout.
 void populateLocalPatterns(RewritePatternSet &patterns);
@@ -20,9 +19,18 @@ void populateArithmeticPatterns(RewritePatternSet &patterns);
 void populateBroadcastPatterns(RewritePatternSet &patterns);
 void populateHoistingPatterns(RewritePatternSet &patterns);
 void populateLayoutPatterns(RewritePatternSet &patterns);
+void populateProductPatterns(RewritePatternSet &patterns);
+void populateDequantizePatterns(RewritePatternSet &patterns);
+void populateReductionPatterns(RewritePatternSet &patterns);
 void populateSoftmaxPatterns(RewritePatternSet &patterns);
 void populateTypePatterns(RewritePatternSet &patterns);
 void populateViewPatterns(RewritePatternSet &patterns);
+void populateWindowPatterns(RewritePatternSet &patterns);
+
+/// Finds `qfuse.quantize` in its pieces. These are not part of the normal form,
+/// because a cast turns NaN into 0 and a quantize into the lowest integer. They
+/// are right only for casts from dialects that leave this undefined.
+void populateQuantizePatterns(RewritePatternSet &patterns);
 
 /// Ops on 8-bit constants are what the quantized fusions match, so they fold
 /// only with `includeQuantized`.
@@ -36,7 +44,8 @@ void resolveExtents(Operation *root);
 /// Applies `patterns`, which include the normalization patterns, and CSE until
 /// nothing changes. Needs a FusionScope. Fails if the patterns never settle.
 LogicalResult rewriteToFixedPoint(Operation *root,
-                                  const FrozenRewritePatternSet &patterns);
+                                  const FrozenRewritePatternSet &patterns,
+                                  int rounds = kMostRounds);
 
 /// Replaces the one result of `op` by `value`, whose type is compatible.
 LogicalResult replaceWith(PatternRewriter &rewriter, Operation *op,
@@ -60,6 +69,13 @@ Value rebuild(PatternRewriter &rewriter, Operation *op, ValueRange operands,
 /// provably is. Nothing if the shapes are not related so.
 std::optional<SmallVector<SmallVector<int64_t>>> getAxisGroups(Value coarse,
                                                                Value fine);
+
+/// How many elements each result of `reduce` is made of, if that is static.
+std::optional<double> countTerms(ReduceOp reduce);
+
+/// True for a transpose from a convolution's layout to channels-first. Such a
+/// one sinks, so no other pattern may raise it.
+bool isLayoutChange(TransposeOp transpose);
 
 /// True for an elementwise op, counting quantization with one scale.
 bool isElementwise(Operation *op);

@@ -2,7 +2,7 @@
 
 include "qfuse/Dialect/QFuse/Transforms/Guards.td"
 
-def HaveSameAxes : Matcher<"$0 == $1", "reduce the same axes">;
+def IsRowMaximum : Matcher<"isRowMaximum($0, $1, $2[0])", "is the largest of its row">;
 def IsOverAxis : Matcher<"$0[0] == $1.getInt()", "reduces a given axis">;
 def IsWidenedHalf : Matcher<"isWidenedHalf($0, $1, $2)",
                             "is a 16-bit float that is computed in f32">;
@@ -11,15 +11,13 @@ def OnlyAxis : NativeCodeCall<"$_builder.getI64IntegerAttr($0[0])">;
 
 // Without the subtraction, exp(x) / sum(exp(x)) overflows where a softmax does
 // not, so that form stays as it is.
-defvar Exponentials =
-    (QFuse_ExpOp:$exp (QFuse_SubOp $x, (QFuse_ReduceOp:$max $_, $x, $maxAxes)));
+defvar Exponentials = (QFuse_ExpOp:$exp (QFuse_SubOp $x, $max));
 defvar Total = (QFuse_ReduceOp:$sum $_, $summed, $sumAxes);
 
 class SoftmaxInPieces<dag source, list<dag> matchers = []>
     : Pat<source, (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)),
-          !listconcat([(IsSameValue $exp, $summed), (IsReduction<"Max"> $max),
-                       (IsReduction<"Sum"> $sum),
-                       (HaveSameAxes $maxAxes, $sumAxes)], matchers)>;
+          !listconcat([(IsSameValue $exp, $summed), (IsReduction<"Sum"> $sum),
+                       (IsRowMaximum $max, $x, $sumAxes)], matchers)>;
 
 def SoftmaxByDivision : SoftmaxInPieces<(QFuse_DivOp Exponentials, Total)>;
 

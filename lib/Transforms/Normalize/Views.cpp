@@ -2,6 +2,7 @@
 
 #include "Normalize.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -103,6 +104,91 @@ static LogicalResult transposeBeforeMerging(TransposeOp op,
                                                         op.getPermutation())));
 }
 
+/// True for a reduction's result, and for what was computed from it alone.
+static bool isStatistic(Value tensor) {
+  constexpr int kLongestChain = 16;
+  Operation *op = tensor.getDefiningOp();
+  for (int left = kLongestChain; left && op && op->hasTrait<Pointwise>();
+       --left) {
+    auto largest = llvm::find_if(op->getOperands(), [&](Value operand) {
+      return getTensorType(operand).getShape() ==
+             getTensorType(tensor).getShape();
+    });
+    op = largest == op->operand_end() ? nullptr : (*largest).getDefiningOp();
+  }
+  return isa_and_present<ReduceOp>(op);
+}
+
+/// True if `reshape` hides a broadcast, or drops the axes that a reduction
+/// left.
+static bool isWorthSinking(ReshapeOp reshape) {
+  Value input = reshape.getInput();
+  int64_t dropped = getRank(input) - getRank(reshape);
+  int64_t droppedUnits = llvm::count(getTensorType(input).getShape(), 1) -
+                         llvm::count(reshape.getType().getShape(), 1);
+  return input.getDefiningOp<BroadcastOp>() ||
+         (dropped > 0 && dropped == droppedUnits && isStatistic(input));
+}
+
+namespace {
+/// Moves an elementwise op above the reshapes of its operands. It then works on
+/// a broadcast's small input, or on statistics that have kept their axes, which
+/// is how the norms' patterns expect them.
+struct SinkReshapes : OpTraitRewritePattern<Pointwise> {
+  using OpTraitRewritePattern::OpTraitRewritePattern;
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    SmallVector<ReshapeOp> reshapes;
+    SmallVector<Value> operands = op->getOperands();
+    for (Value &operand : operands) {
+      auto reshape = operand.getDefiningOp<ReshapeOp>();
+      if (!reshape && getRank(operand) == 0)
+        continue;
+      // Two reshapes in a row compose first. An int8 product must find the cast
+      // of its operand next to it.
+      if (!reshape || reshape.getInput().getDefiningOp<ReshapeOp>() ||
+          getElementTypeOrSelf(operand).isInteger(8))
+        return failure();
+      reshapes.push_back(reshape);
+      operand = reshape.getInput();
+    }
+    if (llvm::none_of(reshapes, isWorthSinking))
+      return failure();
+    ScopedExtents extents;
+    for (ReshapeOp reshape : reshapes)
+      if (!extents->sameShape(reshape, op->getResult(0)) ||
+          !extents->sameShape(reshape.getInput(), reshapes[0].getInput()))
+        return failure();
+    return replaceWith(rewriter, op,
+                       ReshapeOp::create(rewriter, op->getLoc(),
+                                         rebuild(rewriter, op, operands),
+                                         reshapes[0].getMixedExtents()));
+  }
+};
+} // namespace
+
+/// Decides whether two extents are equal, and whether one is negative:
+/// torch-mlir asks of each extent of a reshape whether it is -1.
+static LogicalResult decideExtentTest(arith::CmpIOp op,
+                                      PatternRewriter &rewriter) {
+  using arith::CmpIPredicate;
+  CmpIPredicate predicate = op.getPredicate();
+  Type type = op.getLhs().getType();
+  if (!type.isIndex() && !type.isInteger(64))
+    return failure();
+  ScopedExtents extents;
+  Extent lhs = extents->get(op.getLhs()), rhs = extents->get(op.getRhs());
+  bool asksSign =
+      predicate == CmpIPredicate::slt || predicate == CmpIPredicate::sge;
+  if (!(predicate == CmpIPredicate::eq && lhs == rhs) &&
+      !(asksSign && rhs == 0 && extents->isNonNegative(lhs)))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, rewriter.getBoolAttr(predicate != CmpIPredicate::slt));
+  return success();
+}
+
 /// Looks rows up in the small table, and dequantizes only those.
 static LogicalResult gatherBeforeDequantizing(GatherOp op,
                                               PatternRewriter &rewriter) {
@@ -124,5 +210,7 @@ void qfuse::populateViewPatterns(RewritePatternSet &patterns) {
   patterns.add(removeIfShapeStays<BroadcastOp>, 11);
   patterns.add(removeWholeSlice);
   patterns.add(transposeBeforeMerging);
+  patterns.add<SinkReshapes>(patterns.getContext());
+  patterns.add(decideExtentTest);
   patterns.add(gatherBeforeDequantizing);
 }

@@ -34,8 +34,9 @@ func.func @elementwise(%x: !f, %row: tensor<1x4xf32>) -> !f {
   return %11 : !f
 }
 
+// The bound stays, since it turns infinity into the largest float.
 // CHECK-LABEL: @relu
-// CHECK-NEXT: qfuse.clamp %arg0 :
+// CHECK-NEXT: qfuse.clamp %arg0 high 3.40282
 func.func @relu(%x: tensor<?xf32>) -> tensor<?xf32> {
   %0 = tosa.clamp %x {min_val = 0.0 : f32, max_val = 3.40282347E+38 : f32} : (tensor<?xf32>) -> tensor<?xf32>
   return %0 : tensor<?xf32>

@@ -1,5 +1,6 @@
 //===- Fuse.cpp - The fusion pass -----------------------------------------===//
 
+#include "Support/Convergence.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
 #include "Transforms/Normalize/Normalize.h"
@@ -187,8 +188,12 @@ LogicalResult Fuse::run(ModuleOp module) {
   ShortageWatch memory;
   std::vector<LocatedMiss> misses;
 
-  // IR on which qfuse's own patterns have not settled is still right.
-  (void)rewriteToFixedPoint(module, cleanUp);
+  auto normalize = [&] {
+    return checkConvergence(rewriteToFixedPoint(module, cleanUp), module,
+                            "normalization");
+  };
+  if (failed(normalize()))
+    return failure();
   if (userStage) {
     if (failed(applyUserPatterns(module, userStage->rewriting,
                                  userStage->normalization)))
@@ -198,11 +203,13 @@ LogicalResult Fuse::run(ModuleOp module) {
   for (const Stage &stage : stages) {
     if (memory.ranOut() || failed(reportContradiction()))
       return failure();
-    if (succeeded(rewriteToFixedPoint(module, stage.patterns)))
+    LogicalResult settled = rewriteToFixedPoint(module, stage.patterns);
+    if (failed(checkConvergence(settled, module, "fusion")))
+      return failure();
+    if (succeeded(settled))
       explain(module, stage, misses);
   }
-  (void)rewriteToFixedPoint(module, cleanUp);
-  if (memory.ranOut() || failed(reportContradiction()))
+  if (failed(normalize()) || memory.ranOut() || failed(reportContradiction()))
     return failure();
 
   FusionReport outcome;

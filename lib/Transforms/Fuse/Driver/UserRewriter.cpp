@@ -8,6 +8,7 @@
 
 #include "UserPatterns.h"
 
+#include "Support/Convergence.h"
 #include "Support/Diagnostics.h"
 #include "Transforms/Normalize/Normalize.h"
 #include "mlir/IR/Dominance.h"
@@ -146,7 +147,7 @@ CheckedRewriter::sweep(ModuleOp module,
   applicator.applyDefaultCostModel();
   module.getBody()->walk<WalkOrder::PreOrder>(
       [&](Operation *op) { enqueue(op); });
-  int64_t applied = 0, most = queue.size() * kMostRewritesPerOp;
+  int64_t applied = 0, most = getMostRewrites(module);
   for (; !queue.empty(); queue.pop_front()) {
     Operation *op = queue.front();
     if (!pending.erase(op))
@@ -176,7 +177,9 @@ qfuse::applyUserPatterns(ModuleOp module,
       return applied;
     if (failed(verify(module)))
       return emitError(module.getLoc()) << "the given patterns made invalid IR";
-    (void)rewriteToFixedPoint(module, normalization);
+    if (failed(checkConvergence(rewriteToFixedPoint(module, normalization),
+                                module, "normalization")))
+      return failure();
   }
   return emitError(module.getLoc()) << "the given patterns rewrite without end";
 }

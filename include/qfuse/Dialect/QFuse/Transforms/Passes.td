@@ -13,6 +13,10 @@ def NormalizePass : Pass<"qfuse-normalize"> {
     the transposes around convolutions until they cancel. `--qfuse-fuse` starts
     with this.
   }];
+  let options = [
+    Option<"maxRounds", "max-rounds", "int", "32",
+           "Stop after this many sweeps, even if the last one changed the IR">,
+  ];
   let dependentDialects = ["::mlir::qfuse::QFuseDialect"];
 }
 

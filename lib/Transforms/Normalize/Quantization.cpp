@@ -1,18 +1,32 @@
-//===- QuantizationDetours.cpp - Quantize and dequantize in pieces --------===//
+//===- Quantization.cpp - Quantize and dequantize in pieces ---------------===//
 //
 // Each rewrite is exact. Arithmetic that `qfuse.quantize` does differently,
 // such as a product with the scale's reciprocal, stays in front of it.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Detours.h"
+#include "Normalize.h"
 
+#include "Dialect/QFuse/IR/Ranges.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <cmath>
 
-namespace mlir::qfuse::raising {
+using namespace mlir;
+using namespace mlir::qfuse;
+using namespace mlir::qfuse::ranges;
+
+/// The operands of the op that defines `value`, if it is an `OpType`, in both
+/// orders.
+template <typename OpType>
+static SmallVector<std::pair<Value, Value>, 2> eitherOrder(Value value) {
+  auto op = value.getDefiningOp<OpType>();
+  if (!op)
+    return {};
+  return {{op.getLhs(), op.getRhs()}, {op.getRhs(), op.getLhs()}};
+}
 
 /// The input of a `qfuse.map` whose body is one `OpType`.
 template <typename OpType>
@@ -37,12 +51,11 @@ static Value getScaled(Value tensor, double factor) {
 
 /// TOSA has no op that rounds: torch-mlir takes the floor if the fraction is
 /// under a half, or is a half and the floor is even, and else the ceiling.
-static Value selectAsRoundEven(Raiser &b, SelectOp op,
-                               ExtentAnalysis &analysis) {
+static LogicalResult selectAsRoundEven(SelectOp op, PatternRewriter &rewriter) {
   Value floor = op.getOnTrue(), x = getMapped<math::FloorOp>(floor);
   if (!x || getMapped<math::CeilOp>(op.getOnFalse()) != x ||
-      !analysis.sameShape(x, op))
-    return {};
+      !ScopedExtents()->sameShape(x, op))
+    return failure();
   auto comparesHalf = [&](Value test, Predicate predicate) {
     auto compare = test.getDefiningOp<CompareOp>();
     auto fraction = compare ? compare.getLhs().getDefiningOp<SubOp>() : nullptr;
@@ -59,25 +72,32 @@ static Value selectAsRoundEven(Raiser &b, SelectOp op,
     Value halved = pairs ? getMapped<math::FloorOp>(pairs) : Value();
     return halved && getScaled(halved, 0.5) == floor;
   };
+  auto round = [](OpBuilder &builder, Location loc, ValueRange scalars) {
+    return Value(math::RoundEvenOp::create(builder, loc, scalars[0]));
+  };
   for (auto [below, tie] : eitherOrder<OrOp>(op.getCondition()))
     for (auto [atHalf, even] : eitherOrder<AndOp>(tie))
       if (comparesHalf(below, Predicate::Lt) &&
           comparesHalf(atHalf, Predicate::Eq) && testsEven(even))
-        return b.map<math::RoundEvenOp>(x);
-  return {};
+        return replaceWith(rewriter, op,
+                           MapOp::create(rewriter, op.getLoc(), x,
+                                         getElementTypeOrSelf(x), round));
+  return failure();
 }
 
 static bool isWhole(double value) { return std::floor(value) == value; }
 
 namespace {
 /// The scale and the zero point of one quantization, as they are found.
-class Parameters {
+class FoundParameters {
 public:
-  Parameters(Raiser &b, Type storage) : b(b), storage(storage) {}
+  explicit FoundParameters(Type storage) : storage(storage) {}
 
   bool takeScale(Value tensor) {
-    scale = asVector(tensor);
-    return static_cast<bool>(scale);
+    if (!takeAxis(tensor))
+      return false;
+    scale = tensor;
+    return true;
   }
 
   /// Takes a tensor whose values are provably ones of the storage type.
@@ -93,21 +113,29 @@ public:
     }
     if (getElementTypeOrSelf(source) != storage && !fitsStorage(source))
       return false;
-    if (std::optional<double> uniform = getUniformValue(source))
-      zeroPoint = b.scalar(storage, *uniform);
-    else if (Value vector = asVector(tensor))
-      zeroPoint = b.convert(vector, storage);
-    return static_cast<bool>(zeroPoint);
+    if (!getUniformValue(source) && !takeAxis(tensor))
+      return false;
+    zeroPoint = getUniformValue(source) ? source : tensor;
+    return true;
   }
 
   bool hasZeroPoint() const { return static_cast<bool>(zeroPoint); }
 
   template <typename OpType>
-  Value build(Value input, Type real) {
-    Value one = scale ? scale : b.scalar(real, 1);
-    return b.make<OpType>(input, one,
-                          zeroPoint ? zeroPoint : b.scalar(storage, 0),
-                          axis.value_or(0));
+  Value build(PatternRewriter &rewriter, Location loc, Value input, Type real) {
+    auto get = [&](Value tensor, Type type, double absent) {
+      std::optional<double> uniform = tensor ? getUniformValue(tensor) : absent;
+      if (uniform)
+        return createScalar(rewriter, loc, type, *uniform);
+      Value vector = getVectorAxis(tensor)
+                         ? createVector(rewriter, tensor)
+                         : rewriter.createOrFold<ReshapeOp>(
+                               loc, tensor, ArrayRef<OpFoldResult>());
+      return createCast(rewriter, loc, vector, type);
+    };
+    Value scales = get(scale, real, 1);
+    return OpType::create(rewriter, loc, input, scales,
+                          get(zeroPoint, storage, 0), axis.value_or(0));
   }
 
 private:
@@ -124,25 +152,18 @@ private:
         });
   }
 
-  /// Drops the axes of extent 1; at most one may be left.
-  Value asVector(Value tensor) {
-    if (std::optional<double> uniform = getUniformValue(tensor))
-      return b.scalarLike(tensor, *uniform);
-    SmallVector<OpFoldResult> extents;
-    std::optional<int64_t> along = axis;
-    for (auto [i, extent] : llvm::enumerate(getTensorType(tensor).getShape())) {
-      if (extent == 1)
-        continue;
-      if (along && along != static_cast<int64_t>(i))
-        return {};
-      along = i;
-      extents.push_back(b.getExtent(tensor, i));
-    }
+  /// Takes a tensor that varies along one axis at most, the same for both.
+  bool takeAxis(Value tensor) {
+    ArrayRef<int64_t> shape = getTensorType(tensor).getShape();
+    if (isUniform(tensor) || llvm::count(shape, 1) == getRank(tensor))
+      return true;
+    std::optional<int64_t> along = getVectorAxis(tensor);
+    if (!along || (axis && axis != along))
+      return false;
     axis = along;
-    return b.reshape(tensor, extents);
+    return true;
   }
 
-  Raiser &b;
   Type storage;
   Value scale, zeroPoint;
   std::optional<int64_t> axis;
@@ -163,13 +184,13 @@ static bool isRounded(Value tensor, bool mayBeShifted = true) {
   return static_cast<bool>(getMapped<math::RoundEvenOp>(tensor));
 }
 
-static Value castAsQuantize(Raiser &b, CastOp op, ExtentAnalysis &analysis) {
+static LogicalResult castAsQuantize(CastOp op, PatternRewriter &rewriter) {
   Type storage = getElementTypeOrSelf(op);
   Value x = op.getInput();
   if (!storage.isInteger(8) || !isRounded(x))
-    return {};
+    return failure();
 
-  Parameters parameters(b, storage);
+  FoundParameters parameters(storage);
   double low = getLowest(storage), high = getHighest(storage);
   bool rounds = false;
   // Each round takes off one clamp, rounding or shift.
@@ -192,55 +213,62 @@ static Value castAsQuantize(Raiser &b, CastOp op, ExtentAnalysis &analysis) {
         x = unrounded;
     }
   }
-  if (!rounds || low > high || !analysis.sameShape(x, op))
-    return {};
+  ScopedExtents extents;
+  if (!rounds || low > high || !extents->sameShape(x, op))
+    return failure();
   if (auto ratio = x.getDefiningOp<DivOp>())
-    if (analysis.sameShape(ratio.getLhs(), op) &&
+    if (extents->sameShape(ratio.getLhs(), op) &&
         parameters.takeScale(ratio.getRhs()))
       x = ratio.getLhs();
-  return b.clamp(parameters.build<QuantizeOp>(x, getElementTypeOrSelf(x)), low,
-                 high);
-}
 
-/// Rebuilds `tensor` without the transpose that its arithmetic with constants
-/// starts from, and sets `permutation` to that one's.
-static Value untranspose(Raiser &b, Value tensor,
-                         ArrayRef<int64_t> &permutation) {
-  Operation *op = tensor.getDefiningOp();
-  if (!op || !op->hasOneUse())
-    return {};
-  if (auto transpose = dyn_cast<TransposeOp>(op)) {
-    permutation = transpose.getPermutation();
-    return transpose.getInput();
-  }
-  SmallVector<Value> operands = op->getOperands();
-  auto *data =
-      llvm::find_if_not(operands, [](Value x) { return getConstant(x); });
-  if (!isa<MulOp, DivOp, AddOp, CastOp>(op) || data == operands.end() ||
-      !(*data = untranspose(b, *data, permutation)))
-    return {};
-  for (Value &operand : operands) {
-    if (&operand == data || getRank(operand) == 0)
-      continue;
-    if (!getConstant(operand))
-      return {};
-    operand = b.transpose(operand, invertPermutationVector(permutation));
-  }
-  return rebuild(b, op, operands);
+  Location loc = op.getLoc();
+  x = parameters.build<QuantizeOp>(rewriter, loc, x, getElementTypeOrSelf(x));
+  if (low > getLowest(storage))
+    x = MaxOp::create(rewriter, loc, x,
+                      createScalar(rewriter, loc, storage, low));
+  if (high < getHighest(storage))
+    x = MinOp::create(rewriter, loc, x,
+                      createScalar(rewriter, loc, storage, high));
+  return replaceWith(rewriter, op, x);
 }
 
 /// Brings a transpose next to the quantize that it can fuse with, past the
-/// arithmetic that keeps another form's rounding.
-static Value pullTranspose(Raiser &b, QuantizeOp op, ExtentAnalysis &) {
-  if (op.getInput().getDefiningOp<TransposeOp>() ||
-      getUniformValue(op.getScale()) != 1)
-    return {};
-  ArrayRef<int64_t> permutation;
-  Value x = untranspose(b, op.getInput(), permutation);
-  if (!x)
-    return {};
-  return rebuild(
-      b, op, {b.transpose(x, permutation), op.getScale(), op.getZeroPoint()});
+/// arithmetic with constants that keeps another form's rounding.
+static LogicalResult pullTranspose(QuantizeOp op, PatternRewriter &rewriter) {
+  if (getUniformValue(op.getScale()) != 1)
+    return failure();
+  SmallVector<Operation *> steps;
+  Value x = op.getInput();
+  while (x.hasOneUse() &&
+         isa_and_present<MulOp, DivOp, AddOp, CastOp>(x.getDefiningOp())) {
+    steps.push_back(x.getDefiningOp());
+    auto data = llvm::filter_to_vector(
+        SmallVector<Value>(steps.back()->getOperands()),
+        [](Value operand) { return !getConstant(operand); });
+    if (data.size() != 1)
+      return failure();
+    x = data.front();
+  }
+  auto transpose = x.getDefiningOp<TransposeOp>();
+  if (steps.empty() || !transpose || !x.hasOneUse())
+    return failure();
+
+  ArrayRef<int64_t> permutation = transpose.getPermutation();
+  x = transpose.getInput();
+  for (Operation *step : llvm::reverse(steps)) {
+    SmallVector<Value> operands = step->getOperands();
+    for (Value &operand : operands) {
+      if (!getConstant(operand))
+        operand = x;
+      else if (getRank(operand) > 0)
+        operand = TransposeOp::create(rewriter, op.getLoc(), operand,
+                                      invertPermutationVector(permutation));
+    }
+    x = rebuild(rewriter, step, operands);
+  }
+  x = TransposeOp::create(rewriter, op.getLoc(), x, permutation);
+  rewriter.modifyOpInPlace(op, [&] { op.getInputMutable().set(x); });
+  return success();
 }
 
 /// The 8-bit tensor that a cast widens.
@@ -254,11 +282,10 @@ static Value getBytes(Value tensor) {
   return {};
 }
 
-static Value productAsDequantize(Raiser &b, MulOp op,
-                                 ExtentAnalysis &analysis) {
+static LogicalResult productAsDequantize(MulOp op, PatternRewriter &rewriter) {
   Type real = getElementTypeOrSelf(op);
   if (!isa<FloatType>(real))
-    return {};
+    return failure();
   for (auto [steps, scale] : eitherOrder<MulOp>(op)) {
     // The zero point is subtracted before or after the cast to a float.
     Value zeroPoint, bytes = getBytes(steps);
@@ -270,22 +297,24 @@ static Value productAsDequantize(Raiser &b, MulOp op,
       bytes = getBytes(difference.getLhs());
       zeroPoint = difference.getRhs();
     }
-    if (!bytes || !analysis.sameShape(bytes, op))
+    if (!bytes || !ScopedExtents()->sameShape(bytes, op))
       continue;
-    Parameters parameters(b, getElementTypeOrSelf(bytes));
+    FoundParameters parameters(getElementTypeOrSelf(bytes));
     if (parameters.takeScale(scale) &&
         (!zeroPoint || parameters.takeZeroPoint(zeroPoint)))
-      return parameters.build<DequantizeOp>(bytes, real);
+      return replaceWith(
+          rewriter, op,
+          parameters.build<DequantizeOp>(rewriter, op.getLoc(), bytes, real));
   }
-  return {};
+  return failure();
 }
 
-void populateQuantizationDetours(RewritePatternSet &patterns,
-                                 ExtentAnalysis &analysis) {
-  addDetour(patterns, analysis, selectAsRoundEven);
-  addDetour(patterns, analysis, castAsQuantize);
-  addDetour(patterns, analysis, pullTranspose);
-  addDetour(patterns, analysis, productAsDequantize);
+void qfuse::populateDequantizePatterns(RewritePatternSet &patterns) {
+  patterns.add(productAsDequantize);
 }
 
-} // namespace mlir::qfuse::raising
+void qfuse::populateQuantizePatterns(RewritePatternSet &patterns) {
+  patterns.add(selectAsRoundEven);
+  patterns.add(castAsQuantize);
+  patterns.add(pullTranspose);
+}

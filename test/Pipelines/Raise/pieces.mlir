@@ -47,13 +47,30 @@ func.func @sum_along_another_axis(%x: !f) -> !f {
   return %5 : !f
 }
 
-// CHECK-LABEL: @variance
-// CHECK-NEXT: %[[MEAN:.*]] = qfuse.reduce mean %arg0
-// CHECK-NEXT: %[[D:.*]] = qfuse.sub %arg0, %[[MEAN]]
-// CHECK-NEXT: %[[SQUARES:.*]] = qfuse.mul %[[D]], %[[D]]
-// CHECK-NEXT: qfuse.reduce mean %[[SQUARES]]
-// CHECK-NEXT: return
-func.func @variance(%x: !f) -> !column {
+// CHECK-LABEL: @variance_of_a_norm
+// CHECK-NOT: f64
+// CHECK: return
+func.func @variance_of_a_norm(%x: !f) -> (!column, !f) {
+  %quarter = arith.constant dense<0.25> : tensor<3x1xf64>
+  %0 = arith.extf %x : !f to !d
+  %1 = tosa.reduce_sum %0 {axis = 1 : i32} : (!d) -> tensor<3x1xf64>
+  %2 = arith.mulf %1, %quarter : tensor<3x1xf64>
+  %3 = tosa.sub %0, %2 : (!d, tensor<3x1xf64>) -> !d
+  %4 = arith.mulf %3, %3 : !d
+  %5 = tosa.reduce_sum %4 {axis = 1 : i32} : (!d) -> tensor<3x1xf64>
+  %6 = arith.mulf %quarter, %5 : tensor<3x1xf64>
+  %7 = arith.truncf %6 : tensor<3x1xf64> to !column
+  %four = arith.constant dense<4.0> : !column
+  %8 = tosa.reduce_sum %x {axis = 1 : i32} : (!f) -> !column
+  %9 = arith.divf %8, %four : !column
+  %10 = tosa.sub %x, %9 : (!f, !column) -> !f
+  return %7, %10 : !column, !f
+}
+
+// Alone, a variance in f64 may be more accurate than the f32 one.
+// CHECK-LABEL: @wide_variance
+// CHECK-COUNT-2: qfuse.reduce mean {{.*}}xf64>
+func.func @wide_variance(%x: !f) -> !column {
   %quarter = arith.constant dense<0.25> : tensor<3x1xf64>
   %0 = arith.extf %x : !f to !d
   %1 = tosa.reduce_sum %0 {axis = 1 : i32} : (!d) -> tensor<3x1xf64>
