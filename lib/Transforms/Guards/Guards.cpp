@@ -7,7 +7,6 @@
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
-#include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -156,35 +155,4 @@ ActivationAttr qfuse::getActivation(Operation *op) {
 Value qfuse::typedLike(Value fresh, Value replaced) {
   fresh.setType(replaced.getType());
   return fresh;
-}
-
-static bool isRelu(ClampOp clamp) { return clamp.isRelu(); }
-
-static Verdict isOnlyUsedByOp(Value value, Operation *user, StringRef what) {
-  return isOnlyUsedBy(value, user->getResults(), what);
-}
-
-static Value createScalarLike(PatternRewriter &rewriter, Value like,
-                              double number) {
-  Type element = getElementTypeOrSelf(like);
-  if (!element.isIntOrFloat() ||
-      !llvm::is_contained({1u, 8u, 16u, 32u, 64u},
-                          element.getIntOrFloatBitWidth()))
-    return nullptr;
-  return createScalar(rewriter, like.getLoc(), element, number);
-}
-
-void qfuse::addSharedNatives(Natives &natives) {
-  natives.constraint("IsConstant", isConstant);
-  natives.constraint("IsUniform", isUniform);
-  natives.constraint("IsNumber", isNumber);
-  natives.constraint("IsVectorAlong", isVectorAlong);
-  natives.constraint("HaveSameRank", haveSameRank);
-  natives.constraint("IsRelu", isRelu);
-  natives.constraint("IsOnlyUsedBy", isOnlyUsedByOp);
-  natives.constraint("HasKernel", hasKernel);
-  natives.constraint("FitsInto", fitsInto);
-  natives.constraint("IsAbout", isAbout);
-  natives.builder("AsVector", createVector);
-  natives.builder("Scalar", createScalarLike);
 }

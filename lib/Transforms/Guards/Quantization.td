@@ -1,6 +1,6 @@
 //===- Quantization.td - Matchers and guards on quantization -*- tablegen -*-===//
 //
-// Parameters.h describes each function.
+// Quantization.h describes each function.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,6 +1,5 @@
 //===- Activations.cpp - Guards of GELU and the gated activations ---------===//
 
-#include "Transforms/Guards/SharedGuards.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 #include "llvm/Support/MathExtras.h"

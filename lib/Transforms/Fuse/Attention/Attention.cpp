@@ -1,6 +1,6 @@
 //===- Attention.cpp - Guards and builders of the attention patterns ------===//
 
-#include "Transforms/Guards/SharedGuards.h"
+#include "Dialect/QFuse/IR/Ranges.h"
 #include "Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -10,6 +10,7 @@
 
 using namespace mlir;
 using namespace mlir::qfuse;
+using namespace mlir::qfuse::ranges;
 
 //===----------------------------------------------------------------------===//
 // Matchers
@@ -44,25 +45,45 @@ static bool coversScores(Value mask, Value scores, MaskedSoftmaxOp softmax) {
          });
 }
 
-/// The views that end in `value`, last first, and the op that they are views
-/// of.
-static Operation *skipViews(Value value, SmallVectorImpl<Operation *> &views) {
-  while (isa_and_nonnull<ReshapeOp, TransposeOp>(value.getDefiningOp())) {
-    views.push_back(value.getDefiningOp());
-    value = views.back()->getOperand(0);
-  }
-  return value.getDefiningOp();
+/// Roughly the value of a scalar that is computed from constants and extents.
+static std::optional<double> estimate(Value value, int depth = 8) {
+  constexpr double kTypicalExtent = 64;
+  if (std::optional<double> number = getUniformValue(value))
+    return number;
+  if (getElementTypeOrSelf(value).isInteger())
+    return kTypicalExtent;
+  Operation *op = value.getDefiningOp();
+  if (depth == 0 ||
+      !isa_and_nonnull<CastOp, ReshapeOp, SqrtOp, MulOp, DivOp>(op))
+    return std::nullopt;
+  std::optional<double> lhs = estimate(op->getOperand(0), depth - 1);
+  if (!lhs || isa<CastOp, ReshapeOp>(op))
+    return lhs;
+  if (isa<SqrtOp>(op))
+    return std::sqrt(*lhs);
+  std::optional<double> rhs = estimate(op->getOperand(1), depth - 1);
+  if (!rhs)
+    return std::nullopt;
+  return isa<MulOp>(op) ? *lhs * *rhs : *lhs / *rhs;
 }
 
-static bool isViewOfScaled(Value value) {
-  SmallVector<Operation *> views;
-  Operation *source = skipViews(value, views);
-  return !views.empty() && isa_and_nonnull<MulOp, DivOp>(source) &&
-         isScalar(source->getOperand(1)) &&
-         hasOneReader(source->getResult(0)) &&
-         llvm::all_of(views, [](Operation *view) {
-           return hasOneReader(view->getResult(0));
-         });
+/// True for a factor of the size that attention has. It and its reciprocal are
+/// normal numbers in every float type.
+static bool isModerate(Value factor) {
+  double size = std::abs(estimate(factor).value_or(0));
+  return size >= 0x1p-12 && size <= 0x1p12;
+}
+
+/// True if the reciprocal of each element is as accurate as a division by it.
+static bool hasSafeReciprocal(Value divisor) {
+  ElementsAttr constant = getConstant(divisor);
+  if (!constant)
+    return divisor.getDefiningOp<SqrtOp>() || isModerate(divisor);
+  ConstantData data(constant);
+  return llvm::all_of(llvm::seq(data.size()), [&](int64_t index) {
+    double number = data.getDouble(index);
+    return number == 0 || isNormal(1 / number, constant.getElementType());
+  });
 }
 
 //===----------------------------------------------------------------------===//
@@ -77,17 +98,25 @@ static Verdict hasConstantFill(Value fill) {
                          fill.getType());
 }
 
-/// Multiplying by the reciprocal must not overflow where dividing would not.
+/// A huge or tiny factor may be what keeps the product of queries and keys in
+/// range, so it must stay before that product.
+static Verdict canMoveToScores(Value factor) {
+  if (isModerate(factor))
+    return Verdict::accept();
+  return Verdict::refuse("the block is fused, but a factor on its queries or "
+                         "keys stays apart: it is not a constant between "
+                         "1/4096 and 4096");
+}
+
+/// Multiplying by the reciprocal must not overflow where dividing would not. A
+/// divisor that arrives at run time is brought into range then.
 static Verdict isSafeDivisor(Value divisor) {
   std::optional<double> number = getUniformValue(divisor);
-  auto type = dyn_cast<FloatType>(getElementTypeOrSelf(divisor));
-  if (!number || !type || *number == 0 ||
-      FloatAttr::get(type, 1 / *number).getValue().isNormal())
+  if (!number || hasSafeReciprocal(divisor))
     return Verdict::accept();
   return Verdict::refuse(
-      "the scores are divided by {0:e}, whose reciprocal {1} "
-      "cannot hold",
-      *number, Type(type));
+      "the scores are divided by {0:e}, whose reciprocal {1} cannot hold",
+      *number, getElementTypeOrSelf(divisor));
 }
 
 static Verdict isOnlyUsedByBoth(Value value, Operation *first,
@@ -165,7 +194,8 @@ static Attribute fillStep(PatternRewriter &rewriter, StringRef kind,
                             *getUniformValue(fill));
 }
 
-/// Puts a step before the others of `op`; two scalar scales become one.
+/// Puts a step before the others of `op`; two moderate scalar scales become
+/// one.
 template <typename Op>
 static void prependStep(PatternRewriter &rewriter, Op op, ScoreStepAttr step,
                         Value operand) {
@@ -173,7 +203,8 @@ static void prependStep(PatternRewriter &rewriter, Op op, ScoreStepAttr step,
   SmallVector<Value> operands = op.getStepOperands();
   if (step.getKind() == ScoreStepKind::Scale && !steps.empty() &&
       steps[0] == step && isScalar(operand) && isScalar(operands[0]) &&
-      getElementTypeOrSelf(operand).isF32()) {
+      getElementTypeOrSelf(operand).isF32() && isModerate(operand) &&
+      isModerate(operands[0])) {
     operands[0] = MulOp::create(rewriter, op.getLoc(), operand, operands[0]);
   } else {
     steps.insert(steps.begin(), step);
@@ -188,6 +219,41 @@ static Operation *prepend(PatternRewriter &rewriter, MaskedSoftmaxOp softmax,
   MaskedSoftmaxOp copy = softmax.clone();
   copy.getInputMutable().set(scores);
   prependStep(rewriter, copy, step, operand);
+  return rewriter.insert(copy);
+}
+
+static Value reciprocal(PatternRewriter &rewriter, Value value) {
+  Location loc = value.getLoc();
+  return DivOp::create(
+      rewriter, loc,
+      createScalar(rewriter, loc, getElementTypeOrSelf(value), 1), value);
+}
+
+/// Divides the scores by way of scales. A divisor whose reciprocal may not be a
+/// normal number takes two: x / d = x · (1 / (d · k)) · k, for a power of two
+/// k.
+static Operation *prependDivision(PatternRewriter &rewriter,
+                                  MaskedSoftmaxOp softmax, Value scores,
+                                  Value divisor) {
+  auto scale = ScoreStepAttr::get(rewriter.getContext(), ScoreStepKind::Scale);
+  MaskedSoftmaxOp copy = softmax.clone();
+  copy.getInputMutable().set(scores);
+  if (!hasSafeReciprocal(divisor)) {
+    Location loc = divisor.getLoc();
+    Type type = getElementTypeOrSelf(divisor);
+    auto number = [&](double value) {
+      return createScalar(rewriter, loc, type, value);
+    };
+    Value size = MaxOp::create(rewriter, loc, divisor,
+                               NegOp::create(rewriter, loc, divisor));
+    Value isSmall =
+        CompareOp::create(rewriter, loc, Predicate::Lt, size, number(1));
+    Value up = number(1 / getRoundingError(type));
+    Value power = SelectOp::create(rewriter, loc, isSmall, up, number(0.25));
+    prependStep(rewriter, copy, scale, power);
+    divisor = MulOp::create(rewriter, loc, divisor, power);
+  }
+  prependStep(rewriter, copy, scale, reciprocal(rewriter, divisor));
   return rewriter.insert(copy);
 }
 
@@ -244,17 +310,59 @@ static Value oneCopyOfEachHead(PatternRewriter &rewriter, BroadcastOp repeat,
   return ReshapeOp::create(rewriter, merge.getLoc(), repeat.getInput(), shape);
 }
 
-static Value scaledAfterViews(PatternRewriter &rewriter, Value value) {
-  SmallVector<Operation *> views;
-  Operation *scaling = skipViews(value, views);
-  Value result = scaling->getOperand(0);
-  for (Operation *view : llvm::reverse(views)) {
-    SmallVector<Value> operands = view->getOperands();
-    operands[0] = result;
-    result = rebuild(rewriter, view, operands);
+//===----------------------------------------------------------------------===//
+// Patterns whose ops PDLL cannot state
+//===----------------------------------------------------------------------===//
+
+/// Takes in a scale on the query or the key that lies before any number of
+/// reshapes and transposes.
+static LogicalResult absorbScaleBeforeViews(AttentionOp attention,
+                                            PatternRewriter &rewriter) {
+  for (int64_t index : {0, 1}) {
+    SmallVector<Operation *> views;
+    Value value = attention->getOperand(index);
+    while (hasOneReader(value) &&
+           isa_and_nonnull<ReshapeOp, TransposeOp>(value.getDefiningOp())) {
+      views.push_back(value.getDefiningOp());
+      value = views.back()->getOperand(0);
+    }
+    Operation *scaling = value.getDefiningOp();
+    if (views.empty() || !hasOneReader(value) ||
+        !isa_and_nonnull<MulOp, DivOp>(scaling))
+      continue;
+    Value factor = scaling->getOperand(1);
+    if (!isScalar(factor) || !passes(canMoveToScores(factor)))
+      continue;
+
+    value = scaling->getOperand(0);
+    for (Operation *view : llvm::reverse(views)) {
+      SmallVector<Value> operands = view->getOperands();
+      operands[0] = value;
+      value = rebuild(rewriter, view, operands);
+    }
+    if (isa<DivOp>(scaling))
+      factor = reciprocal(rewriter, factor);
+    rewriter.replaceOp(attention,
+                       withScaled(rewriter, attention, index, value, factor));
+    return success();
   }
-  return rebuild(rewriter, scaling, {result, scaling->getOperand(1)});
+  return failure();
 }
+
+namespace {
+/// Says why a masked softmax is not between two products. It never rewrites.
+struct MissAttention : OpRewritePattern<MaskedSoftmaxOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  void initialize() { setDebugName("MissAttention"); }
+
+  LogicalResult matchAndRewrite(MaskedSoftmaxOp softmax,
+                                PatternRewriter &) const override {
+    passes(isBetweenProducts(softmax));
+    return failure();
+  }
+};
+} // namespace
 
 static void addNatives(Natives &natives) {
   natives.constraint("FollowsProduct", followsProduct);
@@ -264,12 +372,11 @@ static void addNatives(Natives &natives) {
   natives.constraint("IsComparison", isComparison);
   natives.constraint("ReducesRows", reducesRows);
   natives.constraint("CoversScores", coversScores);
-  natives.constraint("IsViewOfScaled", isViewOfScaled);
+  natives.constraint("CanMoveToScores", canMoveToScores);
   natives.constraint("HasConstantFill", hasConstantFill);
   natives.constraint("IsSafeDivisor", isSafeDivisor);
   natives.constraint("IsOnlyUsedByBoth", isOnlyUsedByBoth);
   natives.constraint("IsOverKeys", isOverKeys);
-  natives.constraint("IsBetweenProducts", isBetweenProducts);
   natives.constraint("RepeatsAdjacentHeads", repeatsAdjacentHeads);
   natives.builder("Step", step);
   natives.builder("FillStep", fillStep);
@@ -281,7 +388,8 @@ static void addNatives(Natives &natives) {
   natives.builder("WithOperand", withOperand);
   natives.builder("WithScaled", withScaled);
   natives.builder("OneCopyOfEachHead", oneCopyOfEachHead);
-  natives.builder("ScaledAfterViews", scaledAfterViews);
+  natives.builder("Reciprocal", reciprocal);
+  natives.builder("PrependDivision", prependDivision);
 }
 
 namespace scores {
@@ -296,9 +404,14 @@ void addAttention(std::vector<Fusion> &fusions) {
   fusions.push_back({"attention", Phase::Scores,
                      scores::populateGeneratedPDLLPatterns<>,
                      /*isCountedByUse=*/false, addNatives});
-  fusions.push_back({"attention", Phase::Attention,
-                     attention::populateGeneratedPDLLPatterns<>});
-  // What is left of the first half where the second does not match.
+  fusions.push_back(
+      {"attention", Phase::Attention, [](RewritePatternSet &patterns) {
+         attention::populateGeneratedPDLLPatterns(patterns);
+         patterns.add(absorbScaleBeforeViews);
+         patterns.add<MissAttention>(patterns.getContext());
+       }});
+  // This entry only makes the name known: a masked softmax is what remains
+  // where the rest of attention does not match.
   fusions.push_back(
       {"masked_softmax", Phase::Scores, [](RewritePatternSet &) {}});
 }

@@ -3,7 +3,6 @@
 #include "UserPatterns.h"
 
 #include "Transforms/Fuse/Driver/Paths.h"
-#include "Transforms/Guards/SharedGuards.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Parser/Parser.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"

@@ -9,6 +9,10 @@
 
 namespace mlir::qfuse {
 
+/// Adds the functions of Guards.pdll, which are all that a user's pattern may
+/// call.
+void addSharedNatives(Natives &natives);
+
 /// Adds the patterns of a .pdll or PDL file, in both forms. Each is a fusion
 /// under its own name, which goes into `names`.
 LogicalResult addUserPatterns(PatternSet &rewriting, PatternSet &explaining,

@@ -22,7 +22,13 @@ def IsNormOfChannels : Guard<"isOverChannels($0.getDefiningOp<BatchNormOp>())",
                              "normalizes the product's channels">;
 def HasConstantWeights : Guard<"hasConstantWeights($0)", "has constant weights">;
 def CanFold : Matcher<"hasConstantWeights($0).isAccepted()", "has constant weights">;
-def IsFiniteAffine : Guard<"isFiniteAffine($0, $1)", "has finite constants">;
+def MayComeEarlier : Matcher<"mayComeEarlier($0, $1)", "is harmless to reorder">;
+def LooksLikeNorm : Matcher<"hasOneReader($0) || continuesAsNorm($1)",
+                            "is no branch of an activation">;
+def HasConstantParameters
+    : Guard<"hasConstantParameters($0, $1)", "has constant parameters">;
+def StaysInRange : Guard<"staysInRange($0, $1)", "neither overflows nor underflows">;
+def KeepsDigits : Guard<"keepsDigits($0, $1)", "has no large terms that cancel">;
 def KeepsWindows : Guard<"keepsWindows($0, $1)", "keeps a convolution's extents">;
 
 def WithBias : NativeCodeCall<"withBias($_builder, $0, $1, $2)">;
@@ -41,7 +47,8 @@ class Absorb<dag source, dag result, list<dag> matchers, list<dag> guards = [],
 multiclass Epilogue<dag product> {
   def Bias : Absorb<(QFuse_AddOp:$root product, $bias),
                     (WithBias $product, $root, $bias),
-                    [(IsBias $bias, $product)], [], 2>;
+                    [(IsBias $bias, $product), (MayComeEarlier $bias, $product)],
+                    [], 2>;
   def Residual : Absorb<(QFuse_AddOp:$root product, $other),
                         (WithResidual $product, $root, $other),
                         [(HasNoResidual $product), (IsResidual $other, $product)],
@@ -62,18 +69,22 @@ multiclass Epilogue<dag product> {
 }
 
 // A norm, whole or in pieces, is folded into copies of the weights and the bias.
+defvar FoldsAccurately = [(HasConstantParameters $root, $product),
+                          (StaysInRange $root, $product),
+                          (KeepsDigits $root, $product)];
+
 class FoldPiece<Op piece, dag product> : Absorb<
     (piece:$root product, $vector), (Folded $product, $root),
     [(HasNoResidual $product), (CanFold $product), (IsConstant $vector),
-     (IsPerChannel $vector, $product)],
-    [(IsFiniteAffine $root, $product)]>;
+     (IsPerChannel $vector, $product), (LooksLikeNorm $product, $root)],
+    FoldsAccurately>;
 
 multiclass FoldNorm<dag product> {
   def Norm : Absorb<
       (QFuse_BatchNormOp:$root product, $_, $_, $_, $_, $_, $_),
       (Folded $product, $root), [(HasNoResidual $product)],
-      [(IsNormOfChannels $root), (HasConstantWeights $product),
-       (IsFiniteAffine $root, $product)]>;
+      !listconcat([(IsNormOfChannels $root), (HasConstantWeights $product)],
+                  FoldsAccurately)>;
   def Mean : FoldPiece<QFuse_SubOp, product>;
   def Factor : FoldPiece<QFuse_MulOp, product>;
   def Divisor : FoldPiece<QFuse_DivOp, product>;

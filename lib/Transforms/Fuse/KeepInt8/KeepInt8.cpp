@@ -2,6 +2,7 @@
 
 #include "Transforms/Guards/Quantization.h"
 
+#include "Transforms/Guards/Magnitudes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
@@ -173,6 +174,30 @@ static Verdict commutes(Value view, Value step) {
                              "maximum no code stands for");
   }
   return Verdict::accept();
+}
+
+/// A max pool spreads NaN over its windows. Quantized first, NaN would become
+/// the lowest integer and lose to its neighbours.
+static Verdict poolsNoNaN(Value view) {
+  if (!view.getDefiningOp<PoolOp>())
+    return Verdict::accept();
+  // With parameters below this bound, no step of an epilogue overflows.
+  constexpr double kLargestParameter = 0x1p32;
+  auto isModerate = [&](Value part) {
+    return !part || getElementTypeOrSelf(part).isInteger() ||
+           getMagnitudeBound(part) <= kLargestParameter;
+  };
+  Operation *source = skipMoves(view);
+  if (auto product = dyn_cast_or_null<QuantizedProductOpInterface>(source)) {
+    ProductParts parts = product.getParts();
+    if (llvm::all_of(ArrayRef<Value>{parts.lhsScale, parts.rhsScale, parts.bias,
+                                     parts.residual, parts.residualScale},
+                     isModerate))
+      return Verdict::accept();
+  }
+  return Verdict::refuse("{0} may be given NaN, which it would lose among "
+                         "8-bit integers",
+                         describe(view.getDefiningOp()));
 }
 
 /// The axis of `view` that holds what the scales of `step`, its input, lie

@@ -90,13 +90,14 @@ def DropNaNGuard : Pat<
 #else
 
 def ComesFromProduct : Matcher<"comesFromProduct($0)", "views a product alone">;
+def PoolsNoNaN : Guard<"poolsNoNaN($0)", "has no NaN to keep">;
 def Requantized : NativeCodeCall<"quantizeLike($_builder, $0, $1)">;
 def Risen : NativeCodeCall<"keep($_builder, viewOf($_builder, $0, $1), $2)">;
 
 class Rise<dag view> : Pat<(QFuse_QuantizeOp:$root view, $_, $_, $_),
     (Risen $view, (Requantized $root, $input), $root),
     [(IsInt8Step $root), (IsPerTensor $root), (ComesFromProduct $view),
-     (Commutes $view, $root)]>;
+     (Commutes $view, $root), (PoolsNoNaN $view)]>;
 def RiseThroughTranspose : Rise<(QFuse_TransposeOp:$view $input, $_)>;
 def RiseThroughReshape : Rise<(QFuse_ReshapeOp:$view $input, $_, $_)>;
 def RiseThroughPool : Rise<(QFuse_PoolOp:$view $_, $input, $_, $_, $_, $_)>;

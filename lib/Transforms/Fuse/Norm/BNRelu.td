@@ -5,12 +5,17 @@ include "qfuse/Dialect/QFuse/Transforms/Guards.td"
 def KeepsNaN : Guard<"keepsNaN($0)", "is a ReLU that keeps NaN">;
 def IsInference : Guard<"usesGivenStatistics($0)", "does not measure its input">;
 def IsPlainRelu : Guard<"isPlainRelu($0.getDefiningOp<ClampOp>())", "is a ReLU">;
+def IsAnyRelu : Matcher<"isPlainRelu($0.getDefiningOp<ClampOp>()).isAccepted()",
+                        "is a ReLU">;
+def MergesFactors : Guard<"mergesFactors($0, $1)", "has factors whose product fits">;
+def Capped : NativeCodeCall<"capLike($_builder, $0, $1)">;
 
 def BatchNormRelu : Pat<
     (QFuse_ClampOp:$relu
         (QFuse_BatchNormOp:$norm $x, $scale, $bias, $mean, $variance, $axis, $epsilon),
         $_, $_),
-    (QFuse_BNReluOp $x, $scale, $bias, $mean, $variance, $axis, $epsilon),
+    (Capped (QFuse_BNReluOp $x, $scale, $bias, $mean, $variance, $axis, $epsilon,
+                            (returnType $relu)), $relu),
     [(IsPlainRelu $relu), (IsOnlyUsedBy<"the norm's result"> $norm, $relu),
      (IsInference $norm), (HasKernel $x)]>;
 
@@ -35,9 +40,10 @@ def NoEpsilon : NativeCodeCall<"$_builder.getF64FloatAttr(0)">;
 
 class LastPiece<Op piece, Op before, dag scale, dag bias> : Pat<
     (QFuse_ClampOp:$relu (piece:$norm (before:$x $_, $other), $vector), $_, $_),
-    (QFuse_BNReluOp $x, scale, bias, (Filled<"0"> $vector), (Filled<"1"> $vector),
-                    (AxisOf $vector), (NoEpsilon)),
-    [(IsRelu $relu), (IsChannelVector $vector, $x), (IsPerChannel $other, $vector),
+    (Capped (QFuse_BNReluOp $x, scale, bias, (Filled<"0"> $vector),
+                            (Filled<"1"> $vector), (AxisOf $vector), (NoEpsilon),
+                            (returnType $relu)), $relu),
+    [(IsAnyRelu $relu), (IsChannelVector $vector, $x), (IsPerChannel $other, $vector),
      (IsOnlyUsedBy<"the norm's result"> $norm, $relu), (IsInference $norm),
      (HasKernel $x)]>;
 
@@ -53,16 +59,17 @@ def ScaleAfterDivisor : ScaleAfter<QFuse_DivOp>;
 def ScaleAfterMean : ScaleAfter<QFuse_SubOp>;
 def ScaleAfterNegatedMean : ScaleAfter<QFuse_AddOp>;
 
-class EarlierPiece<Op piece, dag result> : Pat<
+class EarlierPiece<Op piece, dag result, list<dag> guards = []> : Pat<
     (QFuse_BNReluOp:$root (piece:$step $x, $vector), $scale, $bias, $mean,
                           $variance, $axis, $epsilon),
     result,
-    [(IsNumber<"0"> $mean), (IsOnAxis $vector, $x, $axis),
-     (IsOnlyUsedBy<"a piece of the norm"> $step, $root)]>;
+    !listconcat([(IsNumber<"0"> $mean), (IsOnAxis $vector, $x, $axis),
+                 (IsOnlyUsedBy<"a piece of the norm"> $step, $root)], guards)>;
 
 class EarlierScale<Op piece> : EarlierPiece<piece,
     (QFuse_BNReluOp $x, (piece $scale, (AsVector $vector)), $bias, $mean,
-                    $variance, $axis, $epsilon)>;
+                    $variance, $axis, $epsilon),
+    [(MergesFactors $step, $scale)]>;
 
 def EarlierFactor : EarlierScale<QFuse_MulOp>;
 def EarlierDivisor : EarlierScale<QFuse_DivOp>;

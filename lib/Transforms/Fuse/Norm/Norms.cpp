@@ -1,12 +1,13 @@
 //===- Norms.cpp - Guards and builders of bn_relu and layer_norm ----------===//
 
-#include "Transforms/Guards/SharedGuards.h"
+#include "Dialect/QFuse/IR/Ranges.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
+using namespace mlir::qfuse::ranges;
 
 /// True if `vector` lies along one axis of `tensor`, whose extent is static.
 static bool isChannelVector(Value vector, Value tensor) {
@@ -15,8 +16,10 @@ static bool isChannelVector(Value vector, Value tensor) {
          isVectorAlong(vector, tensor, *axis);
 }
 
+/// TOSA's frontends write ReLU as a clamp from 0 to the largest float.
 static Verdict isPlainRelu(ClampOp clamp) {
-  if (clamp.isRelu())
+  if (clamp.getLow() == 0 &&
+      clamp.getHigh() >= getHighest(getElementTypeOrSelf(clamp)))
     return Verdict::accept();
   return Verdict::refuse("the norm is clamped to [{0}, {1}], and a ReLU clamps "
                          "to [0, inf]",
@@ -63,6 +66,52 @@ static Verdict usesGivenStatistics(Value norm) {
   return Verdict::accept();
 }
 
+/// True for a square root and for its reciprocal.
+static bool isDeviation(Value vector) {
+  while (auto reshape = vector.getDefiningOp<ReshapeOp>())
+    vector = reshape.getInput();
+  if (auto inverse = vector.getDefiningOp<DivOp>())
+    return isNumber(inverse.getLhs(), 1) && isDeviation(inverse.getRhs());
+  return vector.getDefiningOp<SqrtOp>() != nullptr;
+}
+
+/// Accepts if the factor or divisor of `piece` can be merged into `scale`. Two
+/// factors may overflow or underflow together, where one after the other would
+/// not.
+static Verdict mergesFactors(Value piece, Value scale) {
+  Operation *op = piece.getDefiningOp();
+  Value vector = op->getOperand(1);
+  Type type = getElementTypeOrSelf(piece);
+  if (isa<MulOp>(op) && isNumber(scale, 1))
+    return Verdict::accept();
+  if (!getConstant(vector) || !getConstant(scale)) {
+    // A batch norm is defined with its scale over its deviation, in f32.
+    if (isDeviation(vector) && !type.isF16())
+      return Verdict::accept();
+    return Verdict::refuse("{0} stays apart: its factors are not constants, so "
+                           "their product with the scale may leave {1}",
+                           describe(op), type);
+  }
+
+  ConstantData factors(getConstant(vector)), scales(getConstant(scale));
+  std::vector<double> products;
+  double largest = 0;
+  for (int64_t channel : llvm::seq(std::min(factors.size(), scales.size()))) {
+    double factor = factors.getDouble(channel), own = scales.getDouble(channel);
+    products.push_back(isa<MulOp>(op) ? own * factor : own / factor);
+    largest = std::max(largest, std::abs(products.back()));
+  }
+  // Beside channels of ordinary size, one that underflows f32 is a dead one.
+  bool mayUnderflow = !type.isF16() && largest >= 0x1p-32;
+  for (auto [channel, product] : llvm::enumerate(products))
+    if (product != 0 && !isNormal(product, type) &&
+        !(mayUnderflow && std::abs(product) < 1))
+      return Verdict::refuse("{0} stays apart: channel {1} would be scaled by "
+                             "{2:e}, which {3} cannot hold",
+                             describe(op), channel, product, type);
+  return Verdict::accept();
+}
+
 static Verdict isOverLastAxis(ReduceOp reduce) {
   int64_t last = getRank(reduce) - 1;
   if (reduce.getAxes().equals(last))
@@ -80,6 +129,17 @@ static Value createFilled(PatternRewriter &rewriter, Value like,
       rewriter, like.getLoc(),
       makeConstant(type.clone(ArrayRef(type.getNumElements())),
                    ArrayRef(number)));
+}
+
+/// `rectified` under the upper bound of `clamp`, which turns infinity into the
+/// largest float.
+static Value capLike(PatternRewriter &rewriter, Value rectified, Value clamp) {
+  auto op = clamp.getDefiningOp<ClampOp>();
+  if (op.isRelu())
+    return rectified;
+  return typedLike(ClampOp::create(rewriter, op.getLoc(), rectified, -HUGE_VAL,
+                                   op.getHigh()),
+                   clamp);
 }
 
 static Value createRmsNorm(PatternRewriter &rewriter, Location loc, Value root,

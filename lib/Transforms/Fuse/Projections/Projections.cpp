@@ -1,13 +1,11 @@
-//===- Projections.cpp - Guards and builders of merge_projections ---------===//
+//===- Projections.cpp - Merging float projections ------------------------===//
+
+#include "Projections.h"
 
 #include "Dialect/QFuse/Folding/Folding.h"
-#include "Transforms/Guards/SharedGuards.h"
-#include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Parser/Parser.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
-#include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -44,10 +42,6 @@ static SmallVector<Operation *> getSiblings(Operation *product, Value input) {
     return lhs->isBeforeInBlock(rhs);
   });
   return siblings;
-}
-
-static bool hasSibling(Operation *product, Value input) {
-  return isProjection(product) && getSiblings(product, input).size() > 1;
 }
 
 /// The weights side by side. Transposed weights are joined as they are stored.
@@ -109,9 +103,14 @@ void qfuse::mergeProjections(PatternRewriter &rewriter,
   countApplication("merge_projections");
 }
 
-static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
-                          Value input) {
+template <typename Op>
+static LogicalResult mergeSiblings(Op product, PatternRewriter &rewriter) {
+  if (!isProjection(product))
+    return failure();
+  Value input = product.getLhs();
   SmallVector<Operation *> siblings = getSiblings(product, input);
+  if (siblings.size() < 2)
+    return failure();
   auto weights = llvm::map_to_vector(
       siblings, [](Operation *op) { return op->getOperand(1); });
   auto build = [&](Location loc, Value merged) -> Value {
@@ -121,20 +120,17 @@ static void mergeSiblings(PatternRewriter &rewriter, Operation *product,
     return MatMulOp::create(rewriter, loc, input, merged);
   };
   mergeProjections(rewriter, siblings, weights, build);
+  return success();
 }
 
-static void addNatives(Natives &natives) {
-  natives.constraint("IsProjection", isProjection);
-  natives.constraint("HasSibling", hasSibling);
-  natives.builder("MergeSiblings", mergeSiblings);
+static void populate(RewritePatternSet &patterns) {
+  patterns.add(mergeSiblings<MatMulOp>);
+  patterns.add(mergeSiblings<FusedMatMulOp>);
 }
-
-#include "Transforms/Fuse/Projections/Projections.pdll.inc"
 
 namespace mlir::qfuse {
 void addProjections(std::vector<Fusion> &fusions) {
-  fusions.push_back({"merge_projections", Phase::Chains,
-                     populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/true,
-                     addNatives});
+  fusions.push_back(
+      {"merge_projections", Phase::Chains, populate, /*isCountedByUse=*/true});
 }
 } // namespace mlir::qfuse

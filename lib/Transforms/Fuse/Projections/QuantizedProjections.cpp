@@ -1,12 +1,10 @@
 //===- QuantizedProjections.cpp - Merging 8-bit projections ---------------===//
 
-#include "Transforms/Guards/Quantization.h"
+#include "Projections.h"
 
-#include "mlir/Dialect/PDL/IR/PDLOps.h"
+#include "Transforms/Guards/Quantization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Parser/Parser.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
-#include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -69,10 +67,6 @@ static SmallVector<Operation *> getSiblings(QuantizedMatMulOp product) {
   return siblings;
 }
 
-static bool hasSibling(QuantizedMatMulOp product) {
-  return isProjection(product) && getSiblings(product).size() > 1;
-}
-
 static Value mergeColumns(PatternRewriter &rewriter, Location loc,
                           ArrayRef<ProductParts> siblings,
                           Value ProductParts::*part) {
@@ -95,9 +89,13 @@ static Value mergeColumns(PatternRewriter &rewriter, Location loc,
       makeConstant(RankedTensorType::get(values.size(), element), values));
 }
 
-static void mergeSiblings(PatternRewriter &rewriter,
-                          QuantizedMatMulOp product) {
+static LogicalResult mergeSiblings(QuantizedMatMulOp product,
+                                   PatternRewriter &rewriter) {
+  if (!isProjection(product))
+    return failure();
   SmallVector<Operation *> siblings = getSiblings(product);
+  if (siblings.size() < 2)
+    return failure();
   auto all = llvm::map_to_vector(
       siblings, [](Operation *op) { return getParts(op->getResult(0)); });
   auto weights = llvm::map_to_vector(
@@ -110,19 +108,15 @@ static void mergeSiblings(PatternRewriter &rewriter,
                        parts.*part = mergeColumns(rewriter, loc, all, part);
                      return parts.create<QuantizedMatMulOp>(rewriter, loc);
                    });
+  return success();
 }
 
-static void addNatives(Natives &natives) {
-  natives.constraint("HasQuantizedSibling", hasSibling);
-  natives.builder("MergeQuantizedSiblings", mergeSiblings);
+static void populate(RewritePatternSet &patterns) {
+  patterns.add(mergeSiblings);
 }
-
-#include "Transforms/Fuse/Projections/QuantizedProjections.pdll.inc"
 
 namespace mlir::qfuse {
 void addQuantizedProjections(std::vector<Fusion> &fusions) {
-  fusions.push_back({"merge_projections", Phase::Chains,
-                     populateGeneratedPDLLPatterns<>, /*isCountedByUse=*/false,
-                     addNatives});
+  fusions.push_back({"merge_projections", Phase::Chains, populate});
 }
 } // namespace mlir::qfuse

@@ -1,6 +1,5 @@
 //===- Transposes.cpp - Guards of the quantizing transposes ---------------===//
 
-#include "Transforms/Guards/SharedGuards.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
 using namespace mlir;

@@ -17,7 +17,8 @@ func.func @whole(%x: !x, %scale: !v, %bias: !v, %mean: !v, %variance: !v) -> !x 
 // CHECK-LABEL: @pieces
 // CHECK: qfuse.bn_relu %arg0, {{.*}} axis 1 epsilon 0.0
 // CHECK-NEXT: return
-func.func @pieces(%x: !x, %mean: !c, %deviation: !c, %scale: !c, %bias: !c) -> !x {
+func.func @pieces(%x: !x, %mean: !c, %variance: !c, %scale: !c, %bias: !c) -> !x {
+  %deviation = qfuse.sqrt %variance : (!c) -> !c
   %0 = qfuse.sub %x, %mean : (!x, !c) -> !x
   %1 = qfuse.div %0, %deviation : (!x, !c) -> !x
   %2 = qfuse.mul %scale, %1 : (!c, !x) -> !x
@@ -34,6 +35,33 @@ func.func @pieces_without_bias(%x: !x, %negated: !c, %scale: !c) -> !x {
   %1 = qfuse.mul %0, %scale : (!x, !c) -> !x
   %2 = qfuse.clamp %1 : (!x) -> !x
   return %2 : !x
+}
+
+// CHECK-LABEL: @up_to_the_largest_float
+// CHECK-NEXT: %[[RELU:.*]] = qfuse.bn_relu %arg0,
+// CHECK-NEXT: qfuse.clamp %[[RELU]] low 0xFFF0000000000000 high 3.40282
+func.func @up_to_the_largest_float(%x: !x, %v: !v) -> !x {
+  %0 = qfuse.batch_norm %x, %v, %v, %v, %v axis 1 epsilon 0.25 : (!x, !v, !v, !v, !v) -> !x
+  %1 = qfuse.clamp %0 high 3.4028234663852886e38 : (!x) -> !x
+  return %1 : !x
+}
+
+// CHECK-LABEL: @factors_apart
+// CHECK: %[[FIRST:.*]] = qfuse.mul %arg0, %arg1
+// CHECK: qfuse.bn_relu %[[FIRST]],
+// CHECK: %[[SECOND:.*]] = qfuse.mul %arg0,
+// CHECK: qfuse.bn_relu %[[SECOND]],
+func.func @factors_apart(%x: !x, %given: !c) -> (!x, !x) {
+  // MISS: stays apart: its factors are not constants
+  %0 = qfuse.mul %x, %given : (!x, !c) -> !x
+  %1 = qfuse.mul %0, %given : (!x, !c) -> !x
+  %2 = qfuse.clamp %1 : (!x) -> !x
+  // MISS: stays apart: channel 2 would be scaled by 1.0{{.*}}e+60
+  %huge = arith.constant dense<[[[1.0], [2.0], [1.0e30]]]> : !c
+  %3 = qfuse.mul %x, %huge : (!x, !c) -> !x
+  %4 = qfuse.mul %3, %huge : (!x, !c) -> !x
+  %5 = qfuse.clamp %4 : (!x) -> !x
+  return %2, %5 : !x, !x
 }
 
 // CHECK-LABEL: @piece_on_another_axis

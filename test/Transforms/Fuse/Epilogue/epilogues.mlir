@@ -60,25 +60,19 @@ func.func @norm_in_pieces(%x: !x) -> !x {
   return %3 : !x
 }
 
-// CHECK-LABEL: @projections
-// CHECK-DAG: %[[WEIGHTS:.*]] = arith.constant {{.*}} : tensor<2x4xf32>
-// CHECK-DAG: %[[BIAS:.*]] = arith.constant dense<[0.{{0*}}e+00, 0.{{0*}}e+00, 5.{{0*}}e+00, 6.{{0*}}e+00]>
-// CHECK: %[[ALL:.*]] = qfuse.fused_matmul %arg0, %[[WEIGHTS]] bias %[[BIAS]]
-// CHECK: tensor.extract_slice %[[ALL]][0, 0] [%{{.*}}, 2]
-// CHECK: tensor.extract_slice %[[ALL]][0, 2] [%{{.*}}, 2]
-// Weights that arrive at run time are not merged.
-// CHECK: qfuse.matmul %arg0, %arg1
-func.func @projections(%x: !x, %given: !w, %n: index) -> (tensor<?xf32>, tensor<?xf32>, tensor<?xf32>) {
-  %a = arith.constant dense<1.0> : !w
-  %b = arith.constant dense<2.0> : !w
-  %bias = arith.constant dense<[5.0, 6.0]> : !v
-  %0 = qfuse.matmul %x, %a : (!x, !w) -> !x
-  %1 = qfuse.reshape %0 to [%n] : (!x) -> tensor<?xf32>
-  %2 = qfuse.fused_matmul %x, %b bias %bias : (!x, !w, !v) -> !x
-  %3 = qfuse.reshape %2 to [%n] : (!x) -> tensor<?xf32>
-  %4 = qfuse.matmul %x, %given : (!x, !w) -> !x
-  %5 = qfuse.reshape %4 to [%n] : (!x) -> tensor<?xf32>
-  return %1, %3, %5 : tensor<?xf32>, tensor<?xf32>, tensor<?xf32>
+// Two small biases become one. A large one keeps its place in the sum.
+// CHECK-LABEL: @two_biases
+// CHECK: qfuse.fused_matmul %arg0, %arg1 bias %{{[a-z_0-9]*}} :
+// CHECK: qfuse.fused_matmul %{{.*}}, %arg1 bias %{{.*}} residual
+func.func @two_biases(%x: !x, %w: !w) -> !x {
+  %small = arith.constant dense<[1.0, 2.0]> : !v
+  %large = arith.constant dense<[1.0, 1.0e8]> : !v
+  %row = arith.constant dense<[[3.0, 4.0]]> : !row
+  %0 = qfuse.fused_matmul %x, %w bias %small : (!x, !w, !v) -> !x
+  %1 = qfuse.add %0, %row : (!x, !row) -> !x
+  %2 = qfuse.fused_matmul %1, %w bias %large : (!x, !w, !v) -> !x
+  %3 = qfuse.add %2, %row : (!x, !row) -> !x
+  return %3 : !x
 }
 
 // CHECK-LABEL: @misses
