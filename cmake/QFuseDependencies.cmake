@@ -1,14 +1,23 @@
-# Finds MLIR and oneDNN, and names the remedy for one that is missing.
+# Finds MLIR, oneDNN and a JSON library, and names the remedy for one that is missing.
 
-find_package(MLIR CONFIG QUIET HINTS /usr/lib/llvm-22/lib/cmake/mlir)
-if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "qfuse needs MLIR 22. Run utils/build, or install "
-    "libmlir-22-dev and mlir-22-tools and pass -DMLIR_DIR=<prefix>/lib/cmake/mlir.")
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/llvm-major.txt major)
+find_package(MLIR CONFIG QUIET HINTS /usr/lib/llvm-${major}/lib/cmake/mlir)
+if(NOT MLIR_FOUND OR NOT LLVM_VERSION_MAJOR EQUAL major)
+  message(FATAL_ERROR "qfuse needs MLIR ${major}. Run utils/build, or install "
+    "libmlir-${major}-dev and mlir-${major}-tools and pass "
+    "-DMLIR_DIR=<prefix>/lib/cmake/mlir.")
 endif()
 list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
 include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
+
+# The runtime writes JSON too, and may not link LLVM.
+find_package(nlohmann_json 3.9 CONFIG QUIET)
+if(NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR "qfuse needs nlohmann's JSON headers. Run utils/build, "
+    "or install nlohmann-json3-dev.")
+endif()
 
 find_package(dnnl 3 CONFIG QUIET)
 if(NOT DNNL_CPU_RUNTIME STREQUAL THREADPOOL)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-LLVM = Path("/usr/lib/llvm-22")
+LLVM = Path("/usr/lib/llvm-" + (ROOT / "cmake/llvm-major.txt").read_text().strip())
 
 
 def tracked_sources() -> list[Path]:
@@ -57,7 +57,7 @@ def write_database(build: Path, sources: list[Path], folder: Path) -> None:
 
 def main(build: Path, sources: list[Path]) -> int:
     with tempfile.TemporaryDirectory() as folder:
-        command = ["clang-tidy-22", "--quiet", f"--load={build_plugin(Path(folder))}", "-p", folder]
+        command = [f"{LLVM}/bin/clang-tidy", "--quiet", f"--load={build_plugin(Path(folder))}", "-p", folder]
 
         def tidy(source: Path) -> bool:
             done = subprocess.run([*command, source], capture_output=True, text=True)

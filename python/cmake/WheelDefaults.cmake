@@ -2,9 +2,10 @@
 # choose its compiler and find its oneDNN. Settings in CMAKE_ARGS win.
 
 # As in utils/build.
-find_program(QFUSE_CLANG clang-22)
-find_program(QFUSE_CLANGXX clang++-22)
-find_program(QFUSE_LLD ld.lld-22)
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/../../cmake/llvm-major.txt major)
+find_program(QFUSE_CLANG clang-${major})
+find_program(QFUSE_CLANGXX clang++-${major})
+find_program(QFUSE_LLD ld.lld-${major})
 if(QFUSE_CLANG AND QFUSE_CLANGXX AND QFUSE_LLD)
   set(CMAKE_C_COMPILER ${QFUSE_CLANG} CACHE FILEPATH "")
   set(CMAKE_CXX_COMPILER ${QFUSE_CLANGXX} CACHE FILEPATH "")

@@ -3,3 +3,5 @@ target_sources(QFuseRuntime PRIVATE
   Inputs.cpp
   Library.cpp
   Report.cpp)
+target_link_libraries(QFuseRuntime PRIVATE
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -2,79 +2,41 @@
 
 #include "Failure.h"
 
-#include <cstdio>
+#include <nlohmann/json.hpp>
+
 #include <string_view>
 
 using namespace qfuse::executable;
+using JSON = nlohmann::ordered_json;
 
-/// The length of the well-formed UTF-8 character that opens `text`, or 0.
-static size_t measureCharacter(std::string_view text) {
-  unsigned char first = text[0];
-  if (first < 0x80)
-    return 1;
-  size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-  if (first < 0xc2 || first > 0xf4 || text.size() < length)
-    return 0;
-  uint32_t code = first & (0xff >> (length + 1));
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80)
-      return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  uint32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
-  bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code < least || code > 0x10ffff || surrogate ? 0 : length;
+static JSON describeKernel(const qfuse_kernel_record &kernel) {
+  return {{"op", kernel.op},
+          {"location", kernel.location},
+          {"arithmetic", kernel.arithmetic},
+          {"implementation", kernel.implementation},
+          {"reason", kernel.reason},
+          {"reference", (kernel.flags & QFUSE_KERNEL_REFERENCE) != 0},
+          {"reordered", (kernel.flags & QFUSE_KERNEL_REORDERED) != 0}};
 }
 
-static std::string quote(std::string_view text) {
-  std::string json = "\"";
-  while (!text.empty()) {
-    size_t length = measureCharacter(text);
-    unsigned char first = text[0];
-    if (length == 0 || first < 0x20 || first == '"' || first == '\\') {
-      char escape[7];
-      std::snprintf(escape, sizeof(escape), "\\u%04x", length ? first : 0xfffd);
-      json += escape;
-    } else {
-      json += text.substr(0, length);
-    }
-    text.remove_prefix(length ? length : 1);
-  }
-  return json + '"';
-}
-
-static std::string describeKernel(const qfuse_kernel_record &kernel) {
-  auto flag = [&](int64_t bit) {
-    return kernel.flags & bit ? "true" : "false";
-  };
-  return "{\"op\":" + quote(kernel.op) +
-         ",\"location\":" + quote(kernel.location) +
-         ",\"arithmetic\":" + quote(kernel.arithmetic) +
-         ",\"implementation\":" + quote(kernel.implementation) +
-         ",\"reason\":" + quote(kernel.reason) +
-         ",\"reference\":" + flag(QFUSE_KERNEL_REFERENCE) +
-         ",\"reordered\":" + flag(QFUSE_KERNEL_REORDERED) + "}";
-}
-
-static std::string describeKernels(qfuse_model *model) {
+static JSON describeKernels(qfuse_model *model) {
   struct List {
-    std::string json;
+    JSON kernels = JSON::array();
     qfuse_status status = QFUSE_OK;
   } list;
   auto append = [](void *user, const qfuse_kernel_record *kernel) {
     List &list = *static_cast<List *>(user);
     // Generated loops are in the profile, but are no kernels of the runtime.
     if (list.status == QFUSE_OK && std::string_view(kernel->op) != "loop")
-      list.status = reportFailure([&] {
-        list.json += (list.json.empty() ? "" : ",") + describeKernel(*kernel);
-      });
+      list.status = reportFailure(
+          [&] { list.kernels.push_back(describeKernel(*kernel)); });
   };
   qfuse_model_visit_kernels(model, append, &list);
   requireSuccess(list.status);
-  return "[" + list.json + "]";
+  return std::move(list.kernels);
 }
 
-static std::string describeCounters(const qfuse_model *model) {
+static JSON describeCounters(const qfuse_model *model) {
   static constexpr std::pair<const char *, int32_t> counters[] = {
       {"plans_created", QFUSE_COUNTER_PLANS_CREATED},
       {"primitives_created", QFUSE_COUNTER_PRIMITIVES_CREATED},
@@ -85,11 +47,10 @@ static std::string describeCounters(const qfuse_model *model) {
       {"allocations", QFUSE_COUNTER_ALLOCATIONS},
       {"temporary_bytes", QFUSE_COUNTER_TEMPORARY_BYTES},
       {"reorders", QFUSE_COUNTER_REORDERS}};
-  std::string json;
+  JSON values;
   for (auto [name, counter] : counters)
-    json += (json.empty() ? "{" : ",") + quote(name) + ":" +
-            std::to_string(qfuse_model_counter(model, counter));
-  return json + "}";
+    values[name] = qfuse_model_counter(model, counter);
+  return values;
 }
 
 qfuse_status qfuse_executable_report(const qfuse_executable *executable,
@@ -98,14 +59,18 @@ qfuse_status qfuse_executable_report(const qfuse_executable *executable,
     requireArgument(executable, "executable");
     requireArgument(reinterpret_cast<const void *>(write), "write");
     qfuse_model *model = qfuse_executable_model(executable);
-    // The compiler's object has keys of its own; ours go before its last brace.
-    std::string_view known = qfuse_executable_program(executable)->report;
-    std::string json =
-        std::string(known.substr(0, known.rfind('}'))) +
-        ",\"kernels\":" + describeKernels(model) +
-        ",\"counters\":" + describeCounters(model) +
-        ",\"threads\":" + std::to_string(qfuse_model_threads(model)) +
-        ",\"isa\":" + quote(qfuse_isa()) + "}";
-    write(user, json.data(), json.size());
+    JSON report = JSON::parse(qfuse_executable_program(executable)->report,
+                              /*cb=*/nullptr, /*allow_exceptions=*/false);
+    if (!report.is_object())
+      throw Failure{"the program's report is not a JSON object"};
+    report["kernels"] = describeKernels(model);
+    report["counters"] = describeCounters(model);
+    report["threads"] = qfuse_model_threads(model);
+    report["isa"] = qfuse_isa();
+    // A model's names need not be UTF-8, and JSON must be.
+    std::string text =
+        report.dump(/*indent=*/-1, /*indent_char=*/' ', /*ensure_ascii=*/false,
+                    JSON::error_handler_t::replace);
+    write(user, text.data(), text.size());
   });
 }

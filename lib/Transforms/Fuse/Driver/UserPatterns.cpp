@@ -37,13 +37,14 @@ static SmallVector<std::string> getIncludeFolders() {
 static OwningOpRef<ModuleOp> compilePDLL(StringRef path, Location loc) {
   llvm::ErrorOr<std::string> tool =
       llvm::sys::findProgramByName("mlir-pdll", {QFUSE_MLIR_TOOLS_DIR});
-  for (StringRef name : {"mlir-pdll-22", "mlir-pdll"})
+  std::string major = std::to_string(LLVM_VERSION_MAJOR);
+  for (const std::string &name : {"mlir-pdll-" + major, {"mlir-pdll"}})
     if (!tool)
       tool = llvm::sys::findProgramByName(name);
   if (!tool) {
-    emitError(loc)
-        << "PDLL needs mlir-pdll of MLIR 22 on the PATH; install it, "
-           "or pass the patterns as PDL";
+    emitError(loc) << "PDLL needs mlir-pdll of MLIR " << major
+                   << " on the PATH; install it, "
+                      "or pass the patterns as PDL";
     return nullptr;
   }
   SmallString<128> output, errors;
