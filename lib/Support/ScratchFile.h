@@ -41,8 +41,11 @@ inline int openScratchFile(uint64_t size, bool executable) {
   struct statfs system;
   if (fstatfs(file, &system) == 0 && system.f_type != TMPFS_MAGIC &&
       system.f_bavail * system.f_bsize / 2 > size &&
-      !(executable && (system.f_flags & ST_NOEXEC)))
+      !(executable && (system.f_flags & ST_NOEXEC))) {
+    // This only makes writing quicker, so it may fail.
+    (void)fallocate(file, 0, 0, size);
     return file;
+  }
   close(file);
   return -1;
 }
