@@ -73,6 +73,17 @@ def test_a_name_may_not_promise_another_format(tmp_path, models, command, name):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["qfuse-quantize --mode=dynamic -o", "qfuse-run --report", "qfuse-run --trace", "qfuse-compile -o new.so --graph"],
+)
+def test_no_output_replaces_the_model_by_another_name(tmp_path, models, command):
+    before = models[1].read_bytes()
+    (tmp_path / "link").symlink_to(models[1])
+    done = tool(*command.split(), "link", models[1], cwd=tmp_path)
+    assert done.returncode == 1 and "would replace its model" in done.stderr and models[1].read_bytes() == before
+
+
 def test_python_refuses_such_names_too(tmp_path):
     model = qfuse.compile(bn_relu(), 1)
     for name in "m.onnx", "m.so", "m.pkl":

@@ -10,6 +10,7 @@
 
 #include "Support/Diagnostics.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
+#include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 #include "llvm/ADT/StringExtras.h"
@@ -139,6 +140,9 @@ void PatternSet::addPhase(Phase phase, ArrayRef<std::string> disabled) {
 
 void qfuse::populateFusionPatterns(RewritePatternSet &patterns, Phase phase,
                                    ArrayRef<std::string> disabled) {
+  // The PDLL patterns are parsed here, and a host need not know of PDL.
+  patterns.getContext()
+      ->loadDialect<pdl::PDLDialect, pdl_interp::PDLInterpDialect>();
   PatternSet set(patterns.getContext(), Form::Rewriting);
   set.addPhase(phase, disabled);
   for (auto &pattern : set.patterns.getNativePatterns())
