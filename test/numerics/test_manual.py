@@ -61,3 +61,21 @@ def test_installed_tree_stands_alone(prefix):
     for binary in [*prefix.glob("bin/*"), *prefix.glob("lib*/*.so")]:
         libraries = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
         assert "not found" not in libraries and str(BUILD) not in libraries
+
+
+def test_installed_headers_compile_and_targets_link(prefix, tmp_path):
+    for header in (prefix / "include").rglob("*.*"):
+        for name in re.findall(r'include "(qfuse[^"]*)"', header.read_text()):
+            assert (prefix / "include" / name).exists(), header
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_COMPILER={LLVM}/clang++"]
+    settings += [f"-DCMAKE_C_COMPILER={LLVM}/clang", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld"]
+    subprocess.run(["cmake", "-S", ROOT / "test/API/Inputs", "-B", tmp_path, *settings], check=True)
+    subprocess.run(["cmake", "--build", tmp_path], check=True)
+
+
+@pytest.mark.parametrize("tool", ["compile", "opt", "quantize", "run", "translate"])
+def test_version(prefix, tool):
+    version = re.search(r"project\(QFuse VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+    assert subprocess.check_output([prefix / f"bin/qfuse-{tool}", "--version"], text=True).startswith(
+        f"qfuse {version},"
+    )
