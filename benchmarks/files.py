@@ -47,7 +47,7 @@ def obtain(row: Row, kind: str = "model") -> Path:
     """The file of an `Engine.file`."""
     model = _obtain_model(row, row.float_model if kind == "float" and row.float_model else row.model)
     if kind == "optimized":
-        return cached(f"{row.model}.ort.onnx", [model], lambda draft: _optimize(model, row.transformer, draft))
+        return cached(f"{row.model}.ort.onnx", [model], lambda draft: _optimize(model, row, draft))
     if kind == "iree":
         return cached(f"{row.name}.vmfb", [model], lambda draft: _compile_with_iree(model, make_feed(row), draft))
     if kind == "library":
@@ -96,12 +96,12 @@ def _quantize(model: Path, output: Path) -> None:
     quantize(model, output, "qdq")
 
 
-def _optimize(model: Path, model_type: str, output: Path) -> None:
+def _optimize(model: Path, row: Row, output: Path) -> None:
     from onnxruntime.transformers import optimizer
 
-    # It finds the heads and the width of a BERT by itself. The suite's ViT and GPT-2 are both of the base size.
-    sizes = {} if model_type == "bert" else {"num_heads": 12, "hidden_size": 768}
-    optimizer.optimize_model(str(model), model_type, **sizes).save_model_to_file(str(output))
+    # Without the sizes it may leave attention unfused. Every transformer of the rows has twelve heads.
+    sizes = {"num_heads": 12, "hidden_size": 384 if row.model == "minilm" else 768}
+    optimizer.optimize_model(str(model), row.transformer, **sizes).save_model_to_file(str(output))
 
 
 def _compile_with_iree(path: Path, feed: Feed, output: Path) -> None:
