@@ -16,7 +16,9 @@ from .worker import Worker
 Outputs = list[NDArray[Any]]
 
 # Of the largest output. A peer may approximate more than qfuse's contract allows.
-TOLERANCE, PEER_TOLERANCE, BF16_TOLERANCE = 1e-4, 2e-3, 3e-2
+TOLERANCE, PEER_TOLERANCE = 1e-4, 2e-3
+# Of the outputs' norm. The contract bounds each op, and a model adds their errors up; this catches a wrong answer.
+BF16_TOLERANCE = 0.1
 # One step of rounding moves a quantized model's error on a single input too far to tell two engines apart by it.
 INT8_INPUTS = 4
 
@@ -51,11 +53,11 @@ class Checker:
 
     def __init__(self, row: Row, feed: Feed) -> None:
         self._wanted = _remember_outputs(row, rows.REFERENCE, feed)
-        self._quantized = bool(row.float_model)
+        self._order = np.inf if row.arithmetic == "f32" else 2
         # A peer within this error is accurate, however small qfuse's is.
-        self.accurate_error = BF16_TOLERANCE if row.bf16 else PEER_TOLERANCE
+        self.accurate_error = PEER_TOLERANCE
         self._limit = BF16_TOLERANCE if row.bf16 else TOLERANCE
-        if self._quantized:
+        if row.float_model:
             # Quantization has an error of its own, which an exact int8 engine shows.
             exact = self.measure(_remember_outputs(row, rows.ORT_EXACT, feed))
             self.accurate_error = AS_ACCURATE * exact
@@ -63,13 +65,12 @@ class Checker:
             self._limit = min(2 * exact, (exact + 1) / 2)
 
     def measure(self, outputs: Outputs) -> float:
-        """For an int8 model the norm of the error, and otherwise its largest element, relative to the output's."""
+        """For an f32 row the largest element of the error, and otherwise its norm, relative to the output's."""
         if [output.shape for output in outputs] != [output.shape for output in self._wanted]:
             return math.inf
-        order = 2 if self._quantized else np.inf
         errors = [
-            np.linalg.norm(np.subtract(got, want, dtype=np.float32).ravel(), order)
-            / np.linalg.norm(want.astype(np.float32, copy=False).ravel(), order)
+            np.linalg.norm(np.subtract(got, want, dtype=np.float32).ravel(), self._order)
+            / np.linalg.norm(want.astype(np.float32, copy=False).ravel(), self._order)
             for got, want in zip(outputs, self._wanted, strict=True)
         ]
         return float(np.max(errors))

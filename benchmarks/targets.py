@@ -60,6 +60,8 @@ def _float(rows: dict[str, Result], cpu: Cpu) -> Iterator[Target]:
     if cpu.bf16:
         for name in _section("bf16"):
             yield Target(f"{name}: speed over OpenVINO's bf16", gain(rows.get(name), "qfuse", "openvino-bf16"), 1.15)
+            errors = divide(get(rows.get(name), "qfuse", "error"), get(rows.get(name), "openvino-bf16", "error"))
+            yield Target(f"{name}: error over that of OpenVINO's bf16", errors, 1.2, at_least=False)
 
 
 def _int8(rows: dict[str, Result], cpu: Cpu) -> Iterator[Target]:

@@ -268,8 +268,11 @@ def test_without_vnni_the_saturating_modes_are_judged_against_each_other(host):
 
 
 def test_bf16_is_judged_only_on_a_cpu_that_has_it():
-    measured = {"resnet-50-bf16": timed(10, openvino_bf16=11), "bert-base-bf16": timed(10, openvino_bf16=12)}
-    assert judge(measured, ZEN_5) == [(1.1, 1.15, False), (1.2, 1.15, True)]
+    measured = {
+        "resnet-50-bf16": timed(10, openvino_bf16=11),
+        "bert-base-bf16": timed(10, {"qfuse": 0.2}, openvino_bf16=12),
+    }
+    assert judge(measured, ZEN_5) == [(1.1, 1.15, False), (1.0, 1.2, True), (1.2, 1.15, True), (2.0, 1.2, False)]
     assert judge(measured, ICE_LAKE) == judge(measured, AVX2) == []
 
 
@@ -295,7 +298,7 @@ def test_each_choice_of_kernels_is_judged_by_its_worst_mean_beside_a_busy_proces
     assert judge(measured, AVX2) == [(2.5, 3.0, True), (5.0, 3.0, False)]
 
 
-@pytest.mark.parametrize("host, count", [(AVX2, 19), (ZEN_5, 21)])
+@pytest.mark.parametrize("host, count", [(AVX2, 19), (ZEN_5, 23)])
 def test_the_headline_rows_are_enough_for_the_headline_targets(host, count):
     def make_up(chosen):
         measured = {}
