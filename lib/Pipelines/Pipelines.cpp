@@ -94,7 +94,7 @@ static Condition holdsOps(SmallVector<StringRef> prefixes) {
   });
 }
 
-static void addCleanup(OpPassManager &pm) {
+static void addCanonicalizer(OpPassManager &pm) {
   // Merging blocks takes quadratic time, and gains nothing here.
   std::unique_ptr<Pass> canonicalizer = createCanonicalizerPass(
       GreedyRewriteConfig()
@@ -107,6 +107,10 @@ static void addCleanup(OpPassManager &pm) {
           llvm::reportFatalInternalError(message);
         });
   pm.addPass(std::move(canonicalizer));
+}
+
+static void addCleanup(OpPassManager &pm) {
+  addCanonicalizer(pm);
   pm.addPass(createCSEPass());
 }
 
@@ -135,7 +139,8 @@ void qfuse::buildToRuntimePipeline(OpPassManager &outer,
   pm.addPass(createInsertChecksPass());
   buildToTensorCallsPipeline(pm, options);
   pm.addPass(createFuseLoopsPass());
-  addCleanup(pm);
+  // Loop fusion has ended with a CSE that, unlike upstream's, stays linear.
+  addCanonicalizer(pm);
   pm.addPass(createBufferizePass());
   addCleanup(pm);
   pm.addPass(createRTToFuncPass());

@@ -71,6 +71,43 @@ static void makeGlobals(ModuleOp module) {
   });
 }
 
+/// Upstream looks at all uses of a tensor for each one of them, which is
+/// quadratic for the weights of an unrolled recurrent network. Arguments and
+/// constants are never written, so each user can have its own alias of one.
+static void separateReaders(ModuleOp module) {
+  constexpr unsigned kMostUses = 32;
+  auto separate = [&](bufferization::ToTensorOp read) {
+    for (OpOperand &use : llvm::make_early_inc_range(read->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*read)->getResult(0));
+    read.erase();
+  };
+  SmallVector<bufferization::ToTensorOp> reads;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    for (Value argument : function.getArguments()) {
+      auto type = dyn_cast<RankedTensorType>(argument.getType());
+      if (!type || !argument.hasNUsesOrMore(kMostUses) ||
+          !MemRefType::isValidElementType(type.getElementType()))
+        continue;
+      auto builder = OpBuilder::atBlockBegin(&function.front());
+      auto buffer = bufferization::ToBufferOp::create(
+          builder, argument.getLoc(),
+          MemRefType::get(type.getShape(), type.getElementType()), argument,
+          /*read_only=*/true);
+      reads.push_back(bufferization::ToTensorOp::create(
+          builder, argument.getLoc(), type, buffer, /*restrict=*/true));
+      argument.replaceAllUsesExcept(reads.back(), buffer);
+    }
+  }
+  module.walk([&](bufferization::ToTensorOp read) {
+    if (read.getBuffer().getDefiningOp<memref::GetGlobalOp>() &&
+        !read.getWritable() && read.getResult().hasNUsesOrMore(kMostUses))
+      reads.push_back(read);
+  });
+  llvm::for_each(reads, separate);
+}
+
 /// At a call or a return, upstream casts a slice to the dense layout if both
 /// have a dynamic stride in the same places, although the strides may differ.
 static void copyInsteadOfCasting(memref::CastOp cast) {
@@ -111,6 +148,7 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
       return signalPassFailure();
     separateDestinations(module);
     makeGlobals(module);
+    separateReaders(module);
 
     Builder builder(module);
     for (auto function : module.getOps<func::FuncOp>()) {

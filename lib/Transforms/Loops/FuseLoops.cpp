@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qfuse/Lowering/Passes.h"
@@ -79,6 +80,27 @@ static LogicalResult expandSoftmax(linalg::SoftmaxOp op,
   return results;
 }
 
+/// Upstream's hash of an op leaves out its body, so it would compare each pair
+/// of loops that read the same tensors. An attribute tells them apart for it.
+static void eliminateCommonLoops(Operation *root) {
+  IRRewriter rewriter(root->getContext());
+  StringAttr name = rewriter.getStringAttr("qfuse.body_hash");
+  root->walk([&](linalg::GenericOp loop) {
+    llvm::hash_code hash(0);
+    for (Operation &op : *loop.getBody()) {
+      hash = llvm::hash_combine(hash, op.getName());
+      for (Value operand : op.getOperands())
+        if (Attribute constant; matchPattern(operand, m_Constant(&constant)))
+          hash = llvm::hash_combine(hash, constant);
+    }
+    loop->setDiscardableAttr(name, rewriter.getIndexAttr(hash));
+  });
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, root);
+  root->walk(
+      [&](linalg::GenericOp loop) { loop->removeDiscardableAttr(name); });
+}
+
 namespace {
 struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -100,7 +122,8 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
       memref::populateResolveRankedShapedTypeResultDimsPatterns(*patterns);
       tensor::DimOp::getCanonicalizationPatterns(*patterns, context);
     }
-    // Not with those of tensor.empty: they and fusion undo each other forever.
+    // The canonicalizations of tensor.empty are left out, because they and
+    // fusion would undo each other forever.
     linalg::populateElementwiseOpsFusionPatterns(second, shouldFuse);
     linalg::GenericOp::getCanonicalizationPatterns(second, context);
     phases = {std::move(first), std::move(second)};
@@ -117,9 +140,7 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
               applyPatternsGreedily(getOperation(), patterns, config),
               getOperation(), "loop fusion")))
         return signalPassFailure();
-      IRRewriter rewriter(&getContext());
-      DominanceInfo dominance;
-      eliminateCommonSubExpressions(rewriter, dominance, getOperation());
+      eliminateCommonLoops(getOperation());
     }
   }
 
