@@ -8,19 +8,50 @@ include "mlir/Pass/PassBase.td"
 def BuildEntriesPass : Pass<"qfuse-build-entries", "ModuleOp"> {
   let summary = "Give each public function a C entry point";
   let description = [{
-    `qfuse_entry_F` checks its inputs and computes the results of `F` straight
-    into outputs that the caller owns. The signatures stay in the module's
-    attribute `qfuse.entries`. A declared function that takes memrefs and
-    returns nothing is called as `qfuse_status f(qfuse_context *, const
-    qfuse_tensor *...)`.
+    Makes a model callable from C. For each public function `F`, `qfuse_entry_F`
+    checks its inputs and computes the results of `F` straight into outputs that
+    the caller owns. The signatures stay in the module's attribute
+    `qfuse.entries`. A declared function that takes memrefs and returns nothing
+    is called as `qfuse_status f(qfuse_context *, const qfuse_tensor *...)`.
+
+    ```mlir
+    func.func @main(%x: memref<4xf32>) {
+      return
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func @qfuse_entry_main(…
+      cf.assert …, "main: input 0 has the wrong rank"
+    ```
   }];
 }
 
 def ExtractWeightsPass : Pass<"qfuse-extract-weights", "ModuleOp"> {
   let summary = "Keep large constants out of LLVM";
   let description = [{
-    Moves constant globals to the module's attribute `qfuse.weights`, without
-    copying a resource. The code reads their addresses from `qfuse_weights`.
+    Keeps compiles fast and small, since LLVM would copy every weight several
+    times. Large constant globals move to the module's attribute
+    `qfuse.weights`, without copying a resource. The code reads their addresses
+    from `qfuse_weights`.
+
+    ```mlir
+    !w = memref<64xf32>
+    memref.global "private" constant @w : !w = dense<1.0>
+    func.func private @weights() -> !w {
+      %0 = memref.get_global @w : !w
+      return %0 : !w
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    module attributes {qfuse.weights = […tensor<64xf32>…]} {
+        … = call @qfuse_weights(…
+    ```
   }];
 }
 

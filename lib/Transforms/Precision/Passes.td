@@ -8,13 +8,30 @@ include "mlir/Pass/PassBase.td"
 def ToBF16Pass : Pass<"qfuse-to-bf16"> {
   let summary = "Give matmul, convolution, attention and BN-ReLU bf16 tensors";
   let description = [{
-    This is `--precision bf16`, and it is lossy. It runs after `--qfuse-fuse`.
-    The f32 operands and results of those ops become bf16, and so do the
+    Trades accuracy for speed on CPUs with bf16 arithmetic. This is `--precision
+    bf16`, and it runs after `--qfuse-fuse`. The f32 operands and results of
+    matmuls, convolutions, attention and BN-ReLU become bf16, and so do the
     transposes, reshapes and slices between them. Constants are converted at
     once. Other ops and the function's own types stay f32.
 
     A finite mask stays finite: the lowest f32, which would round to -inf,
     becomes the lowest bf16.
+
+    ```mlir
+    !x = tensor<4x4xf32>
+    func.func @square(%x: !x) -> !x {
+      %0 = qfuse.matmul %x, %x : (!x, !x) -> !x
+      return %0 : !x
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    … = qfuse.cast %arg0 : (tensor<4x4xf32>) -> tensor<4x4xbf16>
+    … = qfuse.matmul … -> tensor<4x4xbf16>
+    … = qfuse.cast … : (tensor<4x4xbf16>) -> tensor<4x4xf32>
+    ```
   }];
   let dependentDialects = ["::mlir::qfuse::QFuseDialect"];
 }
