@@ -45,8 +45,10 @@ struct Formula {
 
 static Value buildActivation(Formula &f, Value x, ActivationAttr activation) {
   double alpha = activation.getAlpha(), beta = activation.getBeta();
+  // Halving first keeps the product finite for the largest x.
   auto halfGate = [&](Value gate) {
-    return f.mul(f.mul(x, f.add(gate, f.number(1))), f.number(0.5));
+    Value half = f.mul(x, f.number(0.5));
+    return f.mul(half, f.add(gate, f.number(1)));
   };
   auto hardSigmoid = [&] {
     return f.make<ClampOp>(f.add(f.mul(x, f.number(alpha)), f.number(beta)),
