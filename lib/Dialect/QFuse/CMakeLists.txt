@@ -5,6 +5,8 @@ qfuse_add_library(QFuseDialect
   Folding/Loops.cpp
   Folding/Rearrange.cpp
   IR/Builders.cpp
+  IR/Bytecode.cpp
+  IR/Canonicalize.cpp
   IR/Constants.cpp
   IR/Decompositions.cpp
   IR/ElementwiseOps.cpp

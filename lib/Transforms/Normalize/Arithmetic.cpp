@@ -60,9 +60,9 @@ static LogicalResult orderOperands(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
-template <typename Op, int Neutral>
-static LogicalResult removeNeutral(Op op, PatternRewriter &rewriter) {
-  if (getRank(op.getRhs()) != 0 || getUniformValue(op.getRhs()) != Neutral)
+template <typename Op>
+static LogicalResult removeZero(Op op, PatternRewriter &rewriter) {
+  if (getRank(op.getRhs()) != 0 || getUniformValue(op.getRhs()) != 0)
     return failure();
   return replaceWith(rewriter, op, op.getLhs());
 }
@@ -160,8 +160,6 @@ static LogicalResult narrowComparison(CompareOp op, PatternRewriter &rewriter) {
 }
 
 static LogicalResult pushNegation(NotOp op, PatternRewriter &rewriter) {
-  if (auto inner = op.getInput().getDefiningOp<NotOp>())
-    return replaceWith(rewriter, op, inner.getInput());
   auto compare = op.getInput().getDefiningOp<CompareOp>();
   if (!compare || (compare.getPredicate() != Predicate::Eq &&
                    compare.getPredicate() != Predicate::Ne))
@@ -207,30 +205,6 @@ static LogicalResult selectToClamp(SelectOp op, PatternRewriter &rewriter) {
   }
 }
 
-/// True if `to` holds every value of `from`, and tells 0 from the rest.
-static bool holdsAll(Type to, Type from) {
-  if (from.isInteger(1))
-    return true;
-  unsigned toWidth = to.getIntOrFloatBitWidth();
-  unsigned fromWidth = from.getIntOrFloatBitWidth();
-  if (from.isFloat())
-    return to.isFloat() && toWidth > fromWidth;
-  return to.isInteger() && toWidth > fromWidth &&
-         (from.isUnsignedInteger() || !to.isUnsignedInteger());
-}
-
-static LogicalResult removeRoundTrip(CastOp op, PatternRewriter &rewriter) {
-  auto inner = op.getInput().getDefiningOp<CastOp>();
-  if (!inner)
-    return failure();
-  Type from = getElementTypeOrSelf(inner.getInput());
-  Type via = getElementTypeOrSelf(inner), to = getElementTypeOrSelf(op);
-  if (from != to ||
-      !(holdsAll(via, from) || getSignless(via) == getSignless(to)))
-    return failure();
-  return replaceWith(rewriter, op, inner.getInput());
-}
-
 static LogicalResult activationToPrimitive(ActivationOp op,
                                            PatternRewriter &rewriter) {
   ActivationAttr function = op.getFunction();
@@ -255,11 +229,9 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(orderOperands<MulOp>, benefit);
   patterns.add(orderOperands<MaxOp>, benefit);
   patterns.add(orderOperands<MinOp>, benefit);
-  patterns.add(removeNeutral<AddOp, 0>, benefit);
-  patterns.add(removeNeutral<SubOp, 0>, benefit);
-  patterns.add(removeNeutral<MulOp, 1>, benefit);
-  patterns.add(removeNeutral<DivOp, 1>, benefit);
-  patterns.add(removeNeutral<PowOp, 1>, benefit);
+  patterns.add(removeZero<AddOp>, benefit);
+  patterns.add(removeZero<SubOp>, benefit);
+  populateElementwiseIdentityPatterns(patterns, benefit);
   patterns.add(squareByMul, benefit);
   patterns.add(halveByMul, benefit);
   patterns.add(sigmoidInPieces, benefit);
@@ -271,6 +243,5 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(pushNegation, benefit);
   patterns.add(selectOnPositive, benefit);
   patterns.add(selectToClamp, benefit);
-  patterns.add(removeRoundTrip, benefit);
   patterns.add(activationToPrimitive, benefit);
 }

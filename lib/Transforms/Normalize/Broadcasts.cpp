@@ -82,16 +82,6 @@ struct SinkBroadcasts : OpTraitRewritePattern<Pointwise> {
 
 } // namespace
 
-static LogicalResult composeBroadcasts(BroadcastOp op,
-                                       PatternRewriter &rewriter) {
-  auto inner = op.getInput().getDefiningOp<BroadcastOp>();
-  if (!inner)
-    return failure();
-  return refine(rewriter, op, [&](Operation *outer) {
-    outer->setOperand(0, inner.getInput());
-  });
-}
-
 /// Frontends write a tile as a broadcast with two axes for each of the input's,
 /// and a reshape. Most of those axes have extent 1, and can go.
 static LogicalResult narrowTile(ReshapeOp op, PatternRewriter &rewriter) {
@@ -131,6 +121,5 @@ static LogicalResult narrowTile(ReshapeOp op, PatternRewriter &rewriter) {
 
 void qfuse::populateBroadcastPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkBroadcasts>(patterns.getContext(), /*benefit=*/20);
-  patterns.add(composeBroadcasts);
   patterns.add(narrowTile);
 }

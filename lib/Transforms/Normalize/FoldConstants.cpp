@@ -9,52 +9,9 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-/// A folded constant may have this many elements even if its operands are
-/// smaller.
-static constexpr int64_t kSmallConstant = 1 << 14;
-
 /// Joining can double a constant with each op, so a few bytes of input could
 /// fill the machine.
 static constexpr int64_t kLargestConcat = 1 << 26;
-
-static LogicalResult replaceWithConstant(PatternRewriter &rewriter,
-                                         Operation *op, ElementsAttr value) {
-  if (!value)
-    return failure();
-  return replaceWith(rewriter, op,
-                     createConstant(rewriter, op->getLoc(), value));
-}
-
-namespace {
-
-struct FoldElementwise : OpInterfaceRewritePattern<ExtentOpInterface> {
-  FoldElementwise(MLIRContext *context, bool includeQuantized)
-      : OpInterfaceRewritePattern(context, /*benefit=*/50),
-        includeQuantized(includeQuantized) {}
-
-  LogicalResult matchAndRewrite(ExtentOpInterface op,
-                                PatternRewriter &rewriter) const override {
-    if (!op->hasTrait<Pointwise>() && !isa<QuantizeOp, DequantizeOp>(*op))
-      return failure();
-    RankedTensorType type = getTensorType(op->getResult(0));
-    if (!type.hasStaticShape() || !llvm::all_of(op->getOperands(), isConstant))
-      return failure();
-    if (!includeQuantized &&
-        getElementTypeOrSelf(op->getOperand(0)).isInteger(8))
-      return failure();
-    int64_t limit = kSmallConstant;
-    for (Value operand : op->getOperands())
-      if (getTensorType(operand).hasStaticShape())
-        limit = std::max(limit, getTensorType(operand).getNumElements());
-    if (type.getNumElements() > limit)
-      return failure();
-    return replaceWithConstant(rewriter, op, evaluateElementwise(op));
-  }
-
-  bool includeQuantized;
-};
-
-} // namespace
 
 /// A large matrix that only feeds products stays transposed: their kernels pack
 /// it from the view, with no copy in between.
@@ -101,7 +58,8 @@ static LogicalResult foldConcat(tensor::ConcatOp op,
 
 void qfuse::populateFoldingPatterns(RewritePatternSet &patterns,
                                     bool includeQuantized) {
-  patterns.add<FoldElementwise>(patterns.getContext(), includeQuantized);
+  populateElementwiseFoldingPatterns(patterns,
+                                     {/*weights=*/true, includeQuantized});
   patterns.add(foldTranspose, 5);
   patterns.add(foldSlice, 50);
   patterns.add(foldConcat, 50);

@@ -65,32 +65,11 @@ LogicalResult qfuse::rewriteToFixedPoint(
   return failure();
 }
 
-LogicalResult qfuse::replaceWith(PatternRewriter &rewriter, Operation *op,
-                                 Value value) {
-  Type type = op->getResult(0).getType();
-  if (!areCompatible(value.getType(), type))
-    return failure();
-  if (value.use_empty() && value.getDefiningOp<ExtentOpInterface>())
-    value.setType(type);
-  rewriter.replaceOp(op, createTypeCast(rewriter, op->getLoc(), value, type));
-  return success();
-}
-
-LogicalResult qfuse::refine(PatternRewriter &rewriter, Operation *op,
-                            function_ref<void(Operation *)> change) {
-  OwningOpRef<Operation *> trial = op->clone();
-  change(trial.get());
-  std::optional<std::string> fault = findFault(trial.get());
-  trial = nullptr;
-  if (!fault) {
-    rewriter.modifyOpInPlace(op, [&] { change(op); });
-    return success();
-  }
+void qfuse::noteContradiction(Operation *op, StringRef fault) {
   FusionScope *scope = FusionScope::getCurrent();
   if (scope && !scope->contradiction && op->getBlock()->isEntryBlock() &&
       isa<FunctionOpInterface>(op->getParentOp()))
-    scope->contradiction = {op->getLoc(), *fault};
-  return failure();
+    scope->contradiction = {op->getLoc(), fault.str()};
 }
 
 LogicalResult qfuse::reportContradiction() {

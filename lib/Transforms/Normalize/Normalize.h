@@ -3,6 +3,7 @@
 #ifndef QFUSE_LIB_TRANSFORMS_NORMALIZE_NORMALIZE_H
 #define QFUSE_LIB_TRANSFORMS_NORMALIZE_NORMALIZE_H
 
+#include "Dialect/QFuse/IR/Canonicalize.h"
 #include "mlir/Rewrite/FrozenRewritePatternSet.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
@@ -47,15 +48,14 @@ LogicalResult rewriteToFixedPoint(Operation *root,
                                   const FrozenRewritePatternSet &patterns,
                                   int rounds = kMostRounds);
 
-/// Replaces the one result of `op` by `value`, whose type is compatible.
-LogicalResult replaceWith(PatternRewriter &rewriter, Operation *op,
-                          Value value);
+/// The FaultHandler of normalization. If `op` always runs, the current scope
+/// keeps the fault as a contradiction.
+void noteContradiction(Operation *op, StringRef fault);
 
-/// Makes `change`, which tells `op` more about extents, unless `op` is then
-/// invalid. Such an op fails when it runs. If it always runs, the scope keeps
-/// the contradiction.
-LogicalResult refine(PatternRewriter &rewriter, Operation *op,
-                     function_ref<void(Operation *)> change);
+inline LogicalResult refine(PatternRewriter &rewriter, Operation *op,
+                            function_ref<void(Operation *)> change) {
+  return refine(rewriter, op, change, noteContradiction);
+}
 
 /// Emits the contradiction of the current scope, if it has one.
 LogicalResult reportContradiction();

@@ -33,37 +33,6 @@ qfuse::getAxisGroups(Value coarse, Value fine) {
   return groups;
 }
 
-static LogicalResult composeTransposes(TransposeOp op,
-                                       PatternRewriter &rewriter) {
-  auto inner = op.getInput().getDefiningOp<TransposeOp>();
-  if (!inner)
-    return failure();
-  return replaceWith(
-      rewriter, op,
-      rewriter.createOrFold<TransposeOp>(
-          op.getLoc(), inner.getInput(),
-          applyPermutation(inner.getPermutation(), op.getPermutation())));
-}
-
-/// True if the transpose leaves the elements in their order.
-static bool movesOnlyUnitAxes(TransposeOp op) {
-  return llvm::is_sorted(
-      llvm::filter_to_vector(op.getPermutation(), [&](int64_t axis) {
-        return op.getInput().getType().getDimSize(axis) != 1;
-      }));
-}
-
-static LogicalResult composeReshapes(ReshapeOp op, PatternRewriter &rewriter) {
-  Operation *inner = op.getInput().getDefiningOp();
-  auto transpose = dyn_cast_or_null<TransposeOp>(inner);
-  if (!isa_and_nonnull<ReshapeOp>(inner) &&
-      !(transpose && movesOnlyUnitAxes(transpose)))
-    return failure();
-  return refine(rewriter, op, [&](Operation *outer) {
-    outer->setOperand(0, inner->getOperand(0));
-  });
-}
-
 template <typename Op>
 static LogicalResult removeIfShapeStays(Op op, PatternRewriter &rewriter) {
   if (!ScopedExtents()->sameShape(op.getInput(), op.getResult()))
@@ -204,8 +173,7 @@ static LogicalResult gatherBeforeDequantizing(GatherOp op,
 }
 
 void qfuse::populateViewPatterns(RewritePatternSet &patterns) {
-  patterns.add(composeTransposes, 10);
-  patterns.add(composeReshapes, 10);
+  populateViewCompositionPatterns(patterns, noteContradiction);
   patterns.add(removeIfShapeStays<ReshapeOp>, 11);
   patterns.add(removeIfShapeStays<BroadcastOp>, 11);
   patterns.add(removeWholeSlice);

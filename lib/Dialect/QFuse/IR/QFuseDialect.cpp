@@ -1,11 +1,13 @@
-//===- QFuseDialect.cpp - Registration, inlining and versioning -----------===//
+//===- QFuseDialect.cpp - Registration, inlining and constants -
+//-----------===//
 
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 
+#include "Bytecode.h"
+#include "Inlining.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
-#include "qfuse/Dialect/QFuse/IR/DialectInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;

@@ -2,11 +2,12 @@
 
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.h"
 
+#include "Dialect/QFuse/IR/Bytecode.h"
+#include "Dialect/QFuse/IR/Inlining.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
-#include "qfuse/Dialect/QFuse/IR/DialectInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -137,6 +138,14 @@ static LogicalResult verifyLayout(OpType op) {
 
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuseRT/IR/QFuseRTOps.cpp.inc"
+
+QFUSE_DEFINE_BYTECODE(
+    InvokeOp,
+    "arity operandSegmentSizes:6 static_offset? static_sizes? static_strides?")
+QFUSE_DEFINE_BYTECODE(PlanOp, "options")
+QFUSE_DEFINE_BYTECODE(
+    ViewOp,
+    "operandSegmentSizes:4 repeats? static_offset static_sizes static_strides?")
 
 void QFuseRTDialect::initialize() {
   addTypes<PlanType>();

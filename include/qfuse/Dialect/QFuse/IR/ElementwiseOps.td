@@ -63,8 +63,10 @@ def QFuse_IsNaNOp : QFuse_PointwiseOp<"is_nan", [], QFuse_BoolElement> {
 
 def QFuse_CompareOp
     : QFuse_PointwiseOp<"compare", [SameOperandsElementType], QFuse_BoolElement> {
-  let summary = "Comparison";
+  let summary = "Elementwise comparison";
   let description = [{
+    Compares two tensors element by element, giving a boolean mask.
+
     With a NaN operand, `ne` is true and every other predicate is false.
 
     ```mlir
@@ -88,8 +90,10 @@ def QFuse_SelectOp : QFuse_PointwiseOp<"select",
 }
 
 def QFuse_ClampOp : QFuse_PointwiseOp<"clamp"> {
-  let summary = "min(max(x, low), high); NaN stays NaN";
+  let summary = "Clamp, or ReLU";
   let description = [{
+    Limits each element to a range: `min(max(x, low), high)`. NaN stays NaN.
+
     ReLU is a clamp from 0 to infinity, which is what the bounds default to.
 
     ```mlir
@@ -117,6 +121,8 @@ def QFuse_ClampOp : QFuse_PointwiseOp<"clamp"> {
 def QFuse_CastOp : QFuse_ShapedOp<"cast", [QFuse_Pointwise]> {
   let summary = "Converts the element type";
   let description = [{
+    Converts each element to the result's element type.
+
     To a float it rounds to nearest even. From a float to an integer it rounds
     toward zero and saturates, and NaN becomes 0. Between integers it wraps. To
     `i1` it tests for non-zero; from `i1` it gives 0 or 1.
@@ -131,6 +137,9 @@ def QFuse_CastOp : QFuse_ShapedOp<"cast", [QFuse_Pointwise]> {
 def QFuse_MapOp : QFuse_ShapedOp<"map", [QFuse_Pointwise, SingleBlock]> {
   let summary = "Any other elementwise function";
   let description = [{
+    Applies a scalar function for which the dialect has no op, such as a sine,
+    to each element.
+
     The body takes one element of each input and yields the result's. It has no
     side effects, and sees unsigned integers as signless ones.
 

@@ -6,12 +6,14 @@
 include "qfuse/Dialect/QFuse/IR/FusedOpBase.td"
 
 def QFuse_MaskedSoftmaxOp : QFuse_FusedOp<"masked_softmax"> {
-  let summary = "Scales and masks, then a softmax";
+  let summary = "Softmax of scaled and masked scores";
   let description = [{
+    Computes attention probabilities from scores in one pass. It remains where
+    the products around it do not fuse into `qfuse.attention`.
+
     Applies the steps (`#qfuse.score_step`) to the input in order, and takes the
     softmax along `axis`. With `nan_to_zero`, NaN in the result becomes 0. With
     `masked_to_zero`, only a row whose scores are all -inf does.
-    Attention is matched by growing this op around a softmax.
 
     ```mlir
     %0 = qfuse.masked_softmax %scores axis 1 [add %mask]
@@ -27,8 +29,12 @@ def QFuse_MaskedSoftmaxOp : QFuse_FusedOp<"masked_softmax"> {
 
 def QFuse_AttentionOp : QFuse_FusedOp<"attention",
     [AllElementTypesMatch<["query", "key", "value"]>]> {
-  let summary = "softmax(steps(query · keyᵀ)) · value";
+  let summary = "Scaled dot-product attention";
   let description = [{
+    Computes multi-head or grouped-query attention in one kernel:
+    `softmax(steps(query · keyᵀ)) · value`. The *steps* are the scales, masks
+    and soft caps that the model applies to the scores.
+
     `query` is `[..., Q, D]`, `key` is `[..., K, D]` and `value` is
     `[..., K, V]`, all of one rank; the result is `[..., Q, V]`. The steps
     (`#qfuse.score_step`) apply in order to the `[..., Q, K]` scores, and
@@ -54,9 +60,10 @@ def QFuse_AttentionOp : QFuse_FusedOp<"attention",
 }
 
 def QFuse_BNReluOp : QFuse_FusedOp<"bn_relu", [SameOperandsElementType]> {
-  let summary = "`qfuse.batch_norm`, then ReLU";
+  let summary = "Batch normalization fused with ReLU";
   let description = [{
-    NaN stays NaN.
+    Computes `qfuse.batch_norm` and a ReLU in one pass over memory, as DenseNet
+    and pre-activation ResNets need. NaN stays NaN.
 
     ```mlir
     %0 = qfuse.bn_relu %x, %scale, %bias, %mean, %variance axis 1 epsilon 1.0e-5
@@ -71,9 +78,10 @@ def QFuse_BNReluOp : QFuse_FusedOp<"bn_relu", [SameOperandsElementType]> {
 
 def QFuse_QuantizeTransposeOp : QFuse_FusedOp<"quantize_transpose",
     [AllElementTypesMatch<["input", "scale"]>], [], QFuse_QuantizedElement> {
-  let summary = "`qfuse.quantize`, then `qfuse.transpose`, in one pass";
+  let summary = "Quantization fused with a transpose";
   let description = [{
-    `axis` is an axis of the input.
+    Computes `qfuse.quantize` and then `qfuse.transpose` in one pass over
+    memory. `axis` is an axis of the input.
 
     ```mlir
     %0 = qfuse.quantize_transpose %x, %scale, %zero axis 1 permutation [1, 0]
@@ -89,8 +97,9 @@ def QFuse_QuantizeTransposeOp : QFuse_FusedOp<"quantize_transpose",
 
 def QFuse_TransposeDequantizeOp : QFuse_FusedOp<"transpose_dequantize",
     [AllElementTypesMatch<["input", "zero_point"]>], [], QFuse_DequantizedElement> {
-  let summary = "`qfuse.transpose` and `qfuse.dequantize` in one pass";
+  let summary = "Transpose fused with dequantization";
   let description = [{
+    Computes `qfuse.transpose` and `qfuse.dequantize` in one pass over memory.
     `axis` is an axis of the input.
 
     ```mlir
@@ -114,8 +123,12 @@ defvar QFuse_EpilogueFormat = [{
 
 def QFuse_FusedMatMulOp : QFuse_FusedOp<"fused_matmul",
     [AttrSizedOperandSegments, SameOperandsElementType], ["getFusionName"]> {
-  let summary = "activation(lhs · rhs + bias + residual)";
+  let summary = "Matrix product with bias, residual and activation";
   let description = [{
+    Computes a linear layer in one kernel: `activation(lhs · rhs + bias +
+    residual)`. The steps after the product are its *epilogue*, and each is
+    optional.
+
     The product is that of `qfuse.matmul`. `bias` has one element for each
     column. `residual` has the product's rank and broadcasts with it.
 
@@ -133,8 +146,11 @@ def QFuse_FusedMatMulOp : QFuse_FusedOp<"fused_matmul",
 
 def QFuse_FusedConvOp : QFuse_FusedOp<"fused_conv",
     [AttrSizedOperandSegments, SameOperandsElementType], ["getFusionName"]> {
-  let summary = "activation(conv(input, weights) + bias + residual)";
+  let summary = "Convolution with bias, residual and activation";
   let description = [{
+    Computes a convolution layer in one kernel: `activation(conv(input, weights)
+    + bias + residual)`.
+
     The convolution is that of `qfuse.conv`, and the epilogue that of
     `qfuse.fused_matmul`.
 
@@ -155,6 +171,8 @@ def QFuse_LayerNormOp : QFuse_FusedOp<"layer_norm",
     [AttrSizedOperandSegments, SameOperandsElementType]> {
   let summary = "Layer or RMS normalization along the last axis";
   let description = [{
+    Normalizes each row by its own statistics, as a transformer's layers do.
+
     With `d = input - mean(input)`, or `d = input` under `rms`, the result is
     `d / sqrt(mean(d * d) + epsilon) * scale + bias`.
 
@@ -175,6 +193,9 @@ def QFuse_ActivationOp
     : QFuse_FusedOp<"activation", [QFuse_Pointwise], ["getFusionName"]> {
   let summary = "An activation function, such as GELU";
   let description = [{
+    Applies an activation function (`#qfuse.activation`) to each element, in
+    place of the several elementwise ops that spell it.
+
     ```mlir
     %0 = qfuse.activation <gelu> %x : (tensor<?x8xf32>) -> tensor<?x8xf32>
     ```

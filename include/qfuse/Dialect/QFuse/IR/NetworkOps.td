@@ -6,8 +6,11 @@
 include "qfuse/Dialect/QFuse/IR/Arguments.td"
 
 def QFuse_ReduceOp : QFuse_InferredOp<"reduce"> {
-  let summary = "Reduces axes to extent 1";
+  let summary = "Reduction along axes";
   let description = [{
+    Takes the sum, mean, maximum, minimum or product along some axes, which stay
+    in the result with extent 1.
+
     `axes` is strictly increasing. `max` and `min` keep NaN; on booleans they
     are *any* and *all*. Over no elements the result is the operation's
     identity, and the mean of floats is NaN.
@@ -26,6 +29,8 @@ def QFuse_ReduceOp : QFuse_InferredOp<"reduce"> {
 def QFuse_MatMulOp : QFuse_InferredOp<"matmul", [SameOperandsElementType]> {
   let summary = "Matrix product";
   let description = [{
+    Multiplies matrices, or batches of them, as a linear layer does.
+
     `[..., M, K]` by `[..., K, N]` gives `[..., M, N]`. `rhs` has the rank of
     `lhs`, or rank 2. The leading axes broadcast; K does not.
 
@@ -41,6 +46,9 @@ def QFuse_MatMulOp : QFuse_InferredOp<"matmul", [SameOperandsElementType]> {
 def QFuse_ConvOp : QFuse_InferredOp<"conv", [SameOperandsElementType]> {
   let summary = "Channels-last convolution over one to three spatial axes";
   let description = [{
+    Computes a convolution layer, which may be strided, dilated, grouped or
+    depthwise. It has no bias.
+
     The input is `[batch, spatial..., channels]` and the weights are
     `[outputs, channels / groups, window...]`, with static extents. `padding`
     lists the low pad of each spatial axis, then the high pads; it adds zeros.
@@ -60,6 +68,8 @@ def QFuse_ConvOp : QFuse_InferredOp<"conv", [SameOperandsElementType]> {
 def QFuse_PoolOp : QFuse_InferredOp<"pool"> {
   let summary = "Channels-last pooling over one to three spatial axes";
   let description = [{
+    Takes the maximum or the average of each position of a sliding window.
+
     `max` and `average` leave the padding out. `average_with_padding` counts it
     as zeros. Only `max` takes integers.
 
@@ -77,8 +87,10 @@ def QFuse_PoolOp : QFuse_InferredOp<"pool"> {
 
 def QFuse_BatchNormOp
     : QFuse_InferredOp<"batch_norm", [SameOperandsElementType]> {
-  let summary = "Batch normalization with given statistics";
+  let summary = "Batch normalization for inference";
   let description = [{
+    Normalizes each channel by the mean and variance that training recorded.
+
     `(input - mean) * (scale / sqrt(variance + epsilon)) + bias`, with the
     vectors along `axis`.
 
@@ -100,6 +112,8 @@ def QFuse_BatchNormOp
 def QFuse_SoftmaxOp : QFuse_InferredOp<"softmax"> {
   let summary = "Softmax along an axis";
   let description = [{
+    Turns scores into probabilities that add up to 1 along `axis`.
+
     `exp(x - max(x)) / sum(exp(x - max(x)))`. A row that is all -inf, or holds
     NaN or +inf, becomes NaN.
 
@@ -118,8 +132,11 @@ def QFuse_SoftmaxOp : QFuse_InferredOp<"softmax"> {
 
 def QFuse_QuantizeOp : QFuse_InferredOp<"quantize",
     [AllElementTypesMatch<["input", "scale"]>], QFuse_QuantizedElement> {
-  let summary = "saturate(round_half_even(x / scale) + zero_point)";
+  let summary = "Affine quantization of floats to integers";
   let description = [{
+    Quantizes per tensor or per axis, as ONNX's QuantizeLinear does:
+    `saturate(round_half_even(x / scale) + zero_point)`.
+
     The result has the zero point's type. NaN becomes the lowest value of that
     type. A parameter of rank 1 lies along `axis`; if its extent is 1 it
     broadcasts.
@@ -136,8 +153,11 @@ def QFuse_QuantizeOp : QFuse_InferredOp<"quantize",
 
 def QFuse_DequantizeOp : QFuse_InferredOp<"dequantize",
     [AllElementTypesMatch<["input", "zero_point"]>], QFuse_DequantizedElement> {
-  let summary = "(x - zero_point) * scale";
+  let summary = "Affine dequantization of integers to floats";
   let description = [{
+    Dequantizes per tensor or per axis, as ONNX's DequantizeLinear does: `(x -
+    zero_point) * scale`.
+
     The difference is exact, and the result has the scale's type. The parameters
     lie as those of `qfuse.quantize` do.
 

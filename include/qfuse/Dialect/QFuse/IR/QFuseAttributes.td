@@ -52,6 +52,8 @@ def QFuse_ActivationAttr : AttrDef<QFuse_Dialect, "Activation"> {
   let mnemonic = "activation";
   let summary = "An activation function and its parameters";
   let description = [{
+    Names the activation that `qfuse.activation` or a fused layer applies.
+
     | written | value at x |
     |---|---|
     | `<relu>` | max(x, 0) |
@@ -83,8 +85,12 @@ def QFuse_ActivationAttr : AttrDef<QFuse_Dialect, "Activation"> {
 
 def QFuse_ScoreStepAttr : AttrDef<QFuse_Dialect, "ScoreStep"> {
   let mnemonic = "score_step";
-  let summary = "One thing that happens to scores before their softmax";
+  let summary = "A scale, mask or soft cap on attention scores";
   let description = [{
+    Records one operation between the scores and their softmax. An op lists its
+    steps in the order that the model wrote them, so that masked rows come out
+    as they would unfused.
+
     A step has one operand `t`, which broadcasts with the scores `s`.
 
     | written | operand | new scores |

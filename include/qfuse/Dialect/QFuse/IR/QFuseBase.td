@@ -12,9 +12,11 @@ def QFuse_Dialect : Dialect {
   let cppNamespace = "::mlir::qfuse";
   let summary = "Primitives of neural networks, and their fusions";
   let description = [{
-    Every op is a pure function of ranked tensors. *Primitives* are the normal
-    form that all frontends arrive at. *Fused ops* are defined by their
-    decomposition into primitives.
+    The `qfuse` dialect holds a neural network while its operators are fused.
+    Every op is a pure function of ranked tensors. *Primitives* are the small
+    set of ops that all frontends arrive at. *Fused ops* stand for a group of
+    primitives that one kernel computes, and are defined by their decomposition
+    into that group. An *extent* is the size of one axis.
 
     **Broadcasting.** The operands of an elementwise op have the result's rank,
     or rank 0. Along each axis their extents are equal or 1, and that holds for
@@ -27,6 +29,12 @@ def QFuse_Dialect : Dialect {
 
     **Layout.** Convolution and pooling are channels-last.
 
+    **Canonicalization.** `--canonicalize` composes chains of transposes,
+    reshapes, broadcasts and widening casts, removes those that change nothing,
+    moves constant extents into types, and folds elementwise ops and transposes
+    on constants of up to 16,384 elements. It keeps NaN, infinities, the sign of
+    zero and every rounding of a quantization. `--qfuse-normalize` does more.
+
     **Function attributes.** `qfuse.name` names an argument or a result.
     `qfuse.dims` holds a string for each axis of an argument; axes that share a
     non-empty string have the same extent, which the entry point checks.
@@ -35,6 +43,7 @@ def QFuse_Dialect : Dialect {
     "::mlir::arith::ArithDialect",
     "::mlir::tensor::TensorDialect",
   ];
+  let hasCanonicalizer = 1;
   let hasConstantMaterializer = 1;
   let useDefaultAttributePrinterParser = 1;
   let extraClassDeclaration = [{
@@ -42,7 +51,7 @@ def QFuse_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral kDimsAttr = "qfuse.dims";
 
     /// The version that is written to bytecode. Newer files are refused.
-    static constexpr uint64_t kVersion = 1;
+    static constexpr uint64_t kVersion = 2;
 
   private:
     void registerAttributes();
@@ -83,6 +92,9 @@ def QFuse_DoubleAttr : Attr<F64Attr.predicate, F64Attr.summary> {
 }
 
 class QFuse_Op<string mnemonic, list<Trait> traits = []>
-    : Op<QFuse_Dialect, mnemonic, traits>;
+    : Op<QFuse_Dialect, mnemonic, traits> {
+  // An op with attributes needs a line in lib/Dialect/QFuse/IR/Bytecode.cpp.
+  let useCustomPropertiesEncoding = 1;
+}
 
 #endif // QFUSE_BASE_TD

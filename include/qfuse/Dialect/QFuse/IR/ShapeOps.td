@@ -7,9 +7,10 @@ include "qfuse/Dialect/QFuse/IR/QFuseInterfaces.td"
 
 def QFuse_ConstantOp : QFuse_Op<"constant",
     [ConstantLike, Pure, AllTypesMatch<["value", "result"]>]> {
-  let summary = "A tensor constant that `arith.constant` cannot hold";
+  let summary = "Constant tensor of unsigned integers";
   let description = [{
-    Holds unsigned integers. `createConstant` chooses between the two ops.
+    Holds unsigned constants, such as `ui8` weights and zero points, which
+    `arith.constant` cannot. `createConstant` chooses between the two ops.
 
     ```mlir
     %0 = qfuse.constant dense<128> : tensor<ui8>
@@ -22,8 +23,11 @@ def QFuse_ConstantOp : QFuse_Op<"constant",
 }
 
 def QFuse_BroadcastExtentOp : QFuse_Op<"broadcast_extent", [Pure]> {
-  let summary = "The extent that two extents broadcast to";
+  let summary = "Size of an axis after broadcasting";
   let description = [{
+    Computes one extent of a broadcast result from those of two operands, so
+    that shapes are known without the data.
+
     `rhs` if `lhs` is 1, else `lhs`. Whether the two agree is checked by the op
     that broadcasts the data.
 
@@ -61,8 +65,11 @@ class QFuse_SizedOp<string mnemonic,
 }
 
 def QFuse_ReshapeOp : QFuse_SizedOp<"reshape"> {
-  let summary = "The same elements in row-major order, under other extents";
+  let summary = "Changes the shape and keeps the row-major order";
   let description = [{
+    Splits, merges, adds or removes axes, as when a projection is split into
+    attention heads. Any number of extents may be dynamic.
+
     The number of elements must stay the same.
 
     ```mlir
@@ -78,6 +85,9 @@ def QFuse_ReshapeOp : QFuse_SizedOp<"reshape"> {
 def QFuse_BroadcastOp : QFuse_SizedOp<"broadcast"> {
   let summary = "Repeats a tensor along its axes of extent 1";
   let description = [{
+    Expands a tensor to a given shape, as ONNX's Expand does. Elementwise ops
+    broadcast by themselves and do not need it.
+
     The input has the result's rank, or rank 0. Each of its extents is 1 or the
     result's.
 
@@ -92,8 +102,12 @@ def QFuse_BroadcastOp : QFuse_SizedOp<"broadcast"> {
 
 def QFuse_CausalMaskOp
     : QFuse_SizedOp<"causal_mask", "::mlir::IntegerType::get(context, 1)"> {
-  let summary = "True on and below a diagonal";
+  let summary = "Causal attention mask";
   let description = [{
+    Makes the lower-triangular mask that keeps a query from attending to later
+    keys. The input is the number of keys that precede the first query, such as
+    the length of a key/value cache.
+
     Element `[..., row, column]` is `column <= row + input`. An input of 0
     aligns the diagonal top-left.
 
@@ -109,6 +123,8 @@ def QFuse_CausalMaskOp
 def QFuse_TransposeOp : QFuse_InferredOp<"transpose"> {
   let summary = "Permutes axes";
   let description = [{
+    Reorders a tensor's axes, as between channels-first and channels-last.
+
     Axis `i` of the result is axis `permutation[i]` of the input.
 
     ```mlir
@@ -126,6 +142,8 @@ def QFuse_TransposeOp : QFuse_InferredOp<"transpose"> {
 def QFuse_GatherOp : QFuse_InferredOp<"gather"> {
   let summary = "Picks slices along an axis";
   let description = [{
+    Looks up slices by index, as an embedding table or ONNX's Gather does.
+
     The axes of `indices` take the place of `axis`. A negative index counts from
     the end. An index outside the axis makes the program fail with a status.
 

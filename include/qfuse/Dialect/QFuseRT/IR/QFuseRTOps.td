@@ -26,7 +26,7 @@ def QFuseRT_Dialect : Dialect {
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
     /// The version that is written to bytecode. Newer files are refused.
-    static constexpr uint64_t kVersion = 1;
+    static constexpr uint64_t kVersion = 2;
   }];
 }
 
@@ -42,7 +42,9 @@ def QFuseRT_PlanType : TypeDef<QFuseRT_Dialect, "Plan"> {
 }
 
 class QFuseRT_Op<string mnemonic, list<Trait> traits = []>
-    : Op<QFuseRT_Dialect, mnemonic, traits>;
+    : Op<QFuseRT_Dialect, mnemonic, traits> {
+  let useCustomPropertiesEncoding = 1;
+}
 
 def QFuseRT_PlanOp : QFuseRT_Op<"plan", [Pure]> {
   let summary = "Looks up the plan of a call site";

@@ -41,8 +41,10 @@ class QFuse_QuantizedProductOp<string mnemonic> : QFuse_FusedOp<mnemonic, [
 }
 
 def QFuse_QuantizedMatMulOp : QFuse_QuantizedProductOp<"quantized_matmul"> {
-  let summary = "Exact product of 8-bit matrices, with an epilogue";
+  let summary = "Int8 matrix product with bias, residual and activation";
   let description = [{
+    Computes a quantized linear layer in one kernel, with exact integer sums.
+
     Each step whose operands are there applies in this order:
 
     1. `(lhs - lhs_zero_point) · (rhs - rhs_zero_point)` in `i32`, shaped as
@@ -69,8 +71,11 @@ def QFuse_QuantizedMatMulOp : QFuse_QuantizedProductOp<"quantized_matmul"> {
 }
 
 def QFuse_QuantizedConvOp : QFuse_QuantizedProductOp<"quantized_conv"> {
-  let summary = "Exact convolution of 8-bit tensors, with an epilogue";
+  let summary = "Int8 convolution with bias, residual and activation";
   let description = [{
+    Computes a quantized convolution layer in one kernel, with exact integer
+    sums.
+
     `lhs` is the input and `rhs` the weights of a `qfuse.conv`. The steps are
     those of `qfuse.quantized_matmul`, with output channels for columns. The
     input's parameters have rank 0, and its padding holds its zero point.
@@ -110,8 +115,11 @@ class QFuse_QuantizedBinaryOp<string mnemonic> : QFuse_FusedOp<mnemonic, [
 }
 
 def QFuse_QuantizedAddOp : QFuse_QuantizedBinaryOp<"quantized_add"> {
-  let summary = "quantize(activation(dequantize(lhs) + dequantize(rhs)))";
+  let summary = "Sum of quantized tensors";
   let description = [{
+    Adds two 8-bit tensors, as a residual connection does, with no float tensor
+    in memory: `quantize(activation(dequantize(lhs) + dequantize(rhs)))`.
+
     `lhs` and `rhs` broadcast. Each group of parameters lies as that of
     `qfuse.quantize` does.
 
@@ -125,8 +133,13 @@ def QFuse_QuantizedAddOp : QFuse_QuantizedBinaryOp<"quantized_add"> {
 }
 
 def QFuse_QuantizedMulOp : QFuse_QuantizedBinaryOp<"quantized_mul"> {
-  let summary = "quantize(activation(dequantize(lhs) * dequantize(rhs)))";
-  let description = "The operands are those of `qfuse.quantized_add`.";
+  let summary = "Elementwise product of quantized tensors";
+  let description = [{
+    Multiplies two 8-bit tensors, as a gate does, with no float tensor in
+    memory: `quantize(activation(dequantize(lhs) * dequantize(rhs)))`.
+
+    The operands are those of `qfuse.quantized_add`.
+  }];
 }
 
 def QFuse_QuantizedAttentionOp : QFuse_FusedOp<"quantized_attention", [
@@ -137,8 +150,11 @@ def QFuse_QuantizedAttentionOp : QFuse_FusedOp<"quantized_attention", [
     "adaptor.getResultZeroPoint() "
     "? ::mlir::getElementTypeOrSelf(adaptor.getResultZeroPoint()) "
     ": ::mlir::Float32Type::get(context)"> {
-  let summary = "`qfuse.attention` with both products on 8-bit integers";
+  let summary = "Int8 attention";
   let description = [{
+    Computes `qfuse.attention` in one kernel, with both products on 8-bit
+    integers.
+
     The scores are the exact product of `query` and `key`, scaled to `f32`. The
     steps, the softmax and `nan_to_zero` are those of `qfuse.attention`, as are
     the shapes. The probabilities pass through the `round` steps after `then`,
