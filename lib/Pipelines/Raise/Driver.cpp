@@ -43,6 +43,29 @@ static void eraseOrphans(Operation *root, RewriterBase &rewriter,
   });
 }
 
+/// Decides whether two extents are equal, and whether one is negative:
+/// torch-mlir asks of each extent of a reshape whether it is -1. The analysis
+/// assumes that no extent overflows, so this is no normalization: it would
+/// delete the importer's checks that none does.
+static LogicalResult decideExtentTest(arith::CmpIOp op,
+                                      PatternRewriter &rewriter) {
+  using arith::CmpIPredicate;
+  CmpIPredicate predicate = op.getPredicate();
+  Type type = op.getLhs().getType();
+  if (!type.isIndex() && !type.isInteger(64))
+    return failure();
+  ScopedExtents extents;
+  Extent lhs = extents->get(op.getLhs()), rhs = extents->get(op.getRhs());
+  bool asksSign =
+      predicate == CmpIPredicate::slt || predicate == CmpIPredicate::sge;
+  if (!(predicate == CmpIPredicate::eq && lhs == rhs) &&
+      !(asksSign && rhs == 0 && extents->isNonNegative(lhs)))
+    return failure();
+  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+      op, rewriter.getBoolAttr(predicate != CmpIPredicate::slt));
+  return success();
+}
+
 LogicalResult qfuse::raise(Operation *root,
                            const FrozenRewritePatternSet &patterns) {
   FusionScope scope;
@@ -83,6 +106,7 @@ LogicalResult qfuse::raise(Operation *root,
   RewritePatternSet cleanUp(root->getContext());
   populateSimplificationPatterns(cleanUp);
   populateQuantizePatterns(cleanUp);
+  cleanUp.add(decideExtentTest);
   cf::AssertOp::getCanonicalizationPatterns(cleanUp, root->getContext());
   LogicalResult settled = applyOpPatternsGreedily(
       ops, std::move(cleanUp),

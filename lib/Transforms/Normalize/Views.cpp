@@ -2,7 +2,6 @@
 
 #include "Normalize.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -137,27 +136,6 @@ struct SinkReshapes : OpTraitRewritePattern<Pointwise> {
 };
 } // namespace
 
-/// Decides whether two extents are equal, and whether one is negative:
-/// torch-mlir asks of each extent of a reshape whether it is -1.
-static LogicalResult decideExtentTest(arith::CmpIOp op,
-                                      PatternRewriter &rewriter) {
-  using arith::CmpIPredicate;
-  CmpIPredicate predicate = op.getPredicate();
-  Type type = op.getLhs().getType();
-  if (!type.isIndex() && !type.isInteger(64))
-    return failure();
-  ScopedExtents extents;
-  Extent lhs = extents->get(op.getLhs()), rhs = extents->get(op.getRhs());
-  bool asksSign =
-      predicate == CmpIPredicate::slt || predicate == CmpIPredicate::sge;
-  if (!(predicate == CmpIPredicate::eq && lhs == rhs) &&
-      !(asksSign && rhs == 0 && extents->isNonNegative(lhs)))
-    return failure();
-  rewriter.replaceOpWithNewOp<arith::ConstantOp>(
-      op, rewriter.getBoolAttr(predicate != CmpIPredicate::slt));
-  return success();
-}
-
 /// Looks rows up in the small table, and dequantizes only those.
 static LogicalResult gatherBeforeDequantizing(GatherOp op,
                                               PatternRewriter &rewriter) {
@@ -179,6 +157,5 @@ void qfuse::populateViewPatterns(RewritePatternSet &patterns) {
   patterns.add(removeWholeSlice);
   patterns.add(transposeBeforeMerging);
   patterns.add<SinkReshapes>(patterns.getContext());
-  patterns.add(decideExtentTest);
   patterns.add(gatherBeforeDequantizing);
 }
