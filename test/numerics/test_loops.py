@@ -85,6 +85,18 @@ def test_extents_that_turn_out_to_broadcast(run, rng, left, right):
     assert_close(least, np.minimum(a, b))
 
 
+def test_recurrence_longer_than_one_loop(run, rng):
+    """Each value has two readers, and the chain is too long for one body."""
+    kind = "tensor<?xi32>"
+    steps = (f"%v{i} = qfuse.add %v{i - 1}, %v{i - 2} : ({kind}, {kind}) -> {kind}" for i in range(2, 500))
+    head = f'func.func @main(%v0: {kind} {{qfuse.dims = ["n"]}}, %v1: {kind} {{qfuse.dims = ["n"]}}) -> {kind} {{'
+    values = list(rng.integers(-9, 9, (2, 19), dtype=np.int32))
+    got = run("\n".join([head, *steps, f"return %v499 : {kind} }}"]), values).outputs[0]
+    while len(values) < 500:
+        values.append(values[-1] + values[-2])
+    assert_close(got, values[-1])
+
+
 def test_argmax_keeps_the_first(run, rng):
     model = """
     #in = affine_map<(i, j) -> (i, j)>

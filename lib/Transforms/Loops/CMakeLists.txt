@@ -4,6 +4,7 @@ qfuse_add_library(QFuseLoops
   LongSums.cpp
   LoopBody.cpp
   LoopNest.cpp
+  MergeLoops.cpp
   OutlineLoops.cpp
   Row.cpp
   LINK QFuseRTDialect)

@@ -1,5 +1,7 @@
 //===- FuseLoops.cpp - Elementwise fusion, without repeated work ----------===//
 
+#include "MergeLoops.h"
+
 #include "Support/Convergence.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -20,10 +22,6 @@ namespace mlir::qfuse {
 
 using namespace mlir;
 using namespace mlir::qfuse;
-
-/// Fusion copies both bodies, so without limits a long chain would take
-/// quadratic time. More streams than this also defeat the prefetcher.
-static constexpr unsigned kMaxOperands = 12, kMaxBodyOps = 200;
 
 static bool shouldFuse(OpOperand *operand) {
   auto producer = operand->get().getDefiningOp<linalg::GenericOp>();
@@ -142,6 +140,7 @@ struct FuseLoopsPass : qfuse::impl::FuseLoopsPassBase<FuseLoopsPass> {
         return signalPassFailure();
       eliminateCommonLoops(getOperation());
     }
+    getOperation().walk([](Block *block) { mergeSharedLoops(*block); });
   }
 
   std::array<FrozenRewritePatternSet, 2> phases;
