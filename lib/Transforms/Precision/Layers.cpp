@@ -163,7 +163,7 @@ static void quantizeWeight(Layer &layer) {
 }
 
 llvm::Error qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
-  // Layers that read the same weights share the codes too.
+  // Layers that read the same weights share the integers too.
   DenseMap<std::pair<Value, int>, const Layer *> done;
   for (Layer &layer : layers) {
     if (layer.isAttention() || !layer.isQuantized())
@@ -171,7 +171,7 @@ llvm::Error qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
     auto [it, fresh] =
         done.insert({{layer.op->getOperand(1), isConv(layer.op)}, &layer});
     if (fresh) {
-      // A copy as floats, and the codes.
+      // A copy as floats, and the integers.
       if (llvm::Error error = checkMemory(5 * layer.report.weights))
         return error;
       quantizeWeight(layer);

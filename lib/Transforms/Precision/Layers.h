@@ -38,7 +38,7 @@ struct LayerReport {
   std::optional<double> error;
 };
 
-/// A weight as symmetric i8 codes, with one scale for each output channel.
+/// A weight as symmetric i8 integers, with one scale for each output channel.
 struct QuantizedWeight {
   ElementsAttr codes, scales;
   /// The axis of `codes` that the scales lie along.

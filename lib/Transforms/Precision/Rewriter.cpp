@@ -153,7 +153,7 @@ LayerRewriter::Quantized LayerRewriter::quantizeDynamically(Value tensor,
   return result;
 }
 
-/// `tensor` as its static codes stand for it.
+/// `tensor` as its static integers stand for it.
 Value LayerRewriter::round(OpBuilder &builder, Value tensor) {
   auto [codes, scale, zeroPoint] = quantizeStatically(tensor);
   return DequantizeOp::create(builder, tensor.getLoc(), codes, scale,
@@ -241,9 +241,9 @@ Value LayerRewriter::build(const Layer &layer) {
                                      : buildProduct(builder, layer);
   llvm::TypeSwitch<Operation *>(layer.op).Case<FusedMatMulOp, FusedConvOp>(
       [&](auto op) {
-        // A convolution's residual is read from its codes where there are any,
-        // so that no float copy is written. A transformer's stream has outliers
-        // and stays in float.
+        // A convolution's residual is read from its integers where there are
+        // any, so that no float copy is written. A transformer's stream has
+        // outliers and stays in float.
         Value residual = op.getResidual();
         if (residual && isa<FusedConvOp>(layer.op) &&
             groups.contains(residual.getAsOpaquePointer()))

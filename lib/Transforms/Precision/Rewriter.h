@@ -21,7 +21,7 @@ public:
   Value build(const Layer &layer);
 
 private:
-  /// 8-bit codes and their parameters.
+  /// 8-bit integers and their parameters.
   struct Quantized {
     Value codes, scale, zeroPoint;
   };

@@ -40,7 +40,7 @@ static bool isConverted(Operation *op) {
   // A view of a converted op's result keeps its type.
   if (isa<TransposeOp, ReshapeOp, tensor::ExtractSliceOp>(op))
     return getNarrowSource(op->getOperand(0)) != nullptr;
-  // A grid of 8-bit steps must not move.
+  // Scores that are rounded to 8 bits need their scale exactly.
   if (auto attention = dyn_cast<AttentionOp>(op))
     return llvm::none_of(attention.getSteps().getAsRange<ScoreStepAttr>(),
                          [](ScoreStepAttr step) {

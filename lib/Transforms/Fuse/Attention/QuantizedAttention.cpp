@@ -37,10 +37,10 @@ static Verdict isBareProduct(QuantizedMatMulOp product) {
   return Verdict::accept();
 }
 
-/// The op has one scale for making the probabilities' codes and for reading
+/// The op has one scale for making the probabilities' integers and for reading
 /// them.
-static Verdict readsItsOwnCodes(QuantizedMatMulOp product,
-                                QuantizeOp quantize) {
+static Verdict readsItsOwnIntegers(QuantizedMatMulOp product,
+                                   QuantizeOp quantize) {
   Parameters made(quantize), read = made;
   read.scale = product.getLhsScale();
   read.zero = product.getLhsZeroPoint();
@@ -96,7 +96,7 @@ static void roundProbabilities(PatternRewriter &rewriter,
 static void addNatives(Natives &natives) {
   natives.constraint("IsRounding", isRounding);
   natives.constraint("IsBareProduct", isBareProduct);
-  natives.constraint("ReadsItsOwnCodes", readsItsOwnCodes);
+  natives.constraint("ReadsItsOwnIntegers", readsItsOwnIntegers);
   natives.builder("AsScalar", asScalar);
   natives.builder("ScaleByRow", scaleByRow);
   natives.builder("RoundStep", roundStep);

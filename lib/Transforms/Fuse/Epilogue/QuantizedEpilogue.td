@@ -17,13 +17,13 @@ def WithQuantizedResidual
 def WithActivation : NativeCodeCall<"withActivation($_builder, $0, $1)">;
 def Requantized : NativeCodeCall<"requantize($_builder, $0, $1, $2, $3)">;
 
-defvar Dequantized = (QFuse_DequantizeOp:$other $codes, $scale, $zero, $_);
+defvar Dequantized = (QFuse_DequantizeOp:$other $integers, $scale, $zero, $_);
 
 multiclass Addend<dag plain, dag quantized> {
   def Bias : Absorb<plain, (WithBias $product, $root, $other), "Bias",
       [(IsRowVector $other, $product)], [], 8>;
   def QuantizedResidual : Absorb<quantized,
-      (WithQuantizedResidual $product, $root, $codes, $scale, $zero), "Residual",
+      (WithQuantizedResidual $product, $root, $integers, $scale, $zero), "Residual",
       [(IsResidual $other, $product), (IsInt8Step $other), (IsPerTensor $other)],
       [(KeepsWindows $other, $product)], 1>;
   def Residual : Absorb<plain, (WithResidual $product, $root, $other), "Residual",

@@ -52,12 +52,13 @@ static bool isRequantized(Operation *op, bool mayActivate = true) {
   });
 }
 
-/// True if an op that `value` reaches by moves alone could work on its codes.
-static bool feedsCodes(Value value, int left = kLongestChain) {
+/// True if an op that `value` reaches by moves alone could work on its
+/// integers.
+static bool feedsIntegers(Value value, int left = kLongestChain) {
   bool isInteger = getElementTypeOrSelf(value).isInteger();
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
     if (movesData(user))
-      return left > 0 && feedsCodes(user->getResult(0), left - 1);
+      return left > 0 && feedsIntegers(user->getResult(0), left - 1);
     if (isa<MatMulOp, ConvOp>(user))
       return isInteger || allDequantized(user->getOperands());
     if (isInteger)
@@ -137,7 +138,7 @@ static bool comesFromProduct(Value value) {
   return false;
 }
 
-/// True if no code times the scale overflows or loses bits to underflow.
+/// True if no integer times the scale overflows or loses bits to underflow.
 static bool hasModerateScale(Value step) {
   return Parameters(step).allScales([](double scale) {
     return std::abs(scale) >= std::numeric_limits<float>::min() &&
@@ -153,7 +154,7 @@ static Verdict roundTrips(Value step) {
   if (hasModerateScale(step))
     return Verdict::accept();
   return Verdict::refuse("the scale of {0} is not a constant of moderate size, "
-                         "so quantizing again may change the codes",
+                         "so quantizing again may change the integers",
                          describe(step.getDefiningOp()));
 }
 
@@ -165,13 +166,13 @@ static Verdict commutes(Value view, Value step) {
       !Parameters(step).allScales([](double scale) { return scale > 0; }))
     return Verdict::refuse(
         "the scale is not a positive constant, so the largest "
-        "code may not be the largest value");
+        "integer may not be the largest value");
   ArrayRef<int64_t> window = pool.getWindow();
   for (auto [index, pad] : llvm::enumerate(pool.getPadding())) {
     size_t axis = index % window.size();
     if (pad > 0 && (pad >= window[axis] || pool.getDilations()[axis] > 1))
       return Verdict::refuse("a window may lie wholly in the padding, whose "
-                             "maximum no code stands for");
+                             "maximum no integer stands for");
   }
   return Verdict::accept();
 }
@@ -256,10 +257,10 @@ static Value viewOf(PatternRewriter &rewriter, Value view, Value input) {
   return rewriter.insert(copy)->getResult(0);
 }
 
-/// `codes` in place of the quantize `root`, which need not run now.
-static Value keep(PatternRewriter &rewriter, Value codes, Value root) {
+/// `integers` in place of the quantize `root`, which need not run now.
+static Value keep(PatternRewriter &rewriter, Value integers, Value root) {
   countApplication("keep_int8");
-  return createTypeCast(rewriter, root.getLoc(), codes, root.getType());
+  return createTypeCast(rewriter, root.getLoc(), integers, root.getType());
 }
 
 static Value quantizeLike(PatternRewriter &rewriter, Value step, Value input) {
@@ -281,7 +282,8 @@ static Value quantizePieces(PatternRewriter &rewriter, Value whole,
               root);
 }
 
-/// Replaces the quantizes of all slices but `root`, and gives that one's codes.
+/// Replaces the quantizes of all slices but `root`, and gives that one's
+/// integers.
 static Value quantizeSlices(PatternRewriter &rewriter, Value product,
                             Value root) {
   SmallVector<QuantizedSlice> slices = getQuantizedSlices(product);
@@ -302,13 +304,13 @@ static Value quantizeSlices(PatternRewriter &rewriter, Value product,
         makeConstant(RankedTensorType::get(columns, element), values));
   };
   Value scale = vector(rewriter.getF32Type(), scales);
-  Value codes = QuantizeOp::create(rewriter, root.getLoc(), product, scale,
-                                   vector(getElementTypeOrSelf(root), zeros),
-                                   getRank(product) - 1);
+  Value integers = QuantizeOp::create(rewriter, root.getLoc(), product, scale,
+                                      vector(getElementTypeOrSelf(root), zeros),
+                                      getRank(product) - 1);
   Value result;
   for (auto [slice, quantized] : slices) {
     rewriter.setInsertionPoint(slice);
-    Value piece = keep(rewriter, viewOf(rewriter, slice, codes), quantized);
+    Value piece = keep(rewriter, viewOf(rewriter, slice, integers), quantized);
     if (quantized == root)
       result = piece;
     else

@@ -1,8 +1,8 @@
 //===- KeepInt8.td - Moving data while it has 8 bits -------*- tablegen -*-===//
 //
-// An op that only selects or rearranges elements gives the same result on codes
+// An op that only selects or rearranges elements gives the same result on integers
 // as on the numbers that they stand for. So a dequantize sinks through such ops
-// to the op that takes codes, and a quantize rises to the product that makes
+// to the op that takes integers, and a quantize rises to the product that makes
 // them.
 //
 //===----------------------------------------------------------------------===//
@@ -19,19 +19,19 @@ class Sliced<dag input> {
 class Pooled<dag input> { dag op = (QFuse_PoolOp:$view $_, input, $_, $_, $_, $_); }
 
 def MovesData : Matcher<"movesData($0.getDefiningOp())", "only moves elements">;
-def Commutes : Guard<"commutes($0, $1)", "gives the same result on codes">;
+def Commutes : Guard<"commutes($0, $1)", "gives the same result on integers">;
 def View : NativeCodeCall<"viewOf($_builder, $0, $1)">;
 
 #ifdef SINKING
 
-def FeedsCodes : Matcher<"feedsCodes($0)", "leads to an op that takes codes">;
+def FeedsIntegers : Matcher<"feedsIntegers($0)", "leads to an op that takes integers">;
 def KeepsAxis : Guard<"keepsAxis($0, $1)", "keeps the axis of the scales">;
 def MovedAxis : NativeCodeCall<"$_builder.getI64IntegerAttr(*getMovedAxis($0, $1))">;
 
-defvar Dequantized = (QFuse_DequantizeOp:$step $codes, $scale, $zero, $_);
+defvar Dequantized = (QFuse_DequantizeOp:$step $integers, $scale, $zero, $_);
 class Sink<dag source> : Pat<source,
-    (QFuse_DequantizeOp (View $view, $codes), $scale, $zero, (MovedAxis $view, $step)),
-    [(MovesData $view), (IsInt8Step $step), (FeedsCodes $view),
+    (QFuse_DequantizeOp (View $view, $integers), $scale, $zero, (MovedAxis $view, $step)),
+    [(MovesData $view), (IsInt8Step $step), (FeedsIntegers $view),
      (Commutes $view, $step), (KeepsAxis $view, $step)]>;
 def SinkThroughTranspose : Sink<Transposed<Dequantized>.op>;
 def SinkThroughReshape : Sink<Reshaped<Dequantized>.op>;
@@ -47,25 +47,25 @@ def MovesAlong : Matcher<"getRank($1) == 0 || isa<TransposeOp>($0.getDefiningOp(
 def ViewUnlessScalar : NativeCodeCall<"getRank($1) ? viewOf($_builder, $0, $1) : $1">;
 def Widened : NativeCodeCall<"createCast($_builder, $_loc, $0, $_builder.getI32Type())">;
 
-defvar Bare = (QFuse_CastOp $codes);
+defvar Bare = (QFuse_CastOp $integers);
 defvar Centered = (QFuse_SubOp Bare, $zero);
 multiclass SinkWidening<dag bare, dag centered> {
-  def Cast : Pat<bare, (QFuse_CastOp (View $view, $codes)),
-      [(IsI32 $view), (HoldsBytes $codes), (FeedsCodes $view)]>;
+  def Cast : Pat<bare, (QFuse_CastOp (View $view, $integers)),
+      [(IsI32 $view), (HoldsBytes $integers), (FeedsIntegers $view)]>;
   def Sub : Pat<centered,
-      (QFuse_SubOp (Widened (View $view, $codes)), (ViewUnlessScalar $view, $zero)),
-      [(IsI32 $view), (HoldsBytes $codes), (MovesAlong $view, $zero),
-       (FeedsCodes $view)]>;
+      (QFuse_SubOp (Widened (View $view, $integers)), (ViewUnlessScalar $view, $zero)),
+      [(IsI32 $view), (HoldsBytes $integers), (MovesAlong $view, $zero),
+       (FeedsIntegers $view)]>;
 }
 defm Transpose : SinkWidening<Transposed<Bare>.op, Transposed<Centered>.op>;
 defm Reshape : SinkWidening<Reshaped<Bare>.op, Reshaped<Centered>.op>;
 
-def HaveSameParameters : Matcher<"Parameters($0) == Parameters($1)", "are one grid">;
-def RoundTrips : Guard<"roundTrips($0)", "has a scale that loses no code">;
+def HaveSameParameters : Matcher<"Parameters($0) == Parameters($1)", "have one scale and zero point">;
+def RoundTrips : Guard<"roundTrips($0)", "has a scale that loses no integer">;
 def Kept : NativeCodeCall<"keep($_builder, $0, $1)">;
 
 def CancelRoundTrip : Pat<(QFuse_QuantizeOp:$root Dequantized, $_, $_, $_),
-    (Kept $codes, $root),
+    (Kept $integers, $root),
     [(IsInt8Step $step), (HaveSameParameters $step, $root), (RoundTrips $step)]>;
 
 def AllDequantized : Matcher<"allDequantized($0)", "are all dequantized">;
@@ -81,7 +81,7 @@ def IsFinite : Matcher<"hasModerateScale($0)", "is never NaN">;
 def IsScalar : Matcher<"getRank($0) == 0", "has rank 0">;
 def Same : NativeCodeCall<"createTypeCast($_builder, $_loc, $0, $1.getType())">;
 
-// Exporters guard a softmax against NaN, which its codes cannot stand for.
+// Exporters guard a softmax against NaN, which its integers cannot stand for.
 def DropNaNGuard : Pat<
     (QFuse_SelectOp:$root (QFuse_IsNaNOp Dequantized), $fill, $kept),
     (Same $step, $root),

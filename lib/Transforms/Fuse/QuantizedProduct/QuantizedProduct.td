@@ -45,15 +45,15 @@ def OfDequantized : Pat<
      (HasColumnParameters $right, $root), (CannotOverflow $root)]>;
 
 def Same : NativeCodeCall<"$0">;
-def SpansAByte : Matcher<"spansAByte($0)", "is 8-bit codes less a zero point">;
-def ConstantCodes : NativeCodeCall<"getConstantCodes($_builder, $0)">;
+def SpansAByte : Matcher<"spansAByte($0)", "is 8-bit integers less a zero point">;
+def ConstantIntegers : NativeCodeCall<"getConstantIntegers($_builder, $0)">;
 def ConstantZero : NativeCodeCall<"getConstantZero($_builder, $0)">;
 
-// A spelling of an i32 operand, its codes and zero point, and what it must pass.
+// A spelling of an i32 operand, its integers and zero point, and what it must pass.
 class Widened<dag matched, dag narrow, dag zeroPoint, dag matcher,
               list<dag> checks = []> {
   dag source = matched;
-  dag codes = narrow;
+  dag integers = narrow;
   dag zero = zeroPoint;
   dag isBytes = matcher;
   list<dag> guards = checks;
@@ -67,15 +67,15 @@ def CenteredRhs : Widened<(QFuse_SubOp (QFuse_CastOp $rhs), $rhsZero), (Same $rh
     (NarrowColumns $rhsZero, $rhs), (HoldsBytes $rhs),
     [(IsColumnZeroPoint $rhsZero, $rhs, $root)]>;
 // A frontend may have widened a constant already.
-def FoldedLhs : Widened<(Arith_ConstantOp:$lhs $_), (ConstantCodes $lhs),
+def FoldedLhs : Widened<(Arith_ConstantOp:$lhs $_), (ConstantIntegers $lhs),
     (ConstantZero $lhs), (SpansAByte $lhs)>;
-def FoldedRhs : Widened<(Arith_ConstantOp:$rhs $_), (ConstantCodes $rhs),
+def FoldedRhs : Widened<(Arith_ConstantOp:$rhs $_), (ConstantIntegers $rhs),
     (ConstantZero $rhs), (SpansAByte $rhs)>;
 
 foreach left = [BareLhs, CenteredLhs, FoldedLhs] in
   foreach right = [BareRhs, CenteredRhs, FoldedRhs] in
     def Of # left # right : Pat<Primitive<left.source, right.source>.op,
-        (Sums $root, left.codes, left.zero, right.codes, right.zero),
+        (Sums $root, left.integers, left.zero, right.integers, right.zero),
         !listconcat([(IsI32 $root), left.isBytes, right.isBytes], left.guards,
                     right.guards)>;
 

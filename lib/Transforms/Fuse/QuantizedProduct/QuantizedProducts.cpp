@@ -63,8 +63,8 @@ static Value getNarrowSource(Value zero) {
   return widened ? Value(widened.getInput()) : Value();
 }
 
-static Verdict isZeroPointOf(Value zero, Value codes) {
-  Type element = getElementTypeOrSelf(codes);
+static Verdict isZeroPointOf(Value zero, Value integers) {
+  Type element = getElementTypeOrSelf(integers);
   Value source = getNarrowSource(zero);
   bool fits = source && getElementTypeOrSelf(source) == element;
   if (ElementsAttr constant = getConstant(zero)) {
@@ -77,23 +77,23 @@ static Verdict isZeroPointOf(Value zero, Value codes) {
   }
   if (!fits)
     return Verdict::refuse("a zero point is not known to fit {0}", element);
-  return fitsInto(zero, codes, "a zero point");
+  return fitsInto(zero, integers, "a zero point");
 }
 
-static Verdict isRowZeroPoint(Value zero, Value codes, Value root) {
+static Verdict isRowZeroPoint(Value zero, Value integers, Value root) {
   if (!Parameters::hasOneElement(zero) &&
       (isConv(root) || getTensorType(zero).getShape().back() != 1))
     return Verdict::refuse("the input's zero point varies within a sum");
-  return isZeroPointOf(zero, codes);
+  return isZeroPointOf(zero, integers);
 }
 
-static Verdict isColumnZeroPoint(Value zero, Value codes, Value root) {
+static Verdict isColumnZeroPoint(Value zero, Value integers, Value root) {
   if (!Parameters::hasOneElement(zero) &&
       getVectorAxis(zero) != getColumnAxis(root))
     return Verdict::refuse("the weights' zero point varies along another axis "
                            "than {0}, the outputs",
                            getColumnAxis(root));
-  return isZeroPointOf(zero, codes);
+  return isZeroPointOf(zero, integers);
 }
 
 /// The least of 0 and the elements of an i32 constant, if all lie within 255
@@ -163,11 +163,11 @@ static Value asRows(PatternRewriter &rewriter, Value parameter, Value step) {
                    getRank(step));
 }
 
-/// An i32 zero point in the type of `codes`.
-static Value narrow(PatternRewriter &rewriter, Value zero, Value codes) {
+/// An i32 zero point in the type of `integers`.
+static Value narrow(PatternRewriter &rewriter, Value zero, Value integers) {
   if (getConstant(zero))
     return createCast(rewriter, zero.getLoc(), zero,
-                      getElementTypeOrSelf(codes));
+                      getElementTypeOrSelf(integers));
   Value source = getNarrowSource(zero);
   if (auto reshape = zero.getDefiningOp<ReshapeOp>())
     return ReshapeOp::create(rewriter, zero.getLoc(), source,
@@ -175,8 +175,8 @@ static Value narrow(PatternRewriter &rewriter, Value zero, Value codes) {
   return source;
 }
 
-static Value narrowRows(PatternRewriter &rewriter, Value zero, Value codes) {
-  zero = narrow(rewriter, zero, codes);
+static Value narrowRows(PatternRewriter &rewriter, Value zero, Value integers) {
+  zero = narrow(rewriter, zero, integers);
   return Parameters::hasOneElement(zero) ? asScalar(rewriter, zero) : zero;
 }
 
@@ -186,7 +186,7 @@ static Value getConstantZero(PatternRewriter &rewriter, Value constant) {
                       -*getByteBase(constant));
 }
 
-static Value getConstantCodes(PatternRewriter &rewriter, Value constant) {
+static Value getConstantIntegers(PatternRewriter &rewriter, Value constant) {
   ConstantData data(getConstant(constant));
   int64_t base = *getByteBase(constant);
   auto fill = [&](MutableArrayRef<char> bytes) {
