@@ -12,11 +12,12 @@
 // A plan's spec is the kernel's name without `qfuse_`, then `key=value` pairs,
 // separated by single spaces:
 //
-//   conv strides=2,2 dilations=1,1 padding=1,1,1,1 activation=relu at=conv1
+//   conv strides=2,2 dilations=1,1 padding=1,1,1,1 activation=relu
 //
-// `at=` comes last, and all the text after it is the location. Lists are
-// separated by commas. Numbers are decimal, `inf`, `-inf` or `nan`. Flags are 0
-// or 1 and default to 0. Keys that several kernels share:
+// qfuse_plan_get_at takes the location. For qfuse_plan_get, a spec may end with
+// `at=`, and all the text after that is the location. Lists are separated by
+// commas. Numbers are decimal, `inf`, `-inf` or `nan`. Flags are 0 or 1 and
+// default to 0. Keys that several kernels share:
 //
 //   activation=KIND[,ALPHA[,BETA]]
 //       KIND is relu, clamp, leaky_relu, gelu, gelu_tanh, sigmoid, tanh, silu,

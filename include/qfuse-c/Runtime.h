@@ -25,7 +25,7 @@ extern "C" {
 
 /// Grows when something is added. Nothing is ever removed or changed, so code
 /// built for one version runs on every later one.
-#define QFUSE_ABI_VERSION 1
+#define QFUSE_ABI_VERSION 2
 
 /// The QFUSE_ABI_VERSION of the loaded library.
 QFUSE_RUNTIME_API int32_t qfuse_abi_version(void);
@@ -226,6 +226,34 @@ typedef struct qfuse_plan qfuse_plan;
 /// costs a hash of the string. Returns NULL on failure.
 QFUSE_RUNTIME_API qfuse_plan *qfuse_plan_get(qfuse_context *context,
                                              const char *spec);
+
+/// As qfuse_plan_get, for the call site that messages and kernel records name
+/// as `location`. It may be NULL or empty. Since version 2.
+QFUSE_RUNTIME_API qfuse_plan *qfuse_plan_get_at(qfuse_context *context,
+                                                const char *spec,
+                                                const char *location);
+
+// clang-format off
+/// Each element type of a memref as MLIR writes it, with its qfuse_dtype.
+#define QFUSE_MEMREF_TYPES(X)                                                  \
+  X(f16, QFUSE_F16) X(bf16, QFUSE_BF16) X(f32, QFUSE_F32) X(f64, QFUSE_F64)    \
+  X(i1, QFUSE_BOOL) X(index, QFUSE_I64)                                        \
+  X(i8, QFUSE_I8) X(si8, QFUSE_I8) X(ui8, QFUSE_U8)                            \
+  X(i16, QFUSE_I16) X(si16, QFUSE_I16) X(ui16, QFUSE_U16)                      \
+  X(i32, QFUSE_I32) X(si32, QFUSE_I32) X(ui32, QFUSE_U32)                      \
+  X(i64, QFUSE_I64) X(si64, QFUSE_I64) X(ui64, QFUSE_U64)
+// clang-format on
+
+/// qfuse_describe_f32 and its kin make `*record` a view of an unranked memref,
+/// which MLIR passes as a rank and a descriptor. The record points into the
+/// descriptor. They return `record + 1`, so that calls can fill an array.
+/// Since version 2.
+#define QFUSE_DECLARE_DESCRIBE(type, dtype)                                    \
+  QFUSE_RUNTIME_API qfuse_tensor *qfuse_describe_##type(                       \
+      qfuse_tensor *record, uint32_t flags, int64_t rank,                      \
+      const void *descriptor);
+QFUSE_MEMREF_TYPES(QFUSE_DECLARE_DESCRIBE)
+#undef QFUSE_DECLARE_DESCRIBE
 
 /// A temporary, aligned to 64 bytes, that lasts until qfuse_free or the next
 /// reset. The context keeps the memory, so calls that need no more than earlier

@@ -8,15 +8,9 @@
 
 using namespace qfuse::rt;
 
-qfuse_plan::qfuse_plan(std::string_view text) : spec(text) {
-  constexpr std::string_view marker = " at=";
-  if (size_t at = text.find(marker); at != std::string_view::npos) {
-    location = text.substr(at + marker.size());
-    text = text.substr(0, at);
-  }
-  op = text.substr(0, text.find(' '));
-  pairs = text.substr(op.size());
-}
+qfuse_plan::qfuse_plan(std::string_view spec, std::string_view location)
+    : spec(spec), op(spec.substr(0, spec.find(' '))),
+      pairs(spec.substr(op.size())), location(location) {}
 
 void qfuse_plan::parse(std::shared_ptr<const void> (*make)(Spec &)) {
   Spec reader(pairs);
@@ -36,45 +30,60 @@ qfuse_model::qfuse_model(const qfuse_model_options &given)
   options.weight_count = 0;
 }
 
-qfuse_plan &qfuse_model::plan(std::string_view spec) {
+qfuse_plan &qfuse_model::plan(std::string_view spec,
+                              std::string_view location) {
+  constexpr std::string_view marker = " at=";
+  if (size_t at = spec.find(marker); at != std::string_view::npos) {
+    if (location.empty())
+      location = spec.substr(at + marker.size());
+    spec = spec.substr(0, at);
+  }
+  std::hash<std::string_view> hashText;
+  uint64_t hash = 31 * hashText(spec) + hashText(location);
+  auto matches = [&](const qfuse_plan &plan) {
+    return plan.spec == spec && plan.location == location;
+  };
+  if (qfuse_plan *found = plans.find(hash, matches))
+    return *found;
   auto lock = lockState();
-  auto found = plans.find(spec);
-  if (found != plans.end())
-    return *found->second;
-  auto made = std::make_unique<qfuse_plan>(spec);
-  qfuse_plan &plan = *made;
-  plans.emplace(plan.spec, std::move(made));
+  if (qfuse_plan *found = plans.find(hash, matches))
+    return *found;
+  qfuse_plan &made = plans.add(hash, spec, location);
   ++counters[QFUSE_COUNTER_PLANS_CREATED];
-  return plan;
+  return made;
 }
+
+qfuse_model::Record::Record(const qfuse_plan &plan, KernelChoice given,
+                            bool listed)
+    : choice(std::move(given)), listed(listed),
+      record{plan.op.c_str(),           plan.location.c_str(),
+             choice.arithmetic.c_str(), choice.implementation.c_str(),
+             choice.reason.c_str(),     choice.flags} {}
 
 const qfuse_kernel_record &
 qfuse_model::record(qfuse_plan &plan, const KernelChoice &choice, bool listed) {
+  auto hash = reinterpret_cast<uintptr_t>(&plan);
+  auto matches = [&](const Record &kept) {
+    return choice.flags == kept.choice.flags &&
+           choice.implementation == kept.choice.implementation &&
+           choice.arithmetic == kept.choice.arithmetic &&
+           choice.reason == kept.choice.reason;
+  };
+  if (const Record *found = records.find(hash, matches))
+    return found->record;
   auto lock = lockState();
-  for (const qfuse_kernel_record *record : plan.records)
-    if (choice.flags == record->flags &&
-        choice.implementation == record->implementation &&
-        choice.arithmetic == record->arithmetic &&
-        choice.reason == record->reason)
-      return *record;
-  plan.records.reserve(plan.records.size() + 1);
-  Record &kept = records.emplace_back(Record{choice, listed, {}});
-  kept.record = {plan.op.c_str(),
-                 plan.location.c_str(),
-                 kept.choice.arithmetic.c_str(),
-                 kept.choice.implementation.c_str(),
-                 kept.choice.reason.c_str(),
-                 choice.flags};
-  plan.records.push_back(&kept.record);
-  return kept.record;
+  if (const Record *found = records.find(hash, matches))
+    return found->record;
+  return records.add(hash, plan, choice, listed).record;
 }
 
 std::vector<const qfuse_kernel_record *> qfuse_model::listedRecords() const {
   auto lock = lockState();
   std::vector<const qfuse_kernel_record *> result;
-  for (const Record &kept : records)
+  records.forEach([&](const Record &kept) {
     if (kept.listed)
       result.push_back(&kept.record);
+  });
   return result;
 }
 

@@ -8,8 +8,6 @@
 #include "Core/Spec.h"
 #include "Core/WeightStore.h"
 
-#include <deque>
-
 namespace qfuse::rt {
 
 /// How one call of a kernel ran; see qfuse_kernel_record.
@@ -21,7 +19,7 @@ struct KernelChoice {
 } // namespace qfuse::rt
 
 struct qfuse_plan {
-  explicit qfuse_plan(std::string_view text);
+  qfuse_plan(std::string_view spec, std::string_view location);
   qfuse_plan(const qfuse_plan &) = delete;
 
   /// The attributes, as a `T` made once from a `Spec &`. A plan has one `T`.
@@ -34,22 +32,22 @@ struct qfuse_plan {
     return *static_cast<const T *>(parsedAttributes.get());
   }
 
-  const std::string spec;
-  std::string op, pairs, location;
+  /// `spec` is `op` and then `pairs`.
+  const std::string spec, op, pairs, location;
 
 private:
-  friend struct qfuse_model;
   void parse(std::shared_ptr<const void> (*make)(qfuse::rt::Spec &));
 
   std::atomic<bool> parsed{false};
   std::shared_ptr<const void> parsedAttributes;
-  std::vector<const qfuse_kernel_record *> records;
 };
 
 struct qfuse_model {
   explicit qfuse_model(const qfuse_model_options &options);
 
-  qfuse_plan &plan(std::string_view spec);
+  /// Without a `location`, the spec may end with one. Neither this nor `record`
+  /// takes a lock for what it has seen before.
+  qfuse_plan &plan(std::string_view spec, std::string_view location);
 
   /// The lasting record of `choice` at a call site. Only `listed` ones appear
   /// in listedRecords().
@@ -65,13 +63,17 @@ struct qfuse_model {
 
 private:
   struct Record {
+    Record(const qfuse_plan &plan, qfuse::rt::KernelChoice given, bool listed);
+    Record(const Record &) = delete;
+
     qfuse::rt::KernelChoice choice;
     bool listed;
     qfuse_kernel_record record;
   };
 
-  std::unordered_map<std::string_view, std::unique_ptr<qfuse_plan>> plans;
-  std::deque<Record> records;
+  qfuse::rt::AppendOnlyTable<qfuse_plan> plans;
+  /// The address of a record's plan is its hash.
+  qfuse::rt::AppendOnlyTable<Record> records;
   qfuse::rt::OutputRecycling recycling;
 };
 

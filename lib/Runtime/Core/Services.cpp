@@ -41,10 +41,15 @@ const void *const *qfuse_weights(qfuse_context *context) {
 }
 
 qfuse_plan *qfuse_plan_get(qfuse_context *context, const char *spec) {
+  return qfuse_plan_get_at(context, spec, nullptr);
+}
+
+qfuse_plan *qfuse_plan_get_at(qfuse_context *context, const char *spec,
+                              const char *location) {
   qfuse_plan *plan = nullptr;
   guarded(context, [&] {
     require(spec, "the spec is missing");
-    plan = &context->model.plan(spec);
+    plan = &context->model.plan(spec, location ? location : "");
   });
   return plan;
 }
@@ -94,8 +99,7 @@ qfuse_status qfuse_parallel_for_at(qfuse_context *context, int64_t count,
     if (!context->profiling)
       return;
     int64_t duration = monotonicNanoseconds() - start;
-    qfuse_plan &plan =
-        model.plan("loop at=" + toString(location ? location : ""));
+    qfuse_plan &plan = model.plan("loop", location ? location : "");
     const qfuse_kernel_record &record =
         model.record(plan, {"none", "generated", "", 0}, /*listed=*/false);
     context->addEvent({&record, start, duration, 0, 0});

@@ -31,19 +31,29 @@ WeightStore::WeightStore(const qfuse_model_options &options, Counters &counters)
             [](auto &a, auto &b) { return a.data < b.data; });
 }
 
+static uint64_t addressOf(const View &source) {
+  return reinterpret_cast<uintptr_t>(source.data);
+}
+
 const void *WeightStore::find(const View &source,
                               const Packing &packing) const {
-  auto lock = lockState();
-  for (auto [it, end] = entries.equal_range(source.data); it != end; ++it) {
-    const Entry &entry = it->second;
-    if (entry.layout == packing.layout &&
-        entry.parameters == packing.parameters &&
-        entry.source.dtype == source.dtype &&
-        entry.source.extents == source.extents &&
-        entry.source.strides == source.strides)
-      return entry.packed;
-  }
-  return nullptr;
+  const Entry *found = entries.find(addressOf(source), [&](const Entry &entry) {
+    return entry.layout == packing.layout &&
+           entry.parameters == packing.parameters &&
+           entry.source.dtype == source.dtype &&
+           entry.source.extents == source.extents &&
+           entry.source.strides == source.strides;
+  });
+  return found ? found->packed : nullptr;
+}
+
+size_t WeightStore::countForms(const View &source) const {
+  size_t count = 0;
+  entries.find(addressOf(source), [&](const Entry &) {
+    ++count;
+    return false;
+  });
+  return count;
 }
 
 qfuse_weight *WeightStore::ownerOf(const View &source) {
@@ -77,15 +87,14 @@ const void *WeightStore::get(const View &source, const Packing &packing,
   qfuse_weight *owner = ownerOf(source);
   require(!owner || owner->release != disposed,
           "{} was marked disposable, but has a second use", source.name);
-  if (entries.count(source.data) >= formsPerWeight)
+  if (countForms(source) >= formsPerWeight)
     return nullptr;
 
   void *packed = memory.allocate(packing.bytes);
   try {
     fill(packed);
-    auto lock = lockState();
-    entries.emplace(source.data, Entry{source, std::string(packing.layout),
-                                       packing.parameters, packed});
+    entries.add(addressOf(source), Entry{source, std::string(packing.layout),
+                                         packing.parameters, packed});
   } catch (...) {
     memory.free(packed);
     throw;

@@ -3,11 +3,10 @@
 #ifndef QFUSE_RUNTIME_CORE_WEIGHTSTORE_H
 #define QFUSE_RUNTIME_CORE_WEIGHTSTORE_H
 
+#include "Core/AppendOnlyTable.h"
 #include "Core/Arena.h"
 #include "Core/Counters.h"
 #include "Core/View.h"
-
-#include <map>
 
 namespace qfuse::rt {
 
@@ -43,6 +42,7 @@ private:
   };
 
   const void *find(const View &source, const Packing &packing) const;
+  size_t countForms(const View &source) const;
   qfuse_weight *ownerOf(const View &source);
   void release(qfuse_weight &owner, const View &source, bool sole);
 
@@ -50,7 +50,8 @@ private:
   std::vector<const void *> table;
   /// The weights whose pages may be dropped, in order of address.
   std::vector<qfuse_weight> releasable;
-  std::multimap<const void *, Entry> entries;
+  /// Hashed by the address of the source, and added to under lockPreparation().
+  AppendOnlyTable<Entry> entries;
   Arena memory;
 };
 
