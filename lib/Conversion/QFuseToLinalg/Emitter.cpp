@@ -3,7 +3,7 @@
 #include "Emitter.h"
 #include "Scalars.h"
 
-#include "Support/Diagnostics.h"
+#include "Support/Sites.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -83,7 +83,7 @@ void Emitter::require(Value condition, const Twine &failure) {
     return;
   cf::AssertOp::create(*this, condition,
                        (op->getName().stripDialect() + " at " +
-                        describeLocation(getLoc()) + ": " + failure)
+                        describeSite(getLoc()) + ": " + failure)
                            .str());
 }
 

@@ -9,8 +9,8 @@
 #include "Legalize.h"
 
 #include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "Support/Diagnostics.h"
 #include "Support/Memory.h"
+#include "Support/Sites.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -168,9 +168,9 @@ std::optional<View> Converter::move(Operation *op) {
 
 void Converter::invoke(const KernelCall &call, ValueRange inputs,
                        ArrayRef<View> outputs) {
-  Value plan =
-      rt::PlanOp::create(b, b.getType<rt::PlanType>(call.name),
-                         call.options + "at=" + describeLocation(b.getLoc()));
+  Value plan = rt::PlanOp::create(b, b.getType<rt::PlanType>(call.name),
+                                  StringRef(call.options).rtrim(' '),
+                                  b.getStringAttr(describeSite(b.getLoc())));
   auto targets = llvm::map_to_vector(
       outputs, [](const View &output) { return output.storage->tensor; });
   auto op = rt::InvokeOp::create(b, plan, call.arity, inputs, targets,

@@ -1,5 +1,6 @@
 //===- RTToFunc.cpp - Bufferized qfuse_rt ops to calls --------------------===//
 
+#include "Dialect/QFuseRT/IR/Kernels.h"
 #include "Dialect/QFuseRT/Utils/Buffers.h"
 #include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -62,6 +63,19 @@ bool CallBuilder::isConstant(Value memref) {
   return global && global.getConstant() && hasFixedLayout(memref);
 }
 
+/// Labels the adapter's arguments for its reader, as the kernel declares them.
+static void nameArguments(func::FuncOp adapter, rt::InvokeOp op) {
+  SmallVector<StringRef> names = {"spec", "location"};
+  if (auto kernel = rt::lookUpKernel(op.getPlan().getType().getKernel())) {
+    for (auto [input, count] : llvm::zip_equal(kernel->inputs, op.getArity()))
+      names.append(count, input.name);
+    names.append(kernel->outputs);
+  }
+  for (auto [index, name] : llvm::enumerate(names))
+    adapter.setArgAttr(index, QFuseDialect::kNameAttr,
+                       StringAttr::get(op.getContext(), name));
+}
+
 func::FuncOp CallBuilder::buildAdapter(rt::InvokeOp op, TypeRange types,
                                        ArrayRef<bool> constant) {
   OpBuilder::InsertionGuard guard(b);
@@ -69,13 +83,15 @@ func::FuncOp CallBuilder::buildAdapter(rt::InvokeOp op, TypeRange types,
   func::FuncOp adapter =
       b.addFunction(kernel + "." + Twine(adapterCounts[kernel]++), types);
   adapter->setAttr(kKernelAttr, b.getUnitAttr());
+  nameArguments(adapter, op);
 
   Value context = b.getRuntimeContext();
-  SmallVector<Value> arguments = {context,
-                                  b.call("qfuse_plan_get", b.getPointerType(),
-                                         {context, adapter.getArgument(0)})};
+  Value plan =
+      b.call("qfuse_plan_get_at", b.getPointerType(),
+             {context, adapter.getArgument(0), adapter.getArgument(1)});
+  SmallVector<Value> arguments = {context, plan};
   SmallVector<Value> records =
-      b.describe(adapter.getArguments().drop_front(), constant);
+      b.describe(adapter.getArguments().drop_front(2), constant);
   SmallVector<int64_t> arity(op.getArity());
   arity.append(op.getOutputs().size(), 1);
   int64_t next = 0;
@@ -102,9 +118,11 @@ LogicalResult CallBuilder::convert(rt::InvokeOp op) {
     return op.emitOpError("must take its plan straight from a qfuse_rt.plan");
 
   b.moveBefore(op);
-  SmallVector<Value> arguments = {b.getString(
-      StringRef((plan.getType().getKernel() + " " + plan.getOptions()).str())
-          .rtrim(' '))};
+  std::string spec =
+      (plan.getType().getKernel() + " " + plan.getOptions()).str();
+  SmallVector<Value> arguments = {
+      b.getString(StringRef(spec).rtrim(' '), "spec"),
+      b.getString(plan.getSite().value_or(""), "location")};
   SmallVector<bool> constant;
   for (Value buffer : llvm::concat<Value>(op.getInputs(), op.getOutputs())) {
     if (!getRuntimeType(getElementTypeOrSelf(buffer)))

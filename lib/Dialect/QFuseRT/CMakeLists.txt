@@ -1,4 +1,5 @@
 qfuse_add_library(QFuseRTDialect
+  IR/Kernels.cpp
   IR/QFuseRTOps.cpp
   Transforms/Bufferization.cpp
   Utils/Checks.cpp

@@ -1,7 +1,7 @@
 //===- PropagateStatus.cpp - From assertions to a status ------------------===//
 
 #include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
-#include "Support/Diagnostics.h"
+#include "Support/Sites.h"
 #include "mlir/Analysis/CallGraph.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -121,7 +121,7 @@ void FunctionRewriter::rewriteAssert(cf::AssertOp check) {
     return branchAt(check, succeeded, getExit());
 
   Block *failure = addBlock();
-  std::string place = describeLocation(check.getLoc());
+  std::string place = describeSite(check.getLoc());
   if (!StringRef(message).contains(place))
     message = place + ": " + message;
   Value status = b.getInteger(QFUSE_INVALID_ARGUMENT, 32);

@@ -2,7 +2,7 @@
 
 #include "LoopNest.h"
 
-#include "Support/Diagnostics.h"
+#include "Support/Sites.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -111,7 +111,7 @@ void Outliner::launch(Operation *op, const LoopNest &nest, func::FuncOp body,
       func::ConstantOp::create(b, body.getFunctionType(), body.getName());
   b.checkRecorded(b.call("qfuse_parallel_for_at", b.getI32Type(),
                          {context, b.getI64(count), b.getI64(cost), function,
-                          closure, b.getString(describeLocation(b.getLoc()))}));
+                          closure, b.getString(describeSite(b.getLoc()))}));
 }
 
 void Outliner::outline(linalg::LinalgOp op) {

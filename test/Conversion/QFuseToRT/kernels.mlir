@@ -4,7 +4,7 @@
 // NONE-NOT: qfuse_rt.invoke
 
 // CHECK-LABEL: @matmul
-// CHECK: qfuse_rt.plan "activation=clamp,0,6 at=fc" : !qfuse_rt.plan<"matmul">
+// CHECK: qfuse_rt.plan "activation=clamp,0,6" at "fc" : !qfuse_rt.plan<"matmul">
 // CHECK: arity [1, 1, 1, 0] ins(%arg0, %arg1, %arg2 : {{.*}}) outs(%{{.*}} : tensor<?x4xf32>) -> tensor<?x4xf32>
 func.func @matmul(%x: tensor<?x8xf32>, %w: tensor<8x4xf32>, %b: tensor<4xf32>) -> tensor<?x4xf32> {
   %0 = qfuse.fused_matmul %x, %w bias %b activation <clamp, 0.0, 6.0>
@@ -13,9 +13,9 @@ func.func @matmul(%x: tensor<?x8xf32>, %w: tensor<8x4xf32>, %b: tensor<4xf32>) -
 }
 
 // CHECK-LABEL: @conv_and_pool
-// CHECK: "strides=2 dilations=1 padding=1,0 groups=2 at={{.*}}" : !qfuse_rt.plan<"conv">
+// CHECK: "strides=2 dilations=1 padding=1,0 groups=2" at "{{.*}}" : !qfuse_rt.plan<"conv">
 // CHECK: arity [1, 1, 0, 0]
-// CHECK: "kind=average window=2 strides=1 dilations=1 padding=0,0 at={{.*}}" : !qfuse_rt.plan<"pool">
+// CHECK: "kind=average window=2 strides=1 dilations=1 padding=0,0" at "{{.*}}" : !qfuse_rt.plan<"pool">
 func.func @conv_and_pool(%x: tensor<1x?x4xbf16>, %w: tensor<6x2x3xbf16>) -> tensor<1x?x6xbf16> {
   %0 = qfuse.conv %x, %w strides [2] dilations [1] padding [1, 0] groups 2
       : (tensor<1x?x4xbf16>, tensor<6x2x3xbf16>) -> tensor<1x?x6xbf16>
@@ -24,7 +24,7 @@ func.func @conv_and_pool(%x: tensor<1x?x4xbf16>, %w: tensor<6x2x3xbf16>) -> tens
 }
 
 // CHECK-LABEL: @attention
-// CHECK: "steps=scale,keep:-inf nan_to_zero=1 at={{.*}}" : !qfuse_rt.plan<"attention">
+// CHECK: "steps=scale,keep:-inf nan_to_zero=1" at "{{.*}}" : !qfuse_rt.plan<"attention">
 // CHECK: arity [1, 1, 1, 2] ins(%arg0, %arg0, %arg0, %arg1, %arg2 :
 func.func @attention(%x: tensor<2x5x4xf32>, %s: tensor<f32>, %m: tensor<1x1x5xi1>) -> tensor<2x5x4xf32> {
   %0 = qfuse.attention %x, %x, %x [scale %s, keep %m else 0xFFF0000000000000] nan_to_zero
@@ -33,11 +33,11 @@ func.func @attention(%x: tensor<2x5x4xf32>, %s: tensor<f32>, %m: tensor<1x1x5xi1
 }
 
 // CHECK-LABEL: @norms
-// CHECK: "axis=1 epsilon=1e-05 relu=1 at={{.*}}" : !qfuse_rt.plan<"batch_norm">
-// CHECK: "epsilon=0.5 rms=1 at={{.*}}" : !qfuse_rt.plan<"layer_norm">
+// CHECK: "axis=1 epsilon=1e-05 relu=1" at "{{.*}}" : !qfuse_rt.plan<"batch_norm">
+// CHECK: "epsilon=0.5 rms=1" at "{{.*}}" : !qfuse_rt.plan<"layer_norm">
 // CHECK: arity [1, 1, 0]
-// CHECK: "axis=0 at={{.*}}" : !qfuse_rt.plan<"softmax">
-// CHECK: "activation=gelu at={{.*}}" : !qfuse_rt.plan<"activation">
+// CHECK: "axis=0" at "{{.*}}" : !qfuse_rt.plan<"softmax">
+// CHECK: "activation=gelu" at "{{.*}}" : !qfuse_rt.plan<"activation">
 func.func @norms(%x: tensor<2x3xf32>, %v: tensor<3xf32>) -> tensor<2x3xf32> {
   %0 = qfuse.bn_relu %x, %v, %v, %v, %v axis 1 epsilon 1.0e-5
       : (tensor<2x3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>, tensor<3xf32>) -> tensor<2x3xf32>

@@ -1,7 +1,7 @@
 // RUN: qfuse-opt %s --qfuse-to-runtime | FileCheck %s
 
 // With many shapes, call sites share an adapter through dynamic types.
-// CHECK-COUNT-17: call @qfuse_softmax.0({{.*}}) : (!llvm.ptr, memref<?xf32>, memref<?xf32>) -> ()
+// CHECK-COUNT-17: call @qfuse_softmax.0({{.*}}) : (!llvm.ptr, !llvm.ptr, memref<?xf32>, memref<?xf32>) -> ()
 // CHECK-NOT: @qfuse_softmax.1
 func.func @f2(%x: tensor<2xf32>) -> tensor<2xf32> {
   %0 = qfuse.softmax %x axis 0 : (tensor<2xf32>) -> tensor<2xf32>

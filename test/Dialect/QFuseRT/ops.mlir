@@ -12,8 +12,8 @@ func.func @views(%x: tensor<?x12xf32>, %n: index) -> (tensor<4x?xf32>, tensor<?x
 
 // CHECK-LABEL: @invoke
 func.func @invoke(%x: tensor<2x4xf32>, %y: tensor<2x6xf32>, %a: memref<4xf32>, %b: memref<4xf32>) -> tensor<2x6xf32> {
-  // CHECK: %[[PLAN:.*]] = qfuse_rt.plan "at=here" : !qfuse_rt.plan<"copy">
-  %plan = qfuse_rt.plan "at=here" : !qfuse_rt.plan<"copy">
+  // CHECK: %[[PLAN:.*]] = qfuse_rt.plan "" at "here" : !qfuse_rt.plan<"copy">
+  %plan = qfuse_rt.plan "" at "here" : !qfuse_rt.plan<"copy">
   // CHECK: qfuse_rt.invoke %[[PLAN]] : !qfuse_rt.plan<"copy"> arity [1] ins(%arg0 : tensor<2x4xf32>) outs(%arg1 : tensor<2x6xf32>) offset [2] sizes [2, 4] strides [6, 1] -> tensor<2x6xf32>
   %0 = qfuse_rt.invoke %plan : !qfuse_rt.plan<"copy"> arity [1] ins(%x : tensor<2x4xf32>) outs(%y : tensor<2x6xf32>)
       offset [2] sizes [2, 4] strides [6, 1] -> tensor<2x6xf32>

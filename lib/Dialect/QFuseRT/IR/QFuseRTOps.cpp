@@ -4,6 +4,7 @@
 
 #include "Dialect/QFuse/IR/Bytecode.h"
 #include "Dialect/QFuse/IR/Inlining.h"
+#include "Kernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -243,6 +244,26 @@ LogicalResult InvokeOp::reifyResultShapes(OpBuilder &builder,
   return success();
 }
 
+static LogicalResult verifyOperands(InvokeOp op) {
+  StringRef name = op.getPlan().getType().getKernel();
+  std::optional<KernelSignature> kernel = lookUpKernel(name);
+  if (!kernel)
+    return success();
+  auto refuse = [&](const Twine &fault) {
+    return op.emitOpError(fault)
+           << ", but the kernel is " << name << "(" << kernel->text << ")";
+  };
+  if (op.getArity().size() != kernel->inputs.size())
+    return refuse("has an arity of length " + Twine(op.getArity().size()));
+  for (auto [input, count] : llvm::zip_equal(kernel->inputs, op.getArity()))
+    if (!input.accepts(count))
+      return refuse("passes " + Twine(count) + " tensors as '" + input.name +
+                    "'");
+  if (op.getOutputs().size() != kernel->outputs.size())
+    return refuse("has " + Twine(op.getOutputs().size()) + " outputs");
+  return success();
+}
+
 LogicalResult InvokeOp::verify() {
   if (getOutputs().empty())
     return emitOpError("needs an output");
@@ -254,6 +275,8 @@ LogicalResult InvokeOp::verify() {
   if (left != 0)
     return emitOpError("has an arity that does not add up to its ")
            << getInputs().size() << " inputs";
+  if (failed(verifyOperands(*this)))
+    return failure();
   if (!getStaticOffsetAttr() && !getStaticSizesAttr() &&
       !getStaticStridesAttr())
     return success();

@@ -2,7 +2,7 @@
 
 #include "Checks.h"
 
-#include "Support/Diagnostics.h"
+#include "Support/Sites.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -20,7 +20,7 @@ Value Checks::get(OpFoldResult value) {
 void Checks::require(Value condition, const Twine &message) {
   if (!matchPattern(condition, m_One()))
     cf::AssertOp::create(builder, loc, condition,
-                         (describeLocation(loc) + ": " + message).str());
+                         (describeSite(loc) + ": " + message).str());
 }
 
 void Checks::requireEqual(OpFoldResult lhs, OpFoldResult rhs,

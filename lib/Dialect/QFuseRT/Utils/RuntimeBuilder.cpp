@@ -2,7 +2,7 @@
 
 #include "RuntimeBuilder.h"
 
-#include "Support/Diagnostics.h"
+#include "Support/Sites.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -95,7 +96,7 @@ Value RuntimeBuilder::getI64(OpFoldResult index) {
   return arith::IndexCastOp::create(*this, getI64Type(), value);
 }
 
-Value RuntimeBuilder::getString(StringRef text) {
+Value RuntimeBuilder::getString(StringRef text, StringRef kind) {
   StringAttr &name = strings[text];
   if (!name) {
     std::string terminated = text.str() + '\0';
@@ -104,7 +105,7 @@ Value RuntimeBuilder::getString(StringRef text) {
         detached, getLoc(),
         LLVM::LLVMArrayType::get(getI8Type(), terminated.size()),
         /*isConstant=*/true, LLVM::Linkage::Private,
-        ("qfuse_text_" + Twine(strings.size() - 1)).str(),
+        ("qfuse_" + kind + "_" + Twine(strings.size() - 1)).str(),
         getStringAttr(terminated));
     name = symbols.insert(global);
   }
@@ -135,8 +136,7 @@ void RuntimeBuilder::checkRecorded(Value status, bool locate) {
   else
     succeeded = arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, status,
                                       getInteger(QFUSE_OK, 32));
-  cf::AssertOp::create(*this, succeeded,
-                       locate ? describeLocation(getLoc()) : "")
+  cf::AssertOp::create(*this, succeeded, locate ? describeSite(getLoc()) : "")
       ->setAttr(kRecordedAttr, getUnitAttr());
 }
 
@@ -235,35 +235,25 @@ Value RuntimeBuilder::makeMemRef(MemRefType type, Value pointer,
       .getResult(0);
 }
 
-void RuntimeBuilder::fillRecord(Value memref, bool isConstant, Value record) {
-  auto type = cast<MemRefType>(memref.getType());
-  auto toArray = [&](ArrayRef<OpFoldResult> values) {
-    Value array = allocateWords(std::max<int64_t>(values.size(), 1));
-    storeWords(values, array);
-    return array;
-  };
-  int64_t flags = isConstant ? QFUSE_TENSOR_CONSTANT : 0;
-  store(getAddress(memref), getWord(record, kDataWord));
-  store(getInteger(getRuntimeType(type.getElementType()) | flags << 32, 64),
-        getWord(record, kTypeWord));
-  store(getInteger(type.getRank(), 64), getWord(record, kRankWord));
-  Value extents = toArray(memref::getMixedSizes(*this, getLoc(), memref));
-  store(extents, getWord(record, kExtentsWord));
-  Value strides =
-      type.getLayout().isIdentity()
-          ? getNull()
-          : toArray(memref::ExtractStridedMetadataOp::create(*this, memref)
-                        .getConstifiedMixedStrides());
-  store(strides, getWord(record, kStridesWord));
-}
-
 SmallVector<Value> RuntimeBuilder::describe(ValueRange memrefs,
                                             ArrayRef<bool> constant) {
-  Value array = allocateWords(memrefs.size() * kTensorWords);
   SmallVector<Value> records;
-  for (auto [index, memref] : llvm::enumerate(memrefs)) {
-    records.push_back(getWord(array, index * kTensorWords));
-    fillRecord(memref, constant[index], records.back());
+  Value next = allocateWords(memrefs.size() * kTensorWords);
+  for (auto [given, isConstant] : llvm::zip_equal(memrefs, constant)) {
+    Value memref = given;
+    auto type = cast<MemRefType>(memref.getType());
+    // A symbol has one type, so the runtime's functions take one memory space.
+    if (type.getMemorySpace())
+      memref = memref::MemorySpaceCastOp::create(
+          *this, MemRefType(MemRefType::Builder(type).setMemorySpace({})),
+          memref);
+    Type element = type.getElementType();
+    Value unranked = memref::CastOp::create(
+        *this, UnrankedMemRefType::get(element, Attribute()), memref);
+    Value flags = getInteger(isConstant ? QFUSE_TENSOR_CONSTANT : 0, 32);
+    records.push_back(next);
+    next = call(llvm::formatv("qfuse_describe_{0}", element).str(),
+                getPointerType(), {next, flags, unranked});
   }
   return records;
 }

@@ -67,8 +67,9 @@ public:
   Value getInteger(int64_t value, unsigned width);
   Value getI64(OpFoldResult index);
 
-  /// A pointer to a constant, terminated copy of `text`.
-  Value getString(StringRef text);
+  /// A pointer to a constant, terminated copy of `text`. `kind` goes into the
+  /// name of a new global.
+  Value getString(StringRef text, StringRef kind = "text");
 
   Value getRuntimeContext();
 
@@ -105,8 +106,6 @@ public:
   void storeWords(ArrayRef<OpFoldResult> values, Value pointer);
 
 private:
-  void fillRecord(Value memref, bool isConstant, Value record);
-
   ModuleOp module;
   SymbolTable symbols;
   llvm::StringMap<StringAttr> strings;

@@ -12,9 +12,9 @@ def QFuseRT_Dialect : Dialect {
   let cppNamespace = "::mlir::qfuse::rt";
   let summary = "Calls into the qfuse runtime, in destination-passing style";
   let description = [{
-    The step between fused ops and `func.call`. Its ops bufferize with
-    upstream's one-shot pass, so that a host can plan memory for them together
-    with its own ops.
+    The `qfuse_rt` dialect lets a host compiler plan memory for qfuse's kernel
+    calls together with its own ops. It is the step between fused ops and
+    `func.call`, and its ops bufferize with upstream's one-shot pass.
 
     Kernels are data: a plan's type names the C function, so a new kernel needs
     no new op.
@@ -49,16 +49,20 @@ class QFuseRT_Op<string mnemonic, list<Trait> traits = []>
 def QFuseRT_PlanOp : QFuseRT_Op<"plan", [Pure]> {
   let summary = "Looks up the plan of a call site";
   let description = [{
-    `options` are the `key=value` pairs of the kernel's spec. The runtime makes
-    the plan on first use, and keeps packed weights and primitives behind it.
+    Configures one call of a kernel. `options` are the `key=value` pairs that
+    `qfuse-c/Kernels.h` lists for it, and `site` is the name under which errors,
+    the report and the profile show the call. The runtime makes the plan on
+    first use, and keeps it for later calls.
 
     ```mlir
-    %plan = qfuse_rt.plan "activation=relu at=fc1" : !qfuse_rt.plan<"matmul">
+    %plan = qfuse_rt.plan "activation=relu" at "fc1" : !qfuse_rt.plan<"matmul">
     ```
   }];
-  let arguments = (ins StrAttr:$options);
+  let arguments = (ins StrAttr:$options, OptionalAttr<StrAttr>:$site);
   let results = (outs QFuseRT_PlanType:$result);
-  let assemblyFormat = "$options attr-dict `:` qualified(type($result))";
+  let assemblyFormat = [{
+    $options (`at` $site^)? attr-dict `:` qualified(type($result))
+  }];
 }
 
 def QFuseRT_ViewOp : QFuseRT_Op<"view", [AttrSizedOperandSegments, Pure,
@@ -67,6 +71,8 @@ def QFuseRT_ViewOp : QFuseRT_Op<"view", [AttrSizedOperandSegments, Pure,
                               ["reifyResultShapes"]>]> {
   let summary = "A strided view of a tensor";
   let description = [{
+    Lets kernels and loops read a rearranged tensor in place, with no copy.
+
     Element `i` of the result is element `offset + Σ i[d] · strides[d]` of
     `base`, counted in row-major order. That covers any chain of transposes,
     slices, broadcasts and splitting reshapes. With `dense` the strides are the
@@ -116,11 +122,13 @@ def QFuseRT_InvokeOp : QFuseRT_Op<"invoke", [AttrSizedOperandSegments,
   let description = [{
     Calls the plan's kernel on tensors or on buffers. `arity` says how many of
     the inputs each of the C function's parameters takes: 0 passes NULL, and
-    more than 1 an array. One parameter for each output follows them.
+    more than 1 an array. One parameter for each output follows them. A call of
+    one of the runtime's kernels must fit that kernel's declared operands.
 
-    With a window, laid out as a `qfuse_rt.view` is, the kernel writes that view
-    of its first output, and the other elements keep their values. This is how a
-    result comes out transposed, or as one piece of a concatenation.
+    With an offset, sizes and strides, as in a `qfuse_rt.view`, the kernel writes
+    only that *window* of its first output, and the other elements keep their
+    values. This is how a result comes out transposed, or as one piece of a
+    concatenation.
 
     ```mlir
     %0 = qfuse_rt.invoke %plan : !qfuse_rt.plan<"matmul"> arity [1, 1, 0, 0]
