@@ -1,12 +1,14 @@
 //===- KernelBenchmark.cpp - Times the runtime's kernels alone ------------===//
 //
-// Usage: qfuse-kernel-benchmark [--threads N] [--onednn] [--ms TIME] [WORD]...
+// Usage: qfuse-kernel-benchmark [--threads N] [--onednn | --own] [--ms TIME]
+// [WORD]...
 //
 // Runs the cases whose names hold any WORD. Arithmetic is given as a share of
 // the measured peak, and passes over memory as a share of a plain copy.
 //
 //===----------------------------------------------------------------------===//
 
+#include "qfuse-c/Int8Kernels.h"
 #include "qfuse-c/Kernels.h"
 
 #include <algorithm>
@@ -24,7 +26,7 @@ using Shape = std::vector<int64_t>;
 
 qfuse_context *context;
 std::vector<std::string> words;
-double budgetMs = 300, peak;
+double budgetMs = 300, f32Peak, int8Peak;
 
 /// A tensor in the context's arena, as a compiled model's temporaries are.
 struct Tensor {
@@ -40,6 +42,13 @@ struct Tensor {
     for (int64_t i = 0; dtype == QFUSE_F32 && i < count; ++i)
       static_cast<float *>(data)[i] =
           (state = state * 1664525 + 1) / 4.3e9f + 0.01f;
+    // Signed bytes are spread as trained weights are, about a bell.
+    for (int64_t i = 0; dtype == QFUSE_I8 && i < count; ++i) {
+      int sum = 0;
+      for (int term = 0; term < 4; ++term)
+        sum += (state = state * 1664525 + 1) >> 26;
+      static_cast<int8_t *>(data)[i] = sum - 126;
+    }
   }
 
   Tensor permuted(const Shape &order) const {
@@ -69,10 +78,10 @@ struct Tensor {
 /// weights of a whole model do.
 class Weights {
 public:
-  explicit Weights(const Shape &shape) {
+  explicit Weights(const Shape &shape, qfuse_dtype dtype = QFUSE_F32) {
     constexpr int64_t total = 64 << 20, most = 64;
     do
-      copies.emplace_back(shape).flags = QFUSE_TENSOR_CONSTANT;
+      copies.emplace_back(shape, dtype).flags = QFUSE_TENSOR_CONSTANT;
     while (count() < std::min(most, total / copies[0].bytes()));
   }
   int64_t count() const { return copies.size(); }
@@ -124,7 +133,7 @@ double medianMs(const std::function<qfuse_status()> &call, int64_t warmUps = 1,
   return median(times);
 }
 
-void reportArithmetic(double multiplyAdds, double ms) {
+void reportArithmetic(double multiplyAdds, double ms, double peak = f32Peak) {
   double rate = 2 * multiplyAdds / ms / 1e6;
   std::printf("%9.3f ms %7.1f Gop/s %4.0f%% of peak\n", ms, rate,
               100 * rate / peak);
@@ -180,24 +189,108 @@ void matmul(int64_t rows, int64_t depth, int64_t columns,
   reportArithmetic(out.count * depth, medianMs(call, rhs.count()));
 }
 
+std::string nameConv(int64_t side, int64_t inputs, int64_t outputs,
+                     int64_t window, int64_t stride, int64_t groups) {
+  return (groups > 1 ? "grouped " : "conv ") + join({window, window}) + "/" +
+         join({stride}) + " " + join({side, side, inputs}) + " to " +
+         join({outputs});
+}
+
+std::string windowKeys(int64_t window, int64_t stride, int64_t groups) {
+  return " strides=" + join({stride, stride}, ",") +
+         " padding=" + join(Shape(4, window / 2), ",") +
+         " groups=" + join({groups});
+}
+
 void conv(int64_t side, int64_t inputs, int64_t outputs, int64_t window,
           int64_t stride = 1, int64_t groups = 1) {
-  if (!begin((groups > 1 ? "grouped " : "conv ") + join({window, window}) +
-             "/" + join({stride}) + " " + join({side, side, inputs}) + " to " +
-             join({outputs})))
+  if (!begin(nameConv(side, inputs, outputs, window, stride, groups)))
     return;
   Tensor input({1, side, side, inputs}), bias({outputs});
   Tensor out({1, side / stride, side / stride, outputs});
   Weights weights({outputs, inputs / groups, window, window});
   qfuse_plan *site =
-      plan("conv activation=relu strides=" + join({stride, stride}, ",") +
-           " padding=" + join(Shape(4, window / 2), ",") +
-           " groups=" + join({groups}));
+      plan("conv activation=relu" + windowKeys(window, stride, groups));
   auto call = [&] {
     return qfuse_conv(context, site, input, weights.next(), bias, nullptr, out);
   };
   int64_t depth = window * window * inputs / groups;
   reportArithmetic(out.count * depth, medianMs(call, weights.count()));
+}
+
+/// Calls an 8-bit kernel as a statically quantized layer does, from u8 to u8.
+template <typename Kernel>
+double timeQuantized(Kernel kernel, const std::string &spec,
+                     const Tensor &input, Weights &weights, const Tensor &out) {
+  Shape columns = {out.extents.back()};
+  Tensor zero({1}, QFUSE_U8), weightZero({1}, QFUSE_I8),
+      bias(columns, QFUSE_I32);
+  Tensor scale({1}), scales(columns);
+  std::memset(bias.data, 0, bias.bytes());
+  *static_cast<uint8_t *>(zero.data) = *static_cast<int8_t *>(weightZero.data) =
+      0;
+  weightZero.flags = QFUSE_TENSOR_CONSTANT;
+  qfuse_plan *site = plan(spec);
+  return medianMs(
+      [&] {
+        return kernel(context, site, input, zero, weights.next(), weightZero,
+                      scale, scales, bias, nullptr, nullptr, nullptr, scale,
+                      zero, out);
+      },
+      weights.count());
+}
+
+double timeQuantizedMatMul(int64_t rows, int64_t depth, int64_t columns,
+                           const std::string &keys) {
+  Weights weights({depth, columns}, QFUSE_I8);
+  return timeQuantized(qfuse_quantized_matmul, "quantized_matmul" + keys,
+                       Tensor({rows, depth}, QFUSE_U8), weights,
+                       Tensor({rows, columns}, QFUSE_U8));
+}
+
+void quantizedMatMul(int64_t rows, int64_t depth, int64_t columns) {
+  if (begin("int8 matmul " + join({rows, depth, columns})))
+    reportArithmetic(rows * depth * columns,
+                     timeQuantizedMatMul(rows, depth, columns, ""), int8Peak);
+}
+
+void quantizedConv(int64_t side, int64_t inputs, int64_t outputs,
+                   int64_t window, int64_t stride = 1, int64_t groups = 1) {
+  if (!begin("int8 " + nameConv(side, inputs, outputs, window, stride, groups)))
+    return;
+  Weights weights({outputs, inputs / groups, window, window}, QFUSE_I8);
+  Tensor out({1, side / stride, side / stride, outputs}, QFUSE_U8);
+  reportArithmetic(
+      out.count * window * window * inputs / groups,
+      timeQuantized(qfuse_quantized_conv,
+                    "quantized_conv" + windowKeys(window, stride, groups),
+                    Tensor({1, side, side, inputs}, QFUSE_U8), weights, out),
+      int8Peak);
+}
+
+/// Times one row of the table against the peak of its own instructions.
+void microkernel(const std::string &name) {
+  constexpr int64_t rows = 128, depth = 768, columns = 3072;
+  if (!begin("microkernel " + name))
+    return;
+  std::string key = " microkernel=" + name;
+  double ms;
+  if (name.find("int8") == 0) {
+    ms = timeQuantizedMatMul(rows, depth, columns, key);
+  } else {
+    qfuse_dtype dtype = name.find("bf16") == 0 ? QFUSE_BF16 : QFUSE_F32;
+    Tensor lhs({rows, depth}, dtype), out({rows, columns}, dtype);
+    Weights rhs({depth, columns});
+    qfuse_plan *site = plan("matmul" + key);
+    ms = medianMs(
+        [&] {
+          return qfuse_matmul(context, site, lhs, rhs.next(), nullptr, nullptr,
+                              out);
+        },
+        rhs.count());
+  }
+  reportArithmetic(rows * depth * columns, ms,
+                   qfuse_measure_peak_of(name.c_str(), options.threads));
 }
 
 void attention(int64_t length, int64_t size, bool causal) {
@@ -245,7 +338,29 @@ void transpose(const std::string &op, const Shape &shape, const Shape &order) {
                [&] { return kernel(context, site, input, scale, zero, out); });
 }
 
+void runQuantizedCases() {
+  for (int64_t rows : {1, 16, 128, 512})
+    for (int64_t width : {384, 768}) {
+      quantizedMatMul(rows, width, 4 * width);
+      quantizedMatMul(rows, 4 * width, width);
+    }
+  quantizedConv(224, 3, 64, 7, 2);
+  for (int64_t side = 56, width = 64; side >= 7; side /= 2, width *= 2) {
+    quantizedConv(side, width, width, 3);
+    quantizedConv(side, width, 4 * width, 1);
+    quantizedConv(side, 4 * width, width, 1);
+  }
+  quantizedConv(112, 16, 96, 1);
+  quantizedConv(56, 24, 144, 1);
+  quantizedConv(112, 96, 96, 3, 2, 96);
+  quantizedConv(56, 144, 144, 3, 1, 144);
+  quantizedConv(14, 576, 576, 3, 1, 576);
+}
+
 void runCases() {
+  for (int index = 0; const char *name = qfuse_microkernel_name(index); ++index)
+    microkernel(name);
+  runQuantizedCases();
   for (int64_t rows : {1, 5, 16, 128, 512})
     for (int64_t width : {384, 768}) {
       matmul(rows, width, 3 * width);
@@ -296,6 +411,8 @@ int main(int argc, char **argv) {
     std::string argument = argv[i];
     if (argument == "--onednn") {
       options.kernels = QFUSE_KERNELS_ONEDNN;
+    } else if (argument == "--own") {
+      options.kernels = QFUSE_KERNELS_OWN;
     } else if (argument == "--threads" && i + 1 < argc) {
       options.threads = std::atoi(argv[++i]);
     } else if (argument == "--ms" && i + 1 < argc) {
@@ -303,12 +420,15 @@ int main(int argc, char **argv) {
     } else if (argument[0] != '-') {
       words.push_back(argument);
     } else {
-      std::printf("usage: %s [--threads N] [--onednn] [--ms TIME] [WORD]...\n",
-                  argv[0]);
+      std::printf(
+          "usage: %s [--threads N] [--onednn | --own] [--ms TIME] [WORD]...\n",
+          argv[0]);
       return argument != "--help";
     }
   }
-  peak = qfuse_measure_peak(options.threads);
-  std::printf("%s, peak %.1f Gop/s\n", qfuse_isa(), peak);
+  f32Peak = qfuse_measure_peak_of("f32", options.threads);
+  int8Peak = qfuse_measure_peak_of("int8", options.threads);
+  std::printf("%s, peak %.1f Gop/s in f32 and %.1f in int8\n", qfuse_isa(),
+              f32Peak, int8Peak);
   runCases();
 }

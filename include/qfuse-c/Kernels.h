@@ -31,6 +31,9 @@
 //       record for each, which broadcasts with the scores: a float for scale,
 //       add and tanh, a boolean or any integer for keep, one i64 for causal and
 //       one float for round.
+//   microkernel=NAME
+//       For products and convolutions: runs on that row of the table, in place
+//       of the fastest. It is meant for tests and benchmarks.
 //   nan_to_zero=FLAG
 //       NaN probabilities become 0.
 //   masked_to_zero=FLAG
@@ -46,6 +49,16 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/// The names of the microkernels that this processor can run, the fastest of
+/// each arithmetic first; NULL past the last. Each starts with its arithmetic:
+/// "f32", "bf16" or "int8".
+QFUSE_RUNTIME_API const char *qfuse_microkernel_name(int32_t index);
+
+/// As qfuse_measure_peak, for the instructions of the first microkernel whose
+/// name starts with `prefix`; 0 if there is none.
+QFUSE_RUNTIME_API double qfuse_measure_peak_of(const char *prefix,
+                                               int32_t threads);
 
 /// out = activation(lhs · rhs + bias + residual), on floats.
 /// Keys: activation.

@@ -1,5 +1,4 @@
-# libQFuseRuntime.so links oneDNN and no LLVM. A folder with a CMakeLists.txt of
-# its own adds to it with target_sources() and qfuse_add_isa_sources().
+# libQFuseRuntime.so links oneDNN and no LLVM.
 
 option(QFUSE_SANITIZE_RUNTIME "Build the runtime with ASan and UBSan" OFF)
 
@@ -19,28 +18,64 @@ function(qfuse_use_runtime_internals target)
   endif()
 endfunction()
 
-# qfuse_add_isa_sources(<name> <source>...)
-# Compiles sources once for each instruction set, with QFUSE_ISA defined as the
-# namespace to put them in: portable, and on x86-64 also avx2 and avx512.
-function(qfuse_add_isa_sources name)
-  set(isas portable)
-  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-    list(APPEND isas avx2 avx512)
-  endif()
-  set(avx2_flags -mavx2 -mfma)
-  set(avx512_flags -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  foreach(isa ${isas})
-    add_library(${name}-${isa} OBJECT ${ARGN})
-    target_compile_options(${name}-${isa} PRIVATE -O3 ${${isa}_flags})
-    target_compile_definitions(${name}-${isa} PRIVATE QFUSE_ISA=${isa})
-    qfuse_use_runtime_internals(${name}-${isa})
-    target_sources(QFuseRuntime PRIVATE $<TARGET_OBJECTS:${name}-${isa}>)
-  endforeach()
+# qfuse_add_isa_objects(<name> <namespace> SOURCES <source>... FLAGS <flag>...)
+# Compiles sources of Microkernels/ for one instruction set.
+function(qfuse_add_isa_objects name namespace)
+  cmake_parse_arguments(ARG "" "" "SOURCES;FLAGS" ${ARGN})
+  list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/lib/Runtime/Microkernels/)
+  add_library(${name} OBJECT ${ARG_SOURCES})
+  target_compile_options(${name} PRIVATE -O3 ${ARG_FLAGS})
+  target_compile_definitions(${name} PRIVATE QFUSE_ISA=${namespace})
+  qfuse_use_runtime_internals(${name})
+  # A fused multiply-add in an integer epilogue would make results differ
+  # between instruction sets.
+  list(FILTER ARG_SOURCES INCLUDE REGEX "Bytes|Corrected|Finish|Vnni|Widened")
+  set_source_files_properties(${ARG_SOURCES} PROPERTIES
+    COMPILE_OPTIONS -ffp-contract=off)
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS
-  Core/*.cpp Operands/*.cpp OneDNN/*.cpp Kernels/*.cpp)
-add_library(QFuseRuntime SHARED ${sources})
+# The sources that every instruction set has. The tests emulate some too.
+set(QFUSE_SIMD_SOURCES
+  Simd/Bytes.cpp
+  Simd/Elementwise.cpp
+  Simd/Finish.cpp
+  Simd/IntegerWinograd.cpp
+  Simd/Matrices.cpp
+  Simd/Packing.cpp
+  Simd/ProductF32.cpp
+  Simd/ProductWidened.cpp
+  Simd/Rows.cpp
+  Simd/Table.cpp
+  Simd/Transpose.cpp
+  Simd/Windows.cpp
+  Simd/Winograd.cpp
+  CACHE INTERNAL "")
+
+qfuse_add_isa_objects(QFuseRuntime-portable portable SOURCES ${QFUSE_SIMD_SOURCES})
+set(parts portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # VNNI and bf16 are written in assembly, and so need no flags of their own.
+  qfuse_add_isa_objects(QFuseRuntime-avx2 avx2 FLAGS -mavx2 -mfma
+    SOURCES ${QFUSE_SIMD_SOURCES} Avx2/CorrectedPacking.cpp Avx2/CorrectedProduct.cpp)
+  qfuse_add_isa_objects(QFuseRuntime-avx2-vnni avx2 FLAGS -mavx2 -mfma
+    SOURCES Simd/ProductVnni.cpp)
+  qfuse_add_isa_objects(QFuseRuntime-avx512 avx512
+    FLAGS -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+    SOURCES ${QFUSE_SIMD_SOURCES} Simd/ProductBF16.cpp Simd/ProductVnni.cpp)
+  list(APPEND parts avx2 avx2-vnni avx512)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS Core/*.cpp Microkernels/*.cpp Operands/*.cpp
+  OneDNN/*.cpp Kernels/*.cpp Kernels/Quantized/*.cpp)
+list(FILTER sources EXCLUDE REGEX "Core/Cpuid.cpp$")
+add_library(QFuseRuntime-common OBJECT ${sources})
+target_compile_options(QFuseRuntime-common PRIVATE -O2)
+qfuse_use_runtime_internals(QFuseRuntime-common)
+target_link_libraries(QFuseRuntime-common PRIVATE DNNL::dnnl)
+
+list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:QFuseRuntime-\\0>")
+add_library(QFuseRuntime SHARED Core/Cpuid.cpp
+  $<TARGET_OBJECTS:QFuseRuntime-common> ${parts})
 target_compile_options(QFuseRuntime PRIVATE -O2)
 qfuse_use_runtime_internals(QFuseRuntime)
 target_include_directories(QFuseRuntime INTERFACE
@@ -56,8 +91,5 @@ target_link_options(QFuseRuntime PRIVATE LINKER:-z,nodelete
 target_link_options(QFuseRuntime INTERFACE
   $<BUILD_INTERFACE:LINKER:--allow-shlib-undefined>)
 set_property(GLOBAL APPEND PROPERTY QFUSE_TEST_DEPENDENCIES QFuseRuntime)
-
-file(GLOB simd_sources CONFIGURE_DEPENDS Simd/*.cpp)
-qfuse_add_isa_sources(QFuseSimd ${simd_sources})
 
 qfuse_add_subdirectories()

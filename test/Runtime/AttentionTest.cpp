@@ -107,6 +107,9 @@ struct Steps {
 static void checkAttention(Runtime &runtime, const Tensor &query,
                            const Tensor &key, const Tensor &value,
                            const Steps &steps, const Tensor &out) {
+  // Products in bf16 round the probabilities too.
+  bool rounds = query.dtype == QFUSE_BF16 && key.dtype == QFUSE_BF16 &&
+                value.dtype == QFUSE_BF16;
   runtime.run(qfuse_attention, "attention" + steps.keys(), query, key, value,
               steps.operands().data(), out);
   int last = out.shape.size() - 1;
@@ -126,14 +129,17 @@ static void checkAttention(Runtime &runtime, const Tensor &query,
       sum += query[q] * key[k];
     return sum;
   });
-  runtime.check(out, [&](Shape p) {
-    Shape v = headOf(value, p);
-    double sum = 0;
-    for (p[last] = v[last - 1] = 0; p[last] < scores[last];
-         v[last - 1] = ++p[last])
-      sum += probabilities[p] * value[v];
-    return sum;
-  });
+  runtime.check(
+      out,
+      [&](Shape p) {
+        Shape v = headOf(value, p);
+        double sum = 0;
+        for (p[last] = v[last - 1] = 0; p[last] < scores[last];
+             v[last - 1] = ++p[last])
+          sum += probabilities[p] * value[v];
+        return sum;
+      },
+      rounds ? 1.0 / 256 : 2e-5);
 }
 
 TEST(Attention, OnAnyShapesAndSteps) {
@@ -155,6 +161,22 @@ TEST(Attention, OnAnyShapesAndSteps) {
         Steps::random(batch + Shape{queries, keys}),
         Tensor::strided(batch + Shape{queries, size}, type()));
   }
+}
+
+TEST(Attention, InBF16) {
+  Runtime runtime(2);
+  for (int round = 0; round < 30; ++round) {
+    int64_t queries = pick({5, 13, 55}), keys = pick({1, 37, 64, 131});
+    int64_t depth = pick({2, 8, 20}), size = pick({1, 32, 67});
+    checkAttention(
+        runtime, Tensor::strided({2, queries, depth}, QFUSE_BF16),
+        Tensor::strided({2, keys, depth}, QFUSE_BF16),
+        Tensor::strided({2, keys, size}, QFUSE_BF16),
+        Steps::random({2, queries, keys}),
+        Tensor::strided({2, queries, size}, pick({QFUSE_BF16, QFUSE_F32})));
+  }
+  EXPECT_EQ(runtime.ran("attention:bf16"),
+            !usingOneDNN() && !microkernels({"bf16"}).empty());
 }
 
 TEST(Attention, AcrossBlocks) {

@@ -17,6 +17,16 @@ static int32_t kernels = QFUSE_KERNELS_AUTO;
 
 bool test::usingOneDNN() { return kernels == QFUSE_KERNELS_ONEDNN; }
 
+std::vector<std::string>
+test::microkernels(std::initializer_list<const char *> prefixes) {
+  std::vector<std::string> names;
+  for (int index = 0; const char *name = qfuse_microkernel_name(index); ++index)
+    for (const char *prefix : prefixes)
+      if (std::string_view(name).find(prefix) == 0)
+        names.emplace_back(name);
+  return names;
+}
+
 int64_t test::randomInt(int64_t low, int64_t high) {
   randomState = randomState * 6364136223846793005u + 1442695040888963407u;
   return low + (randomState >> 33) % (high - low + 1);

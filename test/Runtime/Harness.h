@@ -118,6 +118,10 @@ private:
 /// Whether the driver was told to test oneDNN's kernels.
 bool usingOneDNN();
 
+/// The names of this processor's microkernels that start with one of these.
+std::vector<std::string>
+microkernels(std::initializer_list<const char *> prefixes);
+
 /// A spec's key and the function that it names.
 struct Activation {
   std::string key;

@@ -46,8 +46,8 @@ TEST(Lifetime, NewLengthsRepackNothing) {
 
 TEST(Lifetime, CachesAreBounded) {
   Runtime runtime;
-  Tensor matrix({2, 600});
-  for (int64_t length = 1; length <= 600; ++length) {
+  Tensor matrix({2, 60});
+  for (int64_t length = 1; length <= 60; ++length) {
     Tensor row({1, length});
     runtime.run(qfuse_layer_norm, "layer_norm epsilon=1", row, Tensor(),
                 Tensor(), row);
@@ -55,8 +55,9 @@ TEST(Lifetime, CachesAreBounded) {
     if (length < 40)
       multiply(runtime, 1, matrix);
   }
-  EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CACHED) ==
-              (usingOneDNN() ? 512 : 0));
+  // Each of the two call sites keeps those that it used last.
+  EXPECT_EQ(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CACHED),
+            usingOneDNN() ? 32 : 0);
   EXPECT_TRUE(runtime.counter(QFUSE_COUNTER_WEIGHTS_PACKED) < 10);
 }
 

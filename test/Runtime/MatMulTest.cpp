@@ -54,6 +54,18 @@ TEST(MatMul, AcrossBlocks) {
   }
 }
 
+// Large enough for oneDNN to use AMX where there is any.
+TEST(MatMul, InBF16) {
+  for (int round = 0; round < 4; ++round) {
+    Runtime runtime(2);
+    qfuse_dtype result = round % 2 ? QFUSE_BF16 : QFUSE_F32;
+    checkProduct(runtime, Tensor({70, 200}, QFUSE_BF16),
+                 Tensor({200, 83}, QFUSE_BF16).constant(), Tensor({83}),
+                 round < 2 ? Tensor() : Tensor({70, 83}, result),
+                 Tensor({70, 83}, result), round % 2 ? 1.0 / 256 : 2e-5);
+  }
+}
+
 TEST(MatMul, OverItsResidual) {
   Runtime runtime;
   constexpr int64_t depth = 4200;
@@ -75,7 +87,7 @@ TEST(MatMul, OfEmptyTensors) {
 
 TEST(MatMul, SaysHowItDidBF16) {
   Runtime runtime;
-  checkProduct(runtime, Tensor({3, 5}, QFUSE_BF16), Tensor({5, 4}, QFUSE_BF16),
+  checkProduct(runtime, Tensor({3, 6}, QFUSE_BF16), Tensor({6, 4}, QFUSE_BF16),
                Tensor(), Tensor(), Tensor({3, 4}, QFUSE_BF16));
   qfuse_kernel_record record = runtime.records().at(0);
   EXPECT_TRUE(record.arithmetic == std::string("bf16") ||

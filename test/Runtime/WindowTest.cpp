@@ -1,61 +1,8 @@
 //===- WindowTest.cpp - Tests of qfuse_conv and qfuse_pool ----------------===//
 
-#include "Harness.h"
+#include "Geometry.h"
 
 using namespace test;
-
-namespace {
-struct Geometry {
-  Shape input, window, strides, dilations, low, high;
-
-  static Geometry random() {
-    Geometry made;
-    int64_t rank = pick({1, 2, 2, 3});
-    for (int axis = 0; axis < rank; ++axis) {
-      made.window.push_back(randomInt(1, rank == 3 ? 2 : 4));
-      made.strides.push_back(pick({1, 1, 2, 3}));
-      made.dilations.push_back(pick({1, 1, 2}));
-      made.low.push_back(pick({0, 0, 1, 2}));
-      made.high.push_back(pick({0, 0, 1, 2}));
-      int64_t least = made.span(axis) - made.low[axis] - made.high[axis];
-      made.input.push_back(std::max<int64_t>(least, 1) +
-                           randomInt(0, 12 / rank / rank + 1));
-    }
-    return made;
-  }
-  static Geometry square(const Shape &input, int64_t side, int64_t padding) {
-    return {input,  {side, side},       {1, 1},
-            {1, 1}, {padding, padding}, {padding, padding}};
-  }
-
-  int64_t span(int axis) const {
-    return (window[axis] - 1) * dilations[axis] + 1;
-  }
-  Shape result(int64_t batch, int64_t channels) const {
-    Shape shape = {batch};
-    for (size_t i = 0; i < input.size(); ++i)
-      shape.push_back((input[i] + low[i] + high[i] - span(i)) / strides[i] + 1);
-    return shape + Shape{channels};
-  }
-  std::string keys() const {
-    return " strides=" + join(strides) + " dilations=" + join(dilations) +
-           " padding=" + join(low + high);
-  }
-  /// Calls `body(source, tap)` for the taps of a result that are not padding.
-  void forEachTap(Index at,
-                  const std::function<void(Shape &, Index)> &body) const {
-    Shape source = at;
-    forEachIndex(window, [&](Index tap) {
-      for (size_t i = 0; i < input.size(); ++i) {
-        source[1 + i] = at[1 + i] * strides[i] + tap[i] * dilations[i] - low[i];
-        if (source[1 + i] < 0 || source[1 + i] >= input[i])
-          return;
-      }
-      body(source, tap);
-    });
-  }
-};
-} // namespace
 
 static void checkConv(Runtime &runtime, const Geometry &geometry,
                       int64_t groups, const Tensor &input,
@@ -159,6 +106,44 @@ TEST(Conv, KeepsNaNWithinItsWindow) {
   input.set({0, 5, 6, 3}, NAN);
   checkConv(runtime, Geometry::square({14, 14}, 3, 1), 1, input,
             weights.constant(), {"", [](double x) { return x; }});
+}
+
+TEST(Conv, KeepsNaNThroughEveryActivation) {
+  // Depthwise, groups narrower than a vector, and one group.
+  for (Shape size : {Shape{8, 1, 1}, {4, 2, 2}, {1, 8, 8}})
+    for (const Activation &activation : activations()) {
+      Runtime runtime;
+      Tensor input({1, 5, 5, 8}), weights({size[0] * size[2], size[1], 3, 3});
+      input.set({0, 1, 1, 3}, NAN);
+      checkConv(runtime, Geometry::square({5, 5}, 3, 1), size[0], input,
+                weights.constant(), activation);
+    }
+}
+
+TEST(Conv, KeepsAHugePixelWithinItsWindow) {
+  for (int64_t side : {8, 16})
+    for (double huge : {1e5, 1e30}) {
+      Runtime runtime(2);
+      Tensor input({1, side, side, 16}), weights({16, 16, 3, 3});
+      input.set({0, 5, 6, 3}, huge);
+      // Another channel is as large throughout, but counts for little.
+      input.fill([&](Index at) { return input[at] * (at[3] == 7 ? huge : 1); });
+      weights.fill(
+          [&](Index at) { return weights[at] / (at[1] == 7 ? huge : 1); });
+      checkConv(runtime, Geometry::square({side, side}, 3, 1), 1, input,
+                weights.constant(), {"", [](double x) { return x; }}, 1e-4);
+    }
+}
+
+TEST(Pool, KeepsNaNAnywhereInItsWindow) {
+  for (int64_t place = 0; place < 3; ++place) {
+    Runtime runtime;
+    Tensor input({1, 3, 19}), out({1, 1, 19});
+    input.fill(
+        [&](Index at) { return at[1] == place && at[2] % 2 ? NAN : at[1]; });
+    runtime.run(qfuse_pool, "pool kind=max window=3", input, out);
+    runtime.check(out, [](Index at) { return at[2] % 2 ? NAN : 2; }, 0);
+  }
 }
 
 TEST(Pool, OnAnyGeometry) {

@@ -224,6 +224,7 @@ func.func @main(%x: !x) -> (!rows, !rows, !y, !x, !x, tensor<1x2x1xT>) {
 @pytest.mark.parametrize(
     ("dtype", "mode", "op", "larger", "smaller"),
     [
+        (F32, "PROPAGATE", "maximumf", np.maximum, np.minimum),
         (F64, "PROPAGATE", "maximumf", np.maximum, np.minimum),
         (F32, "IGNORE", "maxnumf", np.fmax, np.fmin),
     ],

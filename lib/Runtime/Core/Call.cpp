@@ -23,6 +23,14 @@ void *Call::allocateBytes(int64_t size) {
   return block = context.allocate(size);
 }
 
+void Call::release(void *block) {
+  auto found = std::find(temporaries.begin(), temporaries.end(), block);
+  if (found == temporaries.end())
+    return;
+  context.arena.free(block);
+  temporaries.erase(found);
+}
+
 View Call::temporary(qfuse_dtype dtype, const Dims &extents) {
   View view = View::dense(nullptr, dtype, extents);
   view.data = allocateBytes(view.bytes());

@@ -23,6 +23,9 @@ public:
     return options().kernels == QFUSE_KERNELS_ONEDNN;
   }
 
+  /// Tells call sites apart.
+  const void *site() const { return &plan; }
+
   template <typename T>
   const T &attributes() {
     return plan.attributes<T>();
@@ -40,6 +43,8 @@ public:
   T *allocate(int64_t count) {
     return static_cast<T *>(allocateBytes(checkedProduct({count, sizeof(T)})));
   }
+  /// Gives such memory back early. Null is ignored.
+  void release(void *block);
   View temporary(qfuse_dtype dtype, const Dims &extents);
 
   /// `source` in the form that `fill` writes: made once for the model if it is

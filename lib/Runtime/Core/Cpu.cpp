@@ -1,39 +1,29 @@
-//===- Cpu.cpp - The processor's instruction set and caches ---------------===//
+//===- Cpu.cpp - The processor's features and caches ----------------------===//
 
 #include "Core/Cpu.h"
 #include "qfuse-c/Runtime.h"
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
+#include <strings.h>
 #include <unistd.h>
 
 using namespace qfuse::rt;
 
-static const char *nameOf(Isa isa) {
-  return isa == Isa::Avx512 ? "avx512" : isa == Isa::Avx2 ? "avx2" : "portable";
-}
-
-static Isa detectIsa() {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-    return Isa::Portable;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-    return Isa::Avx512;
-  return Isa::Avx2;
-#else
-  return Isa::Portable;
-#endif
-}
-
-static Isa chooseIsa() {
-  Isa best = detectIsa();
+static Features allowedFeatures() {
+  using namespace feature;
+  static constexpr std::pair<const char *, Features> limits[] = {
+      {"portable", 0},
+      {"avx2", Avx2},
+      {"avx2_vnni", Avx2 | AvxVnni},
+      {"avx512", Avx2 | Avx512},
+      {"avx512_vnni", Avx2 | Avx512 | Avx512Vnni},
+      {"avx512_bf16", Avx2 | Avx512 | Avx512Vnni | Avx512BF16}};
   if (const char *limit = std::getenv("QFUSE_MAX_ISA"))
-    for (Isa isa : {Isa::Portable, Isa::Avx2})
-      if (!std::strcmp(limit, nameOf(isa)))
-        return std::min(best, isa);
-  return best;
+    for (auto [name, features] : limits)
+      if (!strcasecmp(limit, name))
+        return features;
+  return ~Features();
 }
 
 static int64_t cacheSize(int name, int64_t typical) {
@@ -42,11 +32,15 @@ static int64_t cacheSize(int name, int64_t typical) {
 }
 
 const Cpu &qfuse::rt::cpu() {
-  static const Cpu detected = {chooseIsa(),
+  static const Cpu detected = {detectFeatures() & allowedFeatures(),
                                cacheSize(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
                                cacheSize(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
                                cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};
   return detected;
 }
 
-const char *qfuse_isa(void) { return nameOf(cpu().isa); }
+const char *qfuse_isa(void) {
+  return cpu().has(feature::Avx512) ? "avx512"
+         : cpu().has(feature::Avx2) ? "avx2"
+                                    : "portable";
+}

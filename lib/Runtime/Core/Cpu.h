@@ -1,4 +1,4 @@
-//===- Cpu.h - The processor's instruction set and caches -------*- C++ -*-===//
+//===- Cpu.h - The processor's features and caches --------------*- C++ -*-===//
 
 #ifndef QFUSE_RUNTIME_CORE_CPU_H
 #define QFUSE_RUNTIME_CORE_CPU_H
@@ -7,12 +7,30 @@
 
 namespace qfuse::rt {
 
-enum class Isa { Portable, Avx2, Avx512 };
+/// Features are bits and not levels: Alder Lake has VNNI without AVX-512, and
+/// Zen 4 has bf16 without AMX.
+using Features = uint32_t;
+namespace feature {
+enum : Features {
+  /// Includes FMA.
+  Avx2 = 1 << 0,
+  AvxVnni = 1 << 1,
+  /// Includes BW, DQ and VL.
+  Avx512 = 1 << 2,
+  Avx512Vnni = 1 << 3,
+  Avx512BF16 = 1 << 4,
+  Amx = 1 << 5
+};
+} // namespace feature
+
+/// What the processor itself reports.
+Features detectFeatures();
 
 struct Cpu {
-  /// The best that the processor has and QFUSE_MAX_ISA allows. Avx2 includes
-  /// FMA; Avx512 includes BW, DQ and VL.
-  Isa isa;
+  bool has(Features wanted) const { return (features & wanted) == wanted; }
+
+  /// Those that the processor has and QFUSE_MAX_ISA allows.
+  Features features;
   /// Bytes of data cache, for one core.
   int64_t level1, level2;
   /// Bytes of the cache that cores share.

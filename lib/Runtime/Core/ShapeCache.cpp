@@ -3,34 +3,47 @@
 #include "Core/ShapeCache.h"
 #include "Core/Threads.h"
 
+#include <algorithm>
+
 using namespace qfuse::rt;
 
-ShapeCache::Object ShapeCache::find(const std::string &key) {
+ShapeCache::Object ShapeCache::use(const void *site, const std::string &key,
+                                   Object made) {
+  // Declared first, so that it is destroyed after the lock is released.
+  Object evicted;
   auto lock = lockState();
-  auto found = index.find(key);
-  if (found == index.end())
+  auto &recent = used[site];
+  recent.reserve(shapesPerSite + 1);
+  auto found = made ? entries.emplace(key, Entry{std::move(made)}).first
+                    : entries.find(key);
+  if (found == entries.end())
     return nullptr;
-  entries.splice(entries.begin(), entries, found->second);
-  return found->second->second;
-}
-
-ShapeCache::Object ShapeCache::get(const std::string &key,
-                                   FunctionRef<Object()> make) {
-  if (Object object = find(key))
-    return object;
-  auto preparing = lockPreparation();
-  if (Object object = find(key))
-    return object;
-  Entries made = {{key, make()}}, evicted;
-  ++counters[QFUSE_COUNTER_PRIMITIVES_CREATED];
-
-  auto lock = lockState();
-  index.emplace(made.front().first, made.begin());
-  entries.splice(entries.begin(), made);
-  if (entries.size() > capacity) {
-    index.erase(entries.back().first);
-    evicted.splice(evicted.end(), entries, std::prev(entries.end()));
+  if (auto at = std::find(recent.begin(), recent.end(), &*found);
+      at != recent.end())
+    recent.erase(at);
+  else
+    ++found->second.sites;
+  recent.push_back(&*found);
+  if (recent.size() > shapesPerSite) {
+    auto &[oldKey, old] = *recent.front();
+    recent.erase(recent.begin());
+    if (!--old.sites) {
+      evicted = std::move(old.object);
+      entries.erase(entries.find(oldKey));
+    }
   }
   counters[QFUSE_COUNTER_PRIMITIVES_CACHED] = entries.size();
-  return entries.front().second;
+  return found->second.object;
+}
+
+ShapeCache::Object ShapeCache::get(const void *site, const std::string &key,
+                                   FunctionRef<Object()> make) {
+  if (Object object = use(site, key, nullptr))
+    return object;
+  auto preparing = lockPreparation();
+  if (Object object = use(site, key, nullptr))
+    return object;
+  Object made = make();
+  ++counters[QFUSE_COUNTER_PRIMITIVES_CREATED];
+  return use(site, key, std::move(made));
 }

@@ -6,32 +6,41 @@
 #include "Core/Counters.h"
 #include "Core/Support.h"
 
-#include <list>
 #include <memory>
 #include <unordered_map>
+#include <vector>
 
 namespace qfuse::rt {
 
-/// Keeps the most recently used primitives of a model. Call sites with equal
-/// keys share one.
+/// Keeps the primitives that each call site of a model used last, so that
+/// memory follows the model's size and not the number of shapes that it has
+/// seen. Call sites with equal keys share one.
 class ShapeCache {
 public:
-  static constexpr size_t capacity = 512;
+  static constexpr size_t shapesPerSite = 16;
   using Object = std::shared_ptr<const void>;
 
   explicit ShapeCache(Counters &counters) : counters(counters) {}
 
   /// `make` runs under the preparation lock, so it must not pack weights.
-  Object get(const std::string &key, FunctionRef<Object()> make);
+  Object get(const void *site, const std::string &key,
+             FunctionRef<Object()> make);
 
 private:
-  Object find(const std::string &key);
+  struct Entry {
+    Object object;
+    int64_t sites = 0;
+  };
+  using Entries = std::unordered_map<std::string, Entry>;
 
-  using Entries = std::list<std::pair<std::string, Object>>;
+  /// Marks the entry of `key` as the last that `site` used, after making it
+  /// from `made` if there is none. Null if there is neither.
+  Object use(const void *site, const std::string &key, Object made);
+
   Counters &counters;
-  /// The most recently used comes first.
   Entries entries;
-  std::unordered_map<std::string_view, Entries::iterator> index;
+  /// The most recently used comes last.
+  std::unordered_map<const void *, std::vector<Entries::value_type *>> used;
 };
 
 } // namespace qfuse::rt

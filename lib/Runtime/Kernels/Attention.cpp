@@ -8,8 +8,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Core/Cpu.h"
-#include "Kernels/Gemm.h"
 #include "Kernels/Scores.h"
 #include "OneDNN/Kernels.h"
 #include "Operands/Staging.h"
@@ -33,8 +31,8 @@ enum class Method {
 
 /// The keys and values of one head.
 struct Head {
-  const float *key = nullptr, *value = nullptr;
-  float *packedKey = nullptr, *packedValue = nullptr;
+  const char *key = nullptr, *value = nullptr;
+  Word *packedKey = nullptr, *packedValue = nullptr;
   /// Whether the values are so moderate that their sum cannot overflow before
   /// it is normalized, and that those with probability 0 add nothing.
   bool moderate = false;
@@ -43,41 +41,51 @@ struct Head {
 };
 
 /// All views are [..., heads, rows, columns] and have Layout::Rows, except that
-/// the packed method takes keys and values with any strides.
+/// the packed method takes keys and values with any strides. The operands have
+/// the microkernel's type, and the result has that or is f32.
 class Attention {
 public:
-  Attention(Call &call, Method method, const View &query, const View &key,
-            const View &value, const View &out, Scores &scores)
-      : call(call), method(method), query(query), key(key), value(value),
-        out(out), scores(scores),
+  Attention(Call &call, Method method, const Microkernel &kernel,
+            const View &query, const View &key, const View &value,
+            const View &out, Scores &scores)
+      : call(call), method(method), kernel(kernel), query(query), key(key),
+        value(value), out(out), scores(scores),
         boundsScores(scores.surveyMasks(call) && method == Method::Packed) {}
   void run();
 
 private:
   static constexpr int64_t mostQueries = 8 * stripRows, mostLanes = 16;
 
-  const float *matrixOf(const View &view, int64_t matrix) const {
-    return view.as<float>() + headOffset(view, out, matrix);
+  const char *matrixOf(const View &view, int64_t matrix) const {
+    return view.as<char>() + headOffset(view, out, matrix) * size;
+  }
+  float largestAmong(const void *words, int64_t count) const {
+    return (isBF16 ? simd.largestMagnitudeOfPairs : simd.largestMagnitude)(
+        static_cast<const float *>(words), count);
   }
   void load(Head &head, int64_t matrix) const;
-  void scoreKeys(const Head &head, const float *from, int64_t rows,
-                 KeySpans &spans, float *buffer, float *largest) const;
-  void weighValues(const Head &head, const float *buffer, int64_t rows,
-                   int64_t live, const float *factors, float *to) const;
+  void scoreKeys(const Head &head, const char *from, int64_t rows,
+                 KeyRanges &ranges, float *buffer, float *largest) const;
+  void weighValues(const Head &head, float *buffer, int64_t rows, int64_t live,
+                   const float *factors, char *to) const;
   void attend(const Head &head, int64_t matrix, int64_t block,
               float *buffer) const;
 
   Call &call;
   Method method;
+  const Microkernel &kernel;
   const View &query, &key, &value, &out;
   const Scores &scores;
   bool boundsScores;
   const Routines &simd = routines();
+  const bool isBF16 = kernel.operands == Operands::BF16;
+  const int64_t size = query.elementSize(), width = kernel.panelWidth;
   int axes = out.rank() - 2;
   int64_t queries = out.extents[-2], keys = key.extents[-2];
   int64_t depth = key.extents[-1], valueSize = value.extents[-1];
+  int64_t depthWords = kernel.wordsOf(depth), keyWords = kernel.wordsOf(keys);
   /// An odd number of cache lines keeps rows out of each other's sets.
-  int64_t pitch = roundUp(keys, std::max<int64_t>(simd.panelWidth, 32)) + 16;
+  int64_t pitch = roundUp(keys, std::max<int64_t>(width, 32)) + 16;
   int64_t height = std::clamp<int64_t>(
       cpu().level2 / 2 / (pitch * sizeof(float)) / stripRows * stripRows,
       2 * stripRows, mostQueries);
@@ -96,70 +104,72 @@ int64_t qfuse::rt::headOffset(const View &view, const View &out,
 }
 
 /// Prefetches some rows of the matrix of `view` that starts at `data`.
-static void prefetchRows(const View &view, const float *data, int64_t first,
+static void prefetchRows(const View &view, const char *data, int64_t first,
                          int64_t count) {
   if (!view.hasDenseRows())
     return;
+  int64_t size = view.elementSize();
   for (int64_t row = first; row < first + count; ++row)
-    for (int64_t column = 0; column < view.extents[-1]; column += 16)
-      __builtin_prefetch(data + row * view.strides[-2] + column, 0, 2);
+    for (int64_t at = 0; at < view.extents[-1] * size; at += 64)
+      __builtin_prefetch(data + row * view.strides[-2] * size + at, 0, 2);
 }
 
 void Attention::load(Head &head, int64_t matrix) const {
-  const float *keyData = matrixOf(key, matrix),
-              *valueData = matrixOf(value, matrix);
+  const char *keyData = matrixOf(key, matrix),
+             *valueData = matrixOf(value, matrix);
   bool newKey = std::exchange(head.key, keyData) != keyData;
   bool newValue = std::exchange(head.value, valueData) != valueData;
   if (method != Method::Packed)
     return;
   // Heads lie in short runs within wider rows, so each piece is fetched while
   // the one before it is packed.
-  auto fetch = [&](const View &view, const float *data, int64_t first) {
+  auto fetch = [&](const View &view, const char *data, int64_t first) {
     if (first < keys)
-      prefetchRows(view, data, first, std::min(simd.panelWidth, keys - first));
+      prefetchRows(view, data, first, std::min(width, keys - first));
   };
-  for (int64_t first = 0; first < keys; first += simd.panelWidth) {
-    int64_t count = std::min(simd.panelWidth, keys - first);
+  for (int64_t first = 0; first < keys; first += width) {
+    int64_t count = std::min(width, keys - first);
     if (newKey && depth) {
       fetch(key, keyData, first + count);
-      simd.packPanels(keyData + first * key.strides[-2], key.strides[-1],
-                      key.strides[-2], depth, count,
-                      head.packedKey + first * depth, depth * simd.panelWidth);
+      kernel.pack({keyData + first * key.strides[-2] * size, depth, count,
+                   key.strides[-1], key.strides[-2]},
+                  head.packedKey + first * depthWords, depthWords * width,
+                  nullptr);
     }
     if (newValue) {
       fetch(value, valueData, first + count);
-      simd.packPanels(valueData + first * value.strides[-2], value.strides[-2],
-                      value.strides[-1], count, valueSize,
-                      head.packedValue + first * simd.panelWidth,
-                      keys * simd.panelWidth);
+      kernel.pack({valueData + first * value.strides[-2] * size, count,
+                   valueSize, value.strides[-2], value.strides[-1]},
+                  head.packedValue + kernel.wordsOf(first) * width,
+                  keyWords * width, nullptr);
     }
   }
   if (newKey && boundsScores)
     head.largestKey =
-        simd.largestMagnitude(head.packedKey, packedSize(depth, keys));
+        largestAmong(head.packedKey, kernel.packedSize(depth, keys));
   if (newValue) {
     constexpr float limit = 1e25f;
-    head.moderate = simd.largestMagnitude(head.packedValue,
-                                          packedSize(keys, valueSize)) < limit;
+    head.moderate = largestAmong(head.packedValue,
+                                 kernel.packedSize(keys, valueSize)) < limit;
   }
 }
 
-/// Leaves in `spans` the plain keys that it has scaled, as
+/// Leaves in `ranges` the plain keys that it has scaled, as
 /// Scores::exponentiate() wants them.
-void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
-                          KeySpans &spans, float *buffer,
+void Attention::scoreKeys(const Head &head, const char *from, int64_t rows,
+                          KeyRanges &ranges, float *buffer,
                           float *largest) const {
-  int64_t stride = query.strides[-2], visible = spans.visible;
-  spans.plain = method == Method::Packed
-                    ? spans.plain / simd.panelWidth * simd.panelWidth
-                    : 0;
+  int64_t stride = query.strides[-2], visible = ranges.visible;
+  ranges.plain = method == Method::Packed ? ranges.plain / width * width : 0;
+  auto *queryFloats = reinterpret_cast<const float *>(from);
+  auto *keyFloats = reinterpret_cast<const float *>(head.key);
   if (method == Method::OneDNN)
-    return onednn::gemm(rows, visible, depth, from, stride, head.key,
+    return onednn::gemm(rows, visible, depth, queryFloats, stride, keyFloats,
                         key.strides[-2], /*transposed=*/true, buffer, pitch);
   if (method == Method::Direct) {
     for (int64_t r = 0; r < rows; ++r)
-      simd.dotRows(from + r * stride, head.key, key.strides[-2], visible, depth,
-                   buffer + r * pitch);
+      simd.dotRows(queryFloats + r * stride, keyFloats, key.strides[-2],
+                   visible, depth, buffer + r * pitch);
     return;
   }
   float factors[mostQueries];
@@ -167,62 +177,72 @@ void Attention::scoreKeys(const Head &head, const float *from, int64_t rows,
   simd.fill(largest, rows * simd.lanes, -INFINITY);
   Block block = {};
   block.rows = rows;
-  block.depth = depth;
-  block.left = from;
-  block.leftStride = stride;
-  block.panelStride = depth * simd.panelWidth;
-  block.outStride = pitch;
+  block.depth = depthWords;
+  block.left = {from, stride * size};
+  block.panelStride = depthWords * width;
+  block.output.outStride = pitch;
   int64_t group =
-      roundUp(cpu().level1 / sizeof(float) / (depth + 1) + 1, simd.panelWidth);
+      roundUp(cpu().level1 / sizeof(Word) / (depthWords + 1) + 1, width);
   // Both the keys and the buffer are padded to whole panels.
-  visible = roundUp(visible, simd.panelWidth / 2);
+  visible = roundUp(visible, width / 2);
   for (int64_t first = 0; first < visible; first += block.columns) {
-    bool plain = first < spans.plain;
-    block.columns = std::min(group, (plain ? spans.plain : visible) - first);
-    block.right = head.packedKey + first * depth;
+    bool plain = first < ranges.plain;
+    block.columns = std::min(group, (plain ? ranges.plain : visible) - first);
+    block.right = head.packedKey + first * depthWords;
     block.ahead = first + block.columns < visible
-                      ? block.right + block.columns * depth
+                      ? block.right + block.columns * depthWords
                       : nullptr;
-    block.out = buffer + first;
-    block.rowFactors = plain ? factors : nullptr;
-    block.largest = plain ? largest : nullptr;
-    simd.multiply(block);
+    block.output.out = buffer + first;
+    block.output.rowScales = plain ? factors : nullptr;
+    block.output.largest = plain ? largest : nullptr;
+    kernel.multiply(block);
   }
 }
 
 /// The packed method multiplies each row of the result by its factor, if any.
-void Attention::weighValues(const Head &head, const float *buffer, int64_t rows,
+void Attention::weighValues(const Head &head, float *buffer, int64_t rows,
                             int64_t live, const float *factors,
-                            float *to) const {
+                            char *to) const {
   int64_t stride = out.strides[-2];
+  auto *valueFloats = reinterpret_cast<const float *>(head.value);
+  auto *outFloats = reinterpret_cast<float *>(to);
   if (method == Method::OneDNN)
-    return onednn::gemm(rows, valueSize, live, buffer, pitch, head.value,
-                        value.strides[-2], /*transposed=*/false, to, stride);
+    return onednn::gemm(rows, valueSize, live, buffer, pitch, valueFloats,
+                        value.strides[-2], /*transposed=*/false, outFloats,
+                        stride);
   if (method == Method::Direct) {
     for (int64_t r = 0; r < rows; ++r)
-      simd.combineRows(buffer + r * pitch, head.value, value.strides[-2], live,
-                       valueSize, to + r * stride);
+      simd.combineRows(buffer + r * pitch, valueFloats, value.strides[-2], live,
+                       valueSize, outFloats + r * stride);
     return;
   }
-  constexpr int64_t deepest = 512;
-  int64_t slab =
-      live ? roundUp(divideUp(live, divideUp(live, deepest)), 16) : 1;
+  int64_t words = kernel.wordsOf(live), slice = std::max<int64_t>(words, 1);
+  if (isBF16) {
+    for (int64_t r = 0; live % 2 && r < rows; ++r)
+      buffer[r * pitch + live] = 0;
+    simd.narrowToBF16({buffer, buffer, rows, 2 * words, pitch, 2 * pitch});
+  } else if (words) {
+    // Slices stay in the cache, and of very many keys drift least if there are
+    // as many as each is long.
+    int64_t deepest = std::max<int64_t>(512, std::sqrt(words));
+    slice = roundUp(divideUp(words, divideUp(words, deepest)), 16);
+  }
   Block block = {};
-  block.leftStride = pitch;
   block.rows = rows;
   block.columns = valueSize;
-  block.panelStride = keys * simd.panelWidth;
-  block.out = to;
-  block.outStride = block.addendStride = stride;
-  for (int64_t first = 0; first == 0 || first < live; first += slab) {
-    block.depth = std::min(slab, live - first);
-    block.right = head.packedValue + first * simd.panelWidth;
-    block.ahead =
-        first + slab < live ? block.right + slab * simd.panelWidth : nullptr;
-    block.left = buffer + first;
-    block.rowFactors = block.ahead ? nullptr : factors;
-    simd.multiply(block);
-    block.addend = to;
+  block.panelStride = keyWords * width;
+  Output &output = block.output;
+  output.out = to;
+  output.outStride = output.addendStride = stride;
+  output.outElement = out.dtype == QFUSE_BF16 ? Element::BF16 : Element::F32;
+  for (int64_t first = 0; first == 0 || first < words; first += slice) {
+    block.depth = std::min(slice, words - first);
+    block.right = head.packedValue + first * width;
+    block.ahead = first + slice < words ? block.right + slice * width : nullptr;
+    block.left = {buffer + first, pitch * int64_t(sizeof(float))};
+    output.rowScales = block.ahead ? nullptr : factors;
+    kernel.multiply(block);
+    output.addend = to;
   }
 }
 
@@ -232,25 +252,27 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
   int64_t first = strips * block / blocks * stripRows;
   int64_t rows =
       std::min(strips * (block + 1) / blocks * stripRows, queries) - first;
-  const float *from =
-      matrixOf(query, matrix) + (depth ? first * query.strides[-2] : 0);
-  float *to =
-      out.as<float>() + out.offsetOf(matrix, axes) + first * out.strides[-2];
+  const char *from =
+      matrixOf(query, matrix) + (depth ? first * query.strides[-2] * size : 0);
+  char *to =
+      out.as<char>() + (out.offsetOf(matrix, axes) + first * out.strides[-2]) *
+                           out.elementSize();
 
   prefetchRows(query, from, 0, rows);
   double largestScore = INFINITY;
   if (boundsScores) {
     double queryBound = 0;
     for (int64_t r = 0; r < rows; ++r)
-      queryBound += simd.largestMagnitude(from + r * query.strides[-2], depth);
+      queryBound +=
+          largestAmong(from + r * query.strides[-2] * size, depthWords);
     largestScore = queryBound * head.largestKey * depth;
   }
-  KeySpans spans = scores.spansOf(matrix, first, rows, largestScore);
+  KeyRanges ranges = scores.rangesOf(matrix, first, rows, largestScore);
   alignas(64) float largest[mostQueries * mostLanes];
-  scoreKeys(head, from, rows, spans, buffer, largest);
+  scoreKeys(head, from, rows, ranges, buffer, largest);
   Exponentials results[mostQueries];
   prefetchRows(out, to, 0, rows);
-  scores.exponentiate(matrix, first, rows, buffer, pitch, results, spans,
+  scores.exponentiate(matrix, first, rows, buffer, pitch, results, ranges,
                       largest);
   if (!head.moderate) {
     for (int64_t r = 0; r < rows; ++r)
@@ -280,14 +302,14 @@ void Attention::run() {
   // Each thread packs the heads that it works on, unless that takes much
   // memory.
   bool packs = method == Method::Packed;
-  int64_t keySize = packs ? packedSize(depth, keys) : 0;
-  int64_t valuesSize = packs ? packedSize(keys, valueSize) : 0;
-  constexpr int64_t mostPackedFloats = 4 << 20;
-  bool shared = keySize + valuesSize > mostPackedFloats / threads;
+  int64_t keySize = packs ? kernel.packedSize(depth, keys) : 0;
+  int64_t valuesSize = packs ? kernel.packedSize(keys, valueSize) : 0;
+  constexpr int64_t mostPackedWords = 4 << 20;
+  bool shared = keySize + valuesSize > mostPackedWords / threads;
   PerThread<Head> heads(call, 1);
   for (int thread = 0; thread < (shared ? 1 : threads); ++thread)
-    *heads[thread] = {nullptr, nullptr, call.allocate<float>(keySize),
-                      call.allocate<float>(valuesSize)};
+    *heads[thread] = {nullptr, nullptr, call.allocate<Word>(keySize),
+                      call.allocate<Word>(valuesSize)};
   if (!shared)
     return parallelFor(
         threads, matrices * blocks, [&](int64_t task, int thread) {
@@ -362,25 +384,37 @@ qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
 
     constexpr int64_t fewQueries = 3;
     Method method = Method::Packed;
-    if (call.prefersOneDNN() && k.count())
+    if (call.prefersOneDNN() && k.count() && keys <= onednn::longestSum)
       method = Method::OneDNN;
     else if (!keys ||
              (queries <= fewQueries && k.hasDenseRows() && v.hasDenseRows()))
       method = Method::Direct;
     bool usesOneDNN = method == Method::OneDNN;
     bool backward = o.extents[-2] > 1 && o.strides[-2] < o.extents[-1];
+    // bf16 sums all the keys in one run, which could drift beyond this many.
+    constexpr int64_t mostKeysInBF16 = 1 << 18;
+    const Microkernel &kernel = chooseFloatMicrokernel(
+        call, nullptr,
+        method == Method::Packed && keys <= mostKeysInBF16 &&
+            allowsBF16(call, {&q, &k, &v}),
+        q.extents[-1]);
+    qfuse_dtype dtype = operandTypeOf(kernel);
     StagedResult result(call, o,
-                        usesOneDNN && backward ? Layout::Dense : Layout::Rows);
-    q = usesOneDNN ? stageForward(call, q) : stage(call, q, Layout::Rows);
+                        usesOneDNN && backward ? Layout::Dense : Layout::Rows,
+                        dtype == QFUSE_BF16 ? o.dtype : dtype);
+    q = usesOneDNN ? stageForward(call, q)
+                   : stage(call, q, Layout::Rows, dtype);
     for (View *view : {&k, &v})
       *view = usesOneDNN ? stageForward(call, *view)
-                         : stage(call, *view, Layout::Any);
+                         : stage(call, *view, Layout::Any, dtype);
 
-    Attention(call, method, q, k, v, result.view, scores).run();
+    Attention(call, method, kernel, q, k, v, result.view, scores).run();
     result.commit();
     if (usesOneDNN)
       call.choice.implementation = "onednn:sgemm";
+    else if (method == Method::Packed)
+      useMicrokernel(call, "attention", kernel);
     else
-      call.useOwn(method == Method::Packed ? "attention" : "decode_attention");
+      call.useOwn("decode_attention");
   });
 }

@@ -27,12 +27,13 @@ static void convolveDepthwise(Call &call, const Conv &conv,
   call.useOwn("depthwise");
 }
 
-static void convolve(Call &call, const Conv &conv, const Epilogue &epilogue) {
+static void convolve(Call &call, const Microkernel &kernel, const Conv &conv,
+                     const Epilogue &epilogue) {
   if (conv.isDepthwise())
     return convolveDepthwise(call, conv, epilogue);
-  bool winograd = suitsWinograd(conv);
-  if (!winograd || !convolveByWinograd(call, conv, epilogue))
-    convolveByGemm(call, conv, epilogue, /*sole=*/!winograd);
+  bool winograd = kernel.operands == Operands::F32 && suitsWinograd(conv);
+  if (!winograd || !convolveByWinograd(call, kernel, conv, epilogue))
+    convolveByGemm(call, kernel, conv, epilogue, /*sole=*/!winograd);
 }
 
 qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
@@ -45,25 +46,43 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
                             call.operand(weights, "weights"));
     conv.input.requireFloat();
     conv.weights.requireFloat();
-    qfuse_dtype arithmetic =
-        onednn::chooseArithmetic(call, conv.input, conv.weights);
+    View biases = call.optionalOperand(bias, "bias");
+    View addend = call.optionalOperand(residual, "residual");
+    View result = call.operand(out, "out");
+    int64_t depth = conv.window.taps() * conv.inChannels();
+    auto compute = [&](Layout layout, bool takesBF16,
+                       FunctionRef<bool(const Epilogue &)> algorithm) {
+      return withEpilogue(call,
+                          conv.window.resultExtents(conv.input.extents[0],
+                                                    conv.weights.extents[0]),
+                          biases, addend, result, attributes.activation, layout,
+                          takesBF16, [&](const Epilogue &epilogue) {
+                            call.operations =
+                                2.0 * epilogue.out.count() * depth;
+                            return algorithm(epilogue);
+                          });
+    };
+
+    bool bf16 = allowsBF16(call, {&conv.input, &conv.weights});
     // Such groups would leave most of our panels empty.
     bool narrow = conv.groups > 1 && !conv.isDepthwise() &&
                   conv.outChannels() < routines().lanes;
-    bool useOneDNN = conv.input.count() && (call.prefersOneDNN() ||
-                                            arithmetic == QFUSE_BF16 || narrow);
-    withEpilogue(
-        call,
-        conv.window.resultExtents(conv.input.extents[0],
-                                  conv.weights.extents[0]),
-        call.optionalOperand(bias, "bias"),
-        call.optionalOperand(residual, "residual"), call.operand(out, "out"),
-        attributes.activation, useOneDNN ? Layout::Dense : Layout::Matrix,
-        [&](const Epilogue &epilogue) {
-          call.operations = 2.0 * epilogue.out.count() * conv.window.taps() *
-                            conv.inChannels();
-          if (!useOneDNN || !onednn::conv(call, conv, epilogue, arithmetic))
-            convolve(call, conv, epilogue);
-        });
+    qfuse_dtype arithmetic =
+        attributes.microkernel || !conv.input.count()
+            ? 0
+            : onednn::chooseArithmetic(call, bf16, depth, narrow);
+    if (arithmetic && compute(Layout::Dense, arithmetic == QFUSE_BF16,
+                              [&](const Epilogue &epilogue) {
+                                return onednn::conv(call, conv, epilogue,
+                                                    arithmetic);
+                              }))
+      return;
+    const Microkernel &kernel = chooseFloatMicrokernel(
+        call, attributes.microkernel, bf16, conv.inChannels());
+    compute(Layout::Matrix, kernel.operands == Operands::BF16,
+            [&](const Epilogue &epilogue) {
+              convolve(call, kernel, conv, epilogue);
+              return true;
+            });
   });
 }

@@ -10,14 +10,16 @@ namespace qfuse::rt {
 // The epilogues of these have Layout::Matrix, and are not empty.
 
 /// A Gemm that reads the input in place. See packMatrices() for `sole`.
-void convolveByGemm(Call &call, const Conv &conv, const Epilogue &epilogue,
-                    bool sole);
+void convolveByGemm(Call &call, const Microkernel &kernel, const Conv &conv,
+                    const Epilogue &epilogue, bool sole);
 
 /// Whether the weights and attributes allow Winograd's algorithm.
 bool suitsWinograd(const Conv &conv);
 
 /// Does nothing and returns false if the Gemm is faster for this image size.
-bool convolveByWinograd(Call &call, const Conv &conv, const Epilogue &epilogue);
+/// The microkernel and the epilogue are f32.
+bool convolveByWinograd(Call &call, const Microkernel &kernel, const Conv &conv,
+                        const Epilogue &epilogue);
 
 } // namespace qfuse::rt
 

@@ -1,91 +1,112 @@
 //===- Gemm.cpp - Blocked products with packed weights --------------------===//
 
 #include "Kernels/Gemm.h"
-#include "Core/Cpu.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
 
 #include <algorithm>
 
 using namespace qfuse::rt;
 
-int64_t qfuse::rt::packedSize(int64_t depth, int64_t columns) {
-  return checkedProduct({depth, roundUp(columns, routines().panelWidth)});
-}
-
-const float *qfuse::rt::packMatrices(Call &call, const View &matrices,
-                                     int batchAxes, bool sole) {
+const Word *qfuse::rt::packMatrices(Call &call, const Microkernel &kernel,
+                                    const View &matrices, int batchAxes,
+                                    bool sole) {
   int axes = matrices.rank() - 2;
   int64_t batches = matrices.extents.product(0, batchAxes);
   int64_t taps = matrices.extents.product(batchAxes, axes);
   int64_t depth = matrices.extents[-2], columns = matrices.extents[-1];
-  int64_t size = packedSize(taps * depth, columns);
-  int64_t width = routines().panelWidth, panelStride = taps * depth * width;
+  int64_t size = kernel.packedSize(taps * depth, columns);
+  int64_t tapStride = kernel.wordsOf(depth) * kernel.panelWidth;
 
   auto fill = [&](void *packed) {
-    View source = stage(call, matrices, Layout::Any);
-    // A group's part of each row should span several cache lines.
+    View source = stage(call, matrices, Layout::Any, operandTypeOf(kernel));
+    // A group's part of each row should cover several cache lines.
     constexpr int64_t groupColumns = 128;
     int64_t groups = divideUp(columns, groupColumns);
     auto packGroups = [&](int64_t begin, int64_t end, int) {
       for (int64_t task = begin; task < end; ++task) {
         int64_t batch = task / groups, first = task % groups * groupColumns;
-        float *panels = static_cast<float *>(packed) + batch * size +
-                        first / width * panelStride;
-        for (int64_t tap = 0; tap < taps; ++tap)
-          routines().packPanels(source.as<float>() +
-                                    source.offsetOf(batch * taps + tap, axes) +
-                                    first * source.strides[-1],
-                                source.strides[-2], source.strides[-1], depth,
-                                std::min(groupColumns, columns - first),
-                                panels + tap * depth * width, panelStride);
+        Word *panels = static_cast<Word *>(packed) + batch * size +
+                       first / kernel.panelWidth * taps * tapStride;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          int64_t offset = source.offsetOf(batch * taps + tap, axes) +
+                           first * source.strides[-1];
+          kernel.pack({source.as<char>() + offset * source.elementSize(), depth,
+                       std::min(groupColumns, columns - first),
+                       source.strides[-2], source.strides[-1]},
+                      panels + tap * tapStride, taps * tapStride, nullptr);
+        }
       }
     };
     if (size)
       parallelRanges(call.threads(), batches * groups, size / groups,
                      packGroups);
   };
-  Packing packing = {"panels",
-                     checkedProduct({batches, size, sizeof(float)}),
+  Packing packing = {kernel.name,
+                     checkedProduct({batches, size, sizeof(Word)}),
                      sole,
                      {batchAxes}};
-  return static_cast<const float *>(call.packed(matrices, packing, fill));
+  return static_cast<const Word *>(call.packed(matrices, packing, fill));
 }
 
 namespace {
 
-/// Cuts a Gemm into tasks. A task multiplies a block of rows by a group of
-/// panels, in slabs of the depth that stay in the level 2 cache while the
-/// strips pass over them and fetch the next slab.
+/// Cuts a Gemm into tasks, each of which multiplies a block of rows by a group
+/// of panels. In f32 it also cuts the depth, into slices that stay in the level
+/// 2 cache while the strips pass over them and prefetch the next. Other results
+/// cannot hold a partial sum, and their words go further.
 class Schedule {
 public:
-  Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
-           const Gemm::Gather *gather);
+  Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate);
   void run();
 
 private:
   struct Task {
     int64_t batch, block, firstRow, rows, firstPanel, columns;
   };
+  /// What a thread keeps from one task to the next.
+  struct Workspace {
+    /// Tells which block of rows it holds.
+    int64_t held;
+    LeftRows left;
+    const void **pieces;
+    uint8_t *copy;
+    void *prepared;
+    Word *sums;
+    double *totals;
+  };
 
-  void chooseSlabs();
+  void chooseSlices();
   void chooseTasks();
   Task taskAt(int64_t index) const;
-  void gatherRows(const Task &task, const float **pieces) const;
-  void multiply(const Task &task, const Gemm::Operands &operands,
-                const float *const *pieces, const float *next) const;
+  Workspace allocateWorkspace() const;
+  void load(const Task &task, const void *left, Workspace &workspace) const;
+  void multiply(const Task &task, const Gemm::Product &product,
+                const Workspace &workspace, const Word *next) const;
+
+  /// So many slices are added up in f32, and those sums in f64.
+  static constexpr int64_t slicesPerTotal = longestPlainSum / 4;
 
   Call &call;
   const Gemm &gemm;
+  const Microkernel &kernel = gemm.kernel;
   Gemm::Locate locate;
-  const Gemm::Gather *gather;
-  const float *firstLeft = gather ? locate(0).left : nullptr;
-  int64_t width = routines().panelWidth;
+  const char *firstLeft =
+      gemm.listPieces ? static_cast<const char *>(locate(0).left) : nullptr;
+  const bool isF32 = kernel.operands == Operands::F32;
+  const bool isInteger = !isF32 && kernel.operands != Operands::BF16;
+  /// Whether a block of rows costs work before it can be multiplied.
+  const bool stagesRows = gemm.copyRows || gemm.preparesLeft;
+  const int64_t width = kernel.panelWidth, depth = kernel.wordsOf(gemm.depth);
   /// Groups start at multiples of this many columns. A lone strip reads several
-  /// panels at once.
-  int64_t unit = gemm.rows <= stripRows / 2 ? 4 * width : width;
-  int64_t units = divideUp(gemm.columns, unit);
-  int64_t panelStride = gemm.taps * gemm.depth * width;
-  int64_t slabTaps = 1, slabDepth = 1, blocks = 1, groups = 1;
+  /// panels at once, and a result in bytes should fill its cache lines.
+  const int64_t unit = std::max<int64_t>(
+      gemm.rows <= stripRows / 2 ? 4 * width : width, isInteger ? 64 : 0);
+  const int64_t units = divideUp(gemm.columns, unit);
+  const int64_t panelStride =
+      gemm.panelStride ? gemm.panelStride : gemm.taps * depth * width;
+  int64_t sliceTaps = gemm.taps, sliceDepth = std::max<int64_t>(depth, 1);
+  int64_t blocks = 1, groups = 1;
   /// Whether consecutive tasks share their rows, rather than their panels.
   bool byRows = false;
   int threads = 1;
@@ -93,38 +114,46 @@ private:
 
 } // namespace
 
-Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate,
-                   const Gemm::Gather *gather)
-    : call(call), gemm(gemm), locate(locate), gather(gather) {
-  chooseSlabs();
+Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate)
+    : call(call), gemm(gemm), locate(locate) {
+  if (isF32)
+    chooseSlices();
   chooseTasks();
 }
 
-void Schedule::chooseSlabs() {
-  int64_t deepest = cpu().level2 / 8 / (width * sizeof(float));
-  if (gemm.depth > deepest) {
-    slabDepth =
-        roundUp(divideUp(gemm.depth, divideUp(gemm.depth, deepest)), 16);
-  } else if (gemm.depth) {
-    slabDepth = gemm.depth;
-    slabTaps = divideUp(gemm.taps, divideUp(gemm.taps, deepest / gemm.depth));
+void Schedule::chooseSlices() {
+  int64_t deepest = std::min<int64_t>(cpu().level2 / 8 / (width * sizeof(Word)),
+                                      longestPlainSum);
+  if (depth > deepest) {
+    sliceTaps = 1;
+    sliceDepth = roundUp(divideUp(depth, divideUp(depth, deepest)), 16);
+  } else if (depth) {
+    sliceTaps = divideUp(gemm.taps, divideUp(gemm.taps, deepest / depth));
   }
 }
 
 void Schedule::chooseTasks() {
   // A few rows take as long as their weights take to arrive.
   double work = double(gemm.batches) * std::max<int64_t>(gemm.rows, 8) *
-                gemm.columns * (gemm.taps * gemm.depth + 8);
+                gemm.columns * (gemm.taps * depth + 8);
   constexpr double leastPerTask = 1 << 17;
   threads = work < 2 * leastPerTask ? 1 : call.threads();
 
-  int64_t unitBytes = slabTaps * slabDepth * unit * sizeof(float);
-  groups = divideUp(units, std::max<int64_t>(cpu().level2 / 4 / unitBytes, 1));
+  int64_t sliceBytes = sliceTaps * sliceDepth * sizeof(Word);
+  groups = divideUp(
+      units, std::max<int64_t>(cpu().level2 / 4 / (sliceBytes * unit), 1));
   // Threads that split the rows keep what they wrote for the next layer, but
   // each reads all the weights, which takes some strips to hide.
   bool tall = gemm.rows > gemm.columns;
-  byRows = tall || gemm.rows >= 8 * stripRows * threads;
-  blocks = divideUp(gemm.rows, (tall ? 16 : 32) * stripRows);
+  bool splitsRows =
+      tall || (!isInteger && gemm.rows >= 8 * stripRows * threads);
+  byRows = splitsRows || stagesRows;
+  int64_t height = tall ? blockRows / 2 : blockRows;
+  if (stagesRows)
+    height = std::clamp<int64_t>(cpu().level2 / 2 / sliceBytes / stripRows *
+                                     stripRows,
+                                 11 * stripRows, height);
+  blocks = divideUp(gemm.rows, height);
   if (threads == 1)
     return;
 
@@ -132,20 +161,20 @@ void Schedule::chooseTasks() {
   int64_t wanted = divideUp(std::min<double>(threads * 24, work / leastPerTask),
                             gemm.batches);
   int64_t mostBlocks = divideUp(gemm.rows, 4 * stripRows);
-  if (byRows)
+  if (splitsRows)
     blocks =
         std::min(roundUp(blocks, gemm.batches == 1 ? threads : 1), mostBlocks);
   groups = std::max(groups, std::min(divideUp(wanted, blocks), units));
   if (gemm.batches * blocks * groups < 2 * threads)
     blocks = std::max(blocks, std::min(divideUp(wanted, groups), mostBlocks));
-  if (!byRows && groups % threads && units >= roundUp(groups, threads))
+  if (!splitsRows && groups % threads && units >= roundUp(groups, threads))
     groups = roundUp(groups, threads);
 }
 
 Schedule::Task Schedule::taskAt(int64_t index) const {
   Task task;
   int64_t group;
-  if (gather && gemm.batches > 1) {
+  if (gemm.listPieces && gemm.batches > 1) {
     // The products share their lists of pieces, and lines of the input.
     group = index % groups;
     task.batch = index / groups % gemm.batches;
@@ -169,82 +198,136 @@ Schedule::Task Schedule::taskAt(int64_t index) const {
   return task;
 }
 
-void Schedule::gatherRows(const Task &task, const float **pieces) const {
-  int64_t strips = divideUp(task.rows, stripRows);
-  for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
-    int64_t end = partStart(task.rows, strips, strip + 1);
-    (*gather)(task.firstRow + row, end - row,
-              pieces + strip * gemm.taps * stripRows);
-    row = end;
+Schedule::Workspace Schedule::allocateWorkspace() const {
+  int64_t rows = divideUp(divideUp(gemm.rows, stripRows), blocks) * stripRows;
+  Workspace made = {};
+  made.held = -1;
+  if (gemm.listPieces)
+    made.pieces =
+        call.allocate<const void *>(checkedProduct({rows, gemm.taps}));
+  if (gemm.copyRows)
+    made.copy = call.allocate<uint8_t>(
+        checkedProduct({rows, depth, kernel.wordElements}) + Gemm::copySlack);
+  if (gemm.preparesLeft)
+    made.prepared =
+        call.allocateBytes(kernel.leftScratchBytes(rows, gemm.depth));
+  if (kernel.operands == Operands::CorrectedBytes)
+    made.sums = call.allocate<Word>(rows * 64);
+  if (divideUp(gemm.taps, sliceTaps) * divideUp(depth, sliceDepth) >
+      slicesPerTotal)
+    made.totals = call.allocate<double>(
+        checkedProduct({rows, divideUp(units, groups), unit}));
+  return made;
+}
+
+void Schedule::load(const Task &task, const void *left,
+                    Workspace &workspace) const {
+  int64_t wanted = task.block + (gemm.listPieces ? 0 : task.batch * blocks);
+  if (std::exchange(workspace.held, wanted) == wanted)
+    return;
+  if (gemm.listPieces) {
+    int64_t strips = divideUp(task.rows, stripRows);
+    for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
+      int64_t end = partStart(task.rows, strips, strip + 1);
+      (*gemm.listPieces)(task.firstRow + row, end - row,
+                         workspace.pieces + strip * gemm.taps * stripRows);
+      row = end;
+    }
+    return;
+  }
+  if (gemm.copyRows) {
+    workspace.left = {workspace.copy, depth * kernel.wordElements};
+    (*gemm.copyRows)(task.batch, task.firstRow, task.rows, workspace.copy,
+                     workspace.left.stride);
+  } else {
+    workspace.left = {static_cast<const char *>(left) +
+                          task.firstRow * gemm.leftStride,
+                      gemm.leftStride};
+  }
+  if (gemm.preparesLeft)
+    kernel.prepareLeft(workspace.left, task.rows, gemm.depth,
+                       workspace.prepared);
+}
+
+/// Adds the f32 results of `block` to `totals`, and leaves there what f32 can
+/// hold of those if this is the `last` time.
+static void addToTotals(const Block &block, double *totals, bool first,
+                        bool last) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float *out =
+        static_cast<float *>(block.output.out) + row * block.output.outStride;
+    for (int64_t column = 0; column < block.columns; ++column, ++totals) {
+      *totals = first ? out[column] : *totals + out[column];
+      out[column] = last ? *totals : 0;
+    }
   }
 }
 
-void Schedule::multiply(const Task &task, const Gemm::Operands &operands,
-                        const float *const *pieces, const float *next) const {
-  int64_t column = task.firstPanel * width;
-  Block slab = {};
-  slab.leftStride = gemm.leftStride;
-  slab.pieceStride = gemm.taps * stripRows;
-  slab.rows = task.rows;
-  slab.columns = task.columns;
-  slab.panelStride = panelStride;
-  slab.right = operands.right + task.firstPanel * panelStride;
-  slab.out = operands.out + task.firstRow * gemm.outStride + column;
-  slab.outStride = gemm.outStride;
-  slab.addendStride = gemm.addendStride;
-  if (operands.addend)
-    slab.addend = operands.addend + task.firstRow * gemm.addendStride + column;
-  if (operands.bias)
-    slab.bias = operands.bias + column;
+void Schedule::multiply(const Task &task, const Gemm::Product &product,
+                        const Workspace &workspace, const Word *next) const {
+  Block block = {};
+  block.rows = task.rows;
+  block.columns = task.columns;
+  block.left = workspace.left;
+  block.pieceStride = gemm.taps * stripRows;
+  block.right = product.right + task.firstPanel * panelStride;
+  block.panelStride = panelStride;
+  block.scratch = workspace.sums;
+  Output &output = block.output;
+  output = product.output.from(task.firstRow, task.firstPanel * width);
+  output.rightZeroPointTerm.rows = workspace.left.sums;
 
-  for (int64_t tap = 0; tap < gemm.taps; tap += slabTaps) {
-    for (int64_t k = 0; k == 0 || k < gemm.depth; k += slabDepth) {
-      slab.taps = std::min(slabTaps, gemm.taps - tap);
-      slab.depth = std::min(slabDepth, gemm.depth - k);
-      if (pieces) {
-        slab.pieces = pieces + tap * stripRows;
-        slab.pieceOffset = operands.left - firstLeft + k;
+  int64_t slices = 0;
+  for (int64_t tap = 0; tap < gemm.taps; tap += sliceTaps) {
+    for (int64_t k = 0; k == 0 || k < depth; k += sliceDepth) {
+      block.taps = std::min(sliceTaps, gemm.taps - tap);
+      block.depth = std::min(sliceDepth, depth - k);
+      int64_t offset = k * sizeof(Word);
+      if (gemm.listPieces) {
+        block.pieces = workspace.pieces + tap * stripRows;
+        block.pieceOffset =
+            static_cast<const char *>(product.left) - firstLeft + offset;
       } else {
-        slab.left = operands.left + task.firstRow * gemm.leftStride + k;
+        block.left.data =
+            static_cast<const char *>(workspace.left.data) + offset;
       }
-      const float *following = slab.right + slab.taps * slab.depth * width;
-      bool last = tap + slab.taps == gemm.taps && k + slab.depth == gemm.depth;
-      slab.ahead = last ? next : following;
-      if (last)
-        slab.activation = gemm.activation;
-      routines().multiply(slab);
-      // Later slabs add to what the first one stored.
-      slab.right = following;
-      slab.bias = nullptr;
-      slab.addend = slab.out;
-      slab.addendStride = slab.outStride;
+      bool last = tap + block.taps == gemm.taps && k + block.depth == depth;
+      block.ahead =
+          last ? next : block.right + block.taps * block.depth * width;
+      if (workspace.totals && (++slices % slicesPerTotal == 0 || last) &&
+          slices > 1)
+        addToTotals(block, workspace.totals, slices <= slicesPerTotal, last);
+      output.activation = last ? product.output.activation : Activation();
+      kernel.multiply(block);
+      // Later slices add to what the first one stored.
+      block.right = block.ahead;
+      output.bias = nullptr;
+      output.addend = output.out;
+      output.addendStride = output.outStride;
     }
   }
 }
 
 void Schedule::run() {
-  int64_t strips = divideUp(divideUp(gemm.rows, stripRows), blocks);
-  PerThread<const float *> pieces(
-      call, gather ? checkedProduct({strips, gemm.taps, stripRows}) : 0);
-  PerThread<int64_t> heldBlock(call, 1);
+  PerThread<Workspace> workspaces(call, 1);
   for (int thread = 0; thread < threads; ++thread)
-    *heldBlock[thread] = -1;
+    *workspaces[thread] = allocateWorkspace();
 
   int64_t tasks = gemm.batches * blocks * groups;
   parallelFor(threads, tasks, [&](int64_t index, int thread) {
     Task task = taskAt(index), next = taskAt(index + 1);
-    Gemm::Operands operands = locate(task.batch);
-    if (gather && std::exchange(*heldBlock[thread], task.block) != task.block)
-      gatherRows(task, pieces[thread]);
-    const float *ahead = nullptr;
+    Gemm::Product product = locate(task.batch);
+    load(task, product.left, *workspaces[thread]);
+    const Word *ahead = nullptr;
     if (index + 1 < tasks)
-      ahead = (next.batch == task.batch ? operands : locate(next.batch)).right +
+      ahead = (next.batch == task.batch ? product.right
+                                        : locate(next.batch).right) +
               next.firstPanel * panelStride;
-    multiply(task, operands, gather ? pieces[thread] : nullptr, ahead);
+    multiply(task, product, *workspaces[thread], ahead);
   });
 }
 
-void Gemm::run(Call &call, Locate locate, const Gather *gather) const {
+void Gemm::run(Call &call, Locate locate) const {
   if (batches && rows && columns)
-    Schedule(call, *this, locate, gather).run();
+    Schedule(call, *this, locate).run();
 }

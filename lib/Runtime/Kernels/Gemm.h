@@ -1,47 +1,59 @@
 //===- Gemm.h - Blocked products with packed weights ------------*- C++ -*-===//
 //
-// The right operand is packed in panels of Routines::panelWidth columns; the
-// left one is read where it lies. Every sum is taken in an order that depends
-// on the depth alone, so threads and batch sizes do not change a result.
+// The layer between the kernels and the table of microkernels, for floats and
+// integers alike. The right operand is packed in panels; the left one is read
+// where it lies if it can be. Every sum is taken in an order that depends on
+// the depth alone, so threads and batch sizes do not change a result.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef QFUSE_RUNTIME_KERNELS_GEMM_H
 #define QFUSE_RUNTIME_KERNELS_GEMM_H
 
-#include "Core/Call.h"
-#include "Simd/Routines.h"
+#include "Operands/Choice.h"
 
 namespace qfuse::rt {
-
-/// The floats of a packed [depth][columns] matrix.
-int64_t packedSize(int64_t depth, int64_t columns);
 
 /// Packs the float matrices [batch..., taps..., depth, columns], of which the
 /// first `batchAxes` axes tell matrices apart. A constant is packed once, and
 /// may be given up if this is its `sole` form.
-const float *packMatrices(Call &call, const View &matrices, int batchAxes,
-                          bool sole);
+const Word *packMatrices(Call &call, const Microkernel &kernel,
+                         const View &matrices, int batchAxes, bool sole);
 
 /// A batch of products [rows][taps * depth] by [taps * depth][columns].
 struct Gemm {
   /// Where one product of the batch lies.
-  struct Operands {
-    const float *left, *right, *bias, *addend;
-    float *out;
+  struct Product {
+    const void *left;
+    const Word *right;
+    Output output;
   };
-  using Locate = FunctionRef<Operands(int64_t batch)>;
+  using Locate = FunctionRef<Product(int64_t batch)>;
   /// Lists the pieces of some rows of the first product, as Block::pieces does.
   /// Those of the others lie as much further on as their `left` does.
-  using Gather =
-      FunctionRef<void(int64_t firstRow, int64_t rows, const float **pieces)>;
+  using ListPieces =
+      FunctionRef<void(int64_t firstRow, int64_t rows, const void **pieces)>;
+  /// Copies some rows of bytes, and may overwrite `copySlack` more.
+  using CopyRows = FunctionRef<void(int64_t batch, int64_t firstRow,
+                                    int64_t rows, uint8_t *to, int64_t stride)>;
+  static constexpr int64_t copySlack = 32;
 
+  explicit Gemm(const Microkernel &kernel) : kernel(kernel) {}
+  void run(Call &call, Locate locate) const;
+
+  const Microkernel &kernel;
+  /// The depth is in elements.
   int64_t batches = 1, rows = 0, columns = 0, taps = 1, depth = 0;
-  int64_t leftStride = 0, addendStride = 0, outStride = 0;
-  Activation activation;
+  /// The words from one panel to the next; 0 if they are as `pack` leaves them.
+  int64_t panelStride = 0;
 
-  /// Without `gather` there is one tap, and the rows are `leftStride` apart.
-  void run(Call &call, Locate locate, const Gather *gather = nullptr) const;
+  /// Without either function there is one tap, and the rows are `leftStride`
+  /// bytes apart.
+  int64_t leftStride = 0;
+  const ListPieces *listPieces = nullptr;
+  const CopyRows *copyRows = nullptr;
+  /// Whether the rows go through the microkernel's `prepareLeft`.
+  bool preparesLeft = false;
 };
 
 } // namespace qfuse::rt

@@ -36,7 +36,8 @@ qfuse_status qfuse_layer_norm(qfuse_context *context, qfuse_plan *plan,
       return;
     call.operations = 7.0 * to.count();
 
-    bool useOneDNN = call.prefersOneDNN() && !attributes.rms;
+    bool useOneDNN =
+        call.prefersOneDNN() && !attributes.rms && length <= onednn::longestSum;
     Layout layout = useOneDNN ? Layout::Dense : Layout::Rows;
     from = stage(call, from, layout);
     StagedResult result(call, to, layout);

@@ -9,8 +9,10 @@ using namespace qfuse::rt;
 
 namespace {
 struct MatMulAttributes {
-  explicit MatMulAttributes(Spec &spec) : activation(readActivation(spec)) {}
+  explicit MatMulAttributes(Spec &spec)
+      : activation(readActivation(spec)), microkernel(readMicrokernel(spec)) {}
   Activation activation;
+  const Microkernel *microkernel;
 };
 } // namespace
 
@@ -49,17 +51,19 @@ static View distinctMatrices(const View &rhs) {
   return distinct;
 }
 
-static void multiply(Call &call, const View &lhs, const View &rhs,
-                     const Epilogue &epilogue) {
+static void multiply(Call &call, const Microkernel &kernel, const View &lhs,
+                     const View &rhs, const Epilogue &epilogue) {
   const View &addend = epilogue.addend, &out = epilogue.out;
-  View left = stage(call, lhs, Layout::Rows), matrices = distinctMatrices(rhs);
+  View left = stage(call, lhs, Layout::Rows, operandTypeOf(kernel));
+  View matrices = distinctMatrices(rhs);
   bool sole = rhs.extents[-2] > 1 && rhs.extents[-1] > 1;
-  const float *packed = packMatrices(call, matrices, matrices.rank() - 2, sole);
+  const Word *packed =
+      packMatrices(call, kernel, matrices, matrices.rank() - 2, sole);
 
   // Which packed matrix each position of the batch uses.
   int batchAxes = out.rank() - 2;
   View right = rhs;
-  int64_t size = packedSize(rhs.extents[-2], rhs.extents[-1]);
+  int64_t size = kernel.packedSize(rhs.extents[-2], rhs.extents[-1]);
   for (int axis = batchAxes - 1; axis >= 0; --axis) {
     bool varies = rhs.extents[axis] > 1 && rhs.strides[axis];
     right.strides[axis] = varies ? size : 0;
@@ -67,12 +71,13 @@ static void multiply(Call &call, const View &lhs, const View &rhs,
   }
 
   // Products that share a matrix become one with more rows, where they can.
-  Gemm gemm;
+  Gemm gemm(kernel);
+  int64_t addendStride = 0, outStride = 0;
   auto rowsCollapse = [&](int first) {
     int last = out.rank() - 1;
     return left.collapses(first, last, gemm.leftStride) &&
-           out.collapses(first, last, gemm.outStride) &&
-           (!addend || addend.collapses(first, last, gemm.addendStride));
+           out.collapses(first, last, outStride) &&
+           (!addend || addend.collapses(first, last, addendStride));
   };
   while (batchAxes && !right.strides[batchAxes - 1] &&
          rowsCollapse(batchAxes - 1))
@@ -82,16 +87,20 @@ static void multiply(Call &call, const View &lhs, const View &rhs,
   gemm.rows = out.extents.product(batchAxes, out.rank() - 1);
   gemm.columns = out.extents[-1];
   gemm.depth = lhs.extents[-1];
-  gemm.activation = epilogue.activation;
-  gemm.run(call, [&](int64_t batch) -> Gemm::Operands {
+  gemm.leftStride *= left.elementSize();
+  const Output output = epilogue.output(addendStride, outStride);
+  gemm.run(call, [&](int64_t batch) {
     auto at = [&](const View &view) {
-      return view ? view.as<float>() + view.offsetOf(batch, batchAxes)
-                  : nullptr;
+      return view.as<char>() +
+             view.offsetOf(batch, batchAxes) * view.elementSize();
     };
-    return {at(left), packed + right.offsetOf(batch, batchAxes), epilogue.bias,
-            at(addend), at(out)};
+    Gemm::Product product = {at(left),
+                             packed + right.offsetOf(batch, batchAxes), output};
+    product.output.addend = addend ? at(addend) : nullptr;
+    product.output.out = at(out);
+    return product;
   });
-  call.useOwn("gemm");
+  useMicrokernel(call, "gemm", kernel);
 }
 
 qfuse_status qfuse_matmul(qfuse_context *context, qfuse_plan *plan,
@@ -107,21 +116,39 @@ qfuse_status qfuse_matmul(qfuse_context *context, qfuse_plan *plan,
     }
     Dims extents = broadcastBatches(left, right);
     int64_t depth = left.extents[-1];
-    qfuse_dtype arithmetic = onednn::chooseArithmetic(call, left, right);
-    bool useOneDNN =
-        depth && (call.prefersOneDNN() || arithmetic == QFUSE_BF16);
-    withEpilogue(
-        call, extents, call.optionalOperand(bias, "bias"),
-        call.optionalOperand(residual, "residual"), call.operand(out, "out"),
-        call.attributes<MatMulAttributes>().activation,
-        useOneDNN ? Layout::Dense : Layout::Rows,
-        [&](const Epilogue &epilogue) {
-          call.operations = 2.0 * epilogue.out.count() * depth;
-          if (!useOneDNN)
-            return multiply(call, left, right, epilogue);
-          View matrices = distinctMatrices(right);
-          onednn::matmul(call, left, matrices.rank() == 2 ? matrices : right,
-                         epilogue, arithmetic);
-        });
+    const auto &attributes = call.attributes<MatMulAttributes>();
+    View biases = call.optionalOperand(bias, "bias");
+    View addend = call.optionalOperand(residual, "residual");
+    View result = call.operand(out, "out");
+    auto compute = [&](Layout layout, bool takesBF16,
+                       FunctionRef<bool(const Epilogue &)> algorithm) {
+      return withEpilogue(
+          call, extents, biases, addend, result, attributes.activation, layout,
+          takesBF16, [&](const Epilogue &epilogue) {
+            call.operations = 2.0 * epilogue.out.count() * depth;
+            return algorithm(epilogue);
+          });
+    };
+
+    bool bf16 = allowsBF16(call, {&left, &right});
+    qfuse_dtype arithmetic = attributes.microkernel
+                                 ? 0
+                                 : onednn::chooseArithmetic(call, bf16, depth);
+    if (arithmetic &&
+        compute(Layout::Dense, arithmetic == QFUSE_BF16,
+                [&](const Epilogue &epilogue) {
+                  View matrices = distinctMatrices(right);
+                  return onednn::matmul(call, left,
+                                        matrices.rank() == 2 ? matrices : right,
+                                        epilogue, arithmetic);
+                }))
+      return;
+    const Microkernel &kernel =
+        chooseFloatMicrokernel(call, attributes.microkernel, bf16, depth);
+    compute(Layout::Rows, kernel.operands == Operands::BF16,
+            [&](const Epilogue &epilogue) {
+              multiply(call, kernel, left, right, epilogue);
+              return true;
+            });
   });
 }

@@ -56,8 +56,9 @@ qfuse_status qfuse_pool(qfuse_context *context, qfuse_plan *plan,
     if (!to.count())
       return;
     call.operations = double(to.count()) * window.taps();
-    if (!call.prefersOneDNN() || !from.isFloat() ||
-        !onednn::pool(call, attributes.kind, window, from, to))
+    if (!call.prefersOneDNN() || attributes.kind == PoolKind::Max ||
+        !onednn::averagePool(call, attributes.kind != PoolKind::Average, window,
+                             from, to))
       pool(call, attributes.kind, window, from, to);
   });
 }

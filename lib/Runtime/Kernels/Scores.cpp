@@ -1,8 +1,8 @@
 //===- Scores.cpp - Steps and softmax on rows of scores -------------------===//
 
 #include "Kernels/Scores.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
-#include "Simd/Routines.h"
 
 #include <algorithm>
 #include <cmath>
@@ -190,10 +190,10 @@ float Scores::applySteps(float *row, int64_t first, int64_t end, int64_t query,
 
 void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                           float *rows, int64_t stride, Exponentials *results,
-                          const KeySpans &spans,
+                          const KeyRanges &ranges,
                           const float *plainLargest) const {
   const Routines &simd = routines();
-  int64_t first = plainLargest ? spans.plain : 0;
+  int64_t first = plainLargest ? ranges.plain : 0;
   const char *operands[ScoreAttributes::mostSteps];
   for (size_t i = 0; i < steps.size(); ++i)
     operands[i] = rowOf(steps[i], matrix, firstQuery);
@@ -214,9 +214,9 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                                          firstQuery + query, operands));
       count = end;
     };
-    extendTo(spans.open);
+    extendTo(ranges.open);
     // Hidden keys count if the others' scores are as low.
-    if (!(spans.hidden - largest <= expUnderflow))
+    if (!(ranges.hidden - largest <= expUnderflow))
       extendTo(keys);
     results[query] = {count, largest};
   }

@@ -41,7 +41,7 @@ struct Exponentials {
 };
 
 /// What the steps do to the keys of some queries. plain <= visible <= open.
-struct KeySpans {
+struct KeyRanges {
   /// The scores before this key are only multiplied by Scores::plainFactor.
   int64_t plain;
   /// The raw scores from here on do not matter, and may hold anything.
@@ -61,13 +61,13 @@ public:
          const qfuse_tensor *operands, const Dims &extents,
          const Dims &order = {});
 
-  /// Reads each distinct row of the masks once, for `spansOf`. Returns whether
+  /// Reads each distinct row of the masks once, for `rangesOf`. Returns whether
   /// a bound on the scores would let it leave out more keys.
   bool surveyMasks(Call &call);
 
   /// `largestScore` bounds the magnitude of these queries' raw scores.
-  KeySpans spansOf(int64_t matrix, int64_t firstQuery, int64_t queries,
-                   double largestScore) const;
+  KeyRanges rangesOf(int64_t matrix, int64_t firstQuery, int64_t queries,
+                     double largestScore) const;
 
   /// Applies the steps to rows of raw scores, `stride` apart, and turns them
   /// into exponentials. If `plainLargest` is given, the caller has scaled the
@@ -75,7 +75,7 @@ public:
   /// largest of them. Safe from any thread.
   void exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                     float *rows, int64_t stride, Exponentials *results,
-                    const KeySpans &spans,
+                    const KeyRanges &ranges,
                     const float *plainLargest = nullptr) const;
 
   /// Turns a row of exponentials into all its probabilities.

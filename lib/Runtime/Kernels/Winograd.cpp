@@ -5,14 +5,18 @@
 // transforms a block of tiles, multiplies them by one panel of weights at each
 // point, and transforms the results back, all within its own cache.
 //
+// The transforms mix a tile's pixels, so a result's rounding error follows the
+// largest of them, even one outside its window. A convolution in which that
+// could show is done directly instead.
+//
 //===----------------------------------------------------------------------===//
 
-#include "Core/Cpu.h"
 #include "Kernels/ConvAlgorithms.h"
 #include "Kernels/Gemm.h"
 #include "Operands/Map.h"
 
 #include <algorithm>
+#include <cmath>
 
 using namespace qfuse::rt;
 
@@ -25,7 +29,8 @@ bool qfuse::rt::suitsWinograd(const Conv &conv) {
   };
   return conv.window.rank == 2 && conv.groups == 1 && conv.weights.constant &&
          isPlain(conv.window.axes[1]) && isPlain(conv.window.axes[2]) &&
-         fills(conv.inChannels()) && fills(conv.outChannels());
+         fills(conv.inChannels()) && conv.inChannels() <= 4 * longestPlainSum &&
+         fills(conv.outChannels());
 }
 
 /// The side of the fastest tile, or 0 for the direct way. The batch is left
@@ -83,38 +88,58 @@ static void transformPanel(int size, const float *taps, int64_t count,
   }
 }
 
-/// The weights as [panel][point][channel][column].
-static const float *packWeights(Call &call, const Conv &conv, int size) {
-  int64_t width = routines().panelWidth, count = conv.inChannels() * width;
+namespace {
+struct TransformedWeights {
+  /// [panel][point][channel][column].
+  const float *points;
+  /// The largest magnitude among each input channel's weights.
+  const float *largest;
+};
+} // namespace
+
+static TransformedWeights packWeights(Call &call, const Microkernel &kernel,
+                                      const Conv &conv, int size) {
+  int64_t channels = conv.inChannels();
+  int64_t width = kernel.panelWidth, count = channels * width;
   int64_t panels = divideUp(conv.outChannels(), width);
   int64_t points = (size + 2) * (size + 2);
   int64_t total = checkedProduct({panels, points, count});
   auto fill = [&](void *packed) {
     View matrices = conv.weightMatrices();
     matrices.constant = false;
-    const float *taps = packMatrices(call, matrices, 1, /*sole=*/false);
+    auto *taps = reinterpret_cast<const float *>(
+        packMatrices(call, kernel, matrices, 1, /*sole=*/false));
     auto *weights = static_cast<float *>(packed);
     parallelFor(call.threads(), panels, [&](int64_t panel, int) {
       transformPanel(size, taps + panel * 9 * count, count,
                      weights + panel * points * count);
     });
+    float *largest = weights + total;
+    std::fill_n(largest, channels, 0.0f);
+    for (int64_t row = 0; row < panels * 9 * channels; ++row)
+      largest[row % channels] =
+          std::max(routines().largestMagnitude(taps + row * width, width),
+                   largest[row % channels]);
   };
   Packing packing = {"winograd",
-                     checkedProduct({total, sizeof(float)}),
+                     checkedProduct({total + channels, sizeof(float)}),
                      /*sole=*/false,
-                     {size}};
-  return static_cast<const float *>(call.packed(conv.weights, packing, fill));
+                     {size, width}};
+  auto *packed =
+      static_cast<const float *>(call.packed(conv.weights, packing, fill));
+  return {packed, packed + total};
 }
 
 namespace {
 
 class TiledConv {
 public:
-  TiledConv(const Conv &conv, const View &input, const float *weights,
-            const Epilogue &epilogue, int size)
-      : conv(conv), input(input), weights(weights), epilogue(epilogue),
-        size(size) {}
-  /// Returns whether every sum was finite.
+  TiledConv(const Microkernel &kernel, const Conv &conv, const View &input,
+            TransformedWeights weights, const Epilogue &epilogue, int size)
+      : kernel(kernel), conv(conv), input(input), weights(weights),
+        epilogue(epilogue), size(size) {}
+  /// Returns false, with only some results written, if a tile is not even or a
+  /// sum not finite.
   bool run(Call &call);
 
 private:
@@ -127,7 +152,9 @@ private:
     int64_t line = tile / across;
     return {line / down, line % down * size, tile % across * size};
   }
-  void transformInputs(int64_t first, int64_t count, float *inputs) const;
+  void weighPixels(Call &call);
+  bool isEven(const Position &at) const;
+  bool transformInputs(int64_t first, int64_t count, float *inputs) const;
   void multiply(int64_t count, int64_t panel, const float *inputs,
                 float *products) const;
   bool transformProducts(int64_t first, int64_t count, int64_t panel,
@@ -136,28 +163,75 @@ private:
     return std::min(width, conv.outChannels() - panel * width);
   }
 
+  const Microkernel &kernel;
   const Conv &conv;
   const View &input;
-  const float *weights;
+  TransformedWeights weights;
   const Epilogue &epilogue;
   int size, side = size + 2, points = side * side;
   const WindowAxis &y = conv.window.axes[1], &x = conv.window.axes[2];
   int64_t down = divideUp(y.output, size), across = divideUp(x.output, size);
-  int64_t channels = conv.inChannels(), width = routines().panelWidth;
+  int64_t channels = conv.inChannels(), width = kernel.panelWidth;
   int64_t panels = divideUp(conv.outChannels(), width);
   /// The floats from one point to the next, in the two buffers.
   int64_t inputPitch = 0, productPitch = 0;
+  /// A bound on what each pixel adds to a result, for the images with the
+  /// padding that their tiles cover.
+  float *magnitudes = nullptr;
+  int64_t paddedHeight = down * size + 2, paddedWidth = across * size + 2;
 };
 
 } // namespace
 
-void TiledConv::transformInputs(int64_t first, int64_t count,
+void TiledConv::weighPixels(Call &call) {
+  int64_t lines = input.extents[0] * paddedHeight;
+  magnitudes = call.allocate<float>(checkedProduct({lines, paddedWidth}));
+  auto weighLines = [&](int64_t begin, int64_t end, int) {
+    std::fill(magnitudes + begin * paddedWidth, magnitudes + end * paddedWidth,
+              0.0f);
+    for (int64_t line = begin; line < end; ++line)
+      if (int64_t source = line % paddedHeight - y.low; y.contains(source))
+        routines().dotMagnitudes(weights.largest,
+                                 input.as<float>() +
+                                     line / paddedHeight * input.strides[0] +
+                                     source * input.strides[1],
+                                 input.strides[2], x.input, channels,
+                                 magnitudes + line * paddedWidth + x.low);
+  };
+  parallelRanges(call.threads(), lines, x.input * channels, weighLines);
+}
+
+/// Whether no pixel of a tile dwarfs one of its windows.
+bool TiledConv::isEven(const Position &at) const {
+  // This keeps the error within about 10^-4 of each window's own magnitude.
+  constexpr float mostOverWindow = 4;
+  const float *line =
+      magnitudes + (at.image * paddedHeight + at.y) * paddedWidth + at.x;
+  int height = std::min<int64_t>(size, y.output - at.y);
+  int width = std::min<int64_t>(size, x.output - at.x);
+  float largest = 0, least = INFINITY, triples[6][4];
+  for (int row = 0; row < height + 2; ++row, line += paddedWidth) {
+    largest = std::max({largest, line[0], line[1]});
+    for (int i = 0; i < width; ++i) {
+      largest = std::max(largest, line[i + 2]);
+      triples[row][i] = line[i] + line[i + 1] + line[i + 2];
+      if (row >= 2)
+        least = std::min(least, triples[row - 2][i] + triples[row - 1][i] +
+                                    triples[row][i]);
+    }
+  }
+  return largest / mostOverWindow <= least;
+}
+
+bool TiledConv::transformInputs(int64_t first, int64_t count,
                                 float *inputs) const {
   auto within = [&](int64_t value) {
     return int(std::clamp<int64_t>(value, 0, side));
   };
   for (int64_t tile = 0; tile < count; ++tile) {
     Position at = positionOf(first + tile);
+    if (!isEven(at))
+      return false;
     int64_t top = at.y - y.low, left = at.x - x.low;
     WinogradTile bounds = {at.image * input.strides[0] +
                                top * input.strides[1] + left * input.strides[2],
@@ -167,6 +241,7 @@ void TiledConv::transformInputs(int64_t first, int64_t count,
                                     input.strides[2], channels,
                                     inputs + tile * channels, inputPitch);
   }
+  return true;
 }
 
 void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
@@ -174,18 +249,20 @@ void TiledConv::multiply(int64_t count, int64_t panel, const float *inputs,
   int64_t matrix = channels * width;
   // The weights are one stream, which is fetched some kilobytes ahead.
   int64_t lead = divideUp(2048, matrix), matrices = panels * points;
+  auto *packed = reinterpret_cast<const Word *>(weights.points);
   Block block = {};
   block.rows = count;
-  block.depth = block.leftStride = channels;
+  block.depth = channels;
+  block.left.stride = channels * sizeof(float);
   block.columns = columnsOf(panel);
-  block.outStride = width;
+  block.output.outStride = width;
   for (int point = 0; point < points; ++point) {
     int64_t index = panel * points + point;
-    block.right = weights + index * matrix;
-    block.ahead = weights + (index + lead) % matrices * matrix;
-    block.out = products + point * productPitch;
-    block.left = inputs + point * inputPitch;
-    routines().multiply(block);
+    block.right = packed + index * matrix;
+    block.ahead = packed + (index + lead) % matrices * matrix;
+    block.output.out = products + point * productPitch;
+    block.left.data = inputs + point * inputPitch;
+    kernel.multiply(block);
   }
 }
 
@@ -234,22 +311,26 @@ bool TiledConv::run(Call &call) {
   for (int thread = 0; thread < call.threads(); ++thread)
     *heldBlock[thread] = -1;
 
-  std::atomic<bool> finite{true};
+  weighPixels(call);
+  std::atomic<bool> sound{true};
   parallelFor(call.threads(), blocks * panels, [&](int64_t task, int thread) {
     int64_t block = task / panels, panel = task % panels;
     int64_t first = tiles * block / blocks;
     int64_t count = tiles * (block + 1) / blocks - first;
-    if (std::exchange(*heldBlock[thread], block) != block)
-      transformInputs(first, count, inputs[thread]);
+    if (sound && std::exchange(*heldBlock[thread], block) != block &&
+        !transformInputs(first, count, inputs[thread]))
+      sound = false;
+    if (!sound)
+      return;
     multiply(count, panel, inputs[thread], products[thread]);
     if (!transformProducts(first, count, panel, products[thread]))
-      finite = false;
+      sound = false;
   });
-  return finite;
+  return sound;
 }
 
-bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
-                                   const Epilogue &epilogue) {
+bool qfuse::rt::convolveByWinograd(Call &call, const Microkernel &kernel,
+                                   const Conv &conv, const Epilogue &epilogue) {
   int size = chooseTileSize(conv.window);
   if (!size || !conv.input.count())
     return false;
@@ -259,13 +340,14 @@ bool qfuse::rt::convolveByWinograd(Call &call, const Conv &conv,
     kept.addend = call.temporary(QFUSE_F32, epilogue.out.extents);
     copy(call, epilogue.addend, kept.addend);
   }
-  if (!TiledConv(conv, input, packWeights(call, conv, size), kept, size)
+  if (!TiledConv(kernel, conv, input, packWeights(call, kernel, conv, size),
+                 kept, size)
            .run(call)) {
-    // An infinity or a NaN has spread over its whole tile.
-    call.choice.reason = "Winograd's algorithm met values that are not finite";
-    convolveByGemm(call, conv, kept, /*sole=*/false);
+    call.choice.reason = "in Winograd's algorithm, a pixel that is huge or not "
+                         "finite would spoil its neighbours";
+    convolveByGemm(call, kernel, conv, kept, /*sole=*/false);
     return true;
   }
-  call.useOwn(size == 2 ? "winograd2x2" : "winograd4x4");
+  useMicrokernel(call, size == 2 ? "winograd2x2" : "winograd4x4", kernel);
   return true;
 }

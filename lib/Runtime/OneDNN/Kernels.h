@@ -12,20 +12,26 @@
 
 namespace qfuse::rt::onednn {
 
-/// The type to multiply in: bf16 if the operands or the model ask for it and
-/// the processor has it, else f32. Says why in the kernel record.
-qfuse_dtype chooseArithmetic(Call &call, const View &lhs, const View &rhs);
+/// oneDNN adds a sum's terms one after another, so that a longer one in f32 may
+/// drift by more than 10^-4.
+constexpr int64_t longestSum = 8 * longestPlainSum;
+
+/// The type in which oneDNN should take sums of `depth` products of floats, or
+/// 0 if a microkernel should. `oursIsSlow` speaks for oneDNN by default too.
+qfuse_dtype chooseArithmetic(Call &call, bool bf16, int64_t depth,
+                             bool oursIsSlow = false);
 
 /// `rhs` has rank 2, or the leading axes of `lhs`. The epilogue is dense.
-void matmul(Call &call, const View &lhs, const View &rhs,
+bool matmul(Call &call, const View &lhs, const View &rhs,
             const Epilogue &epilogue, qfuse_dtype arithmetic);
 
 /// The epilogue is dense.
 bool conv(Call &call, const Conv &conv, const Epilogue &epilogue,
           qfuse_dtype arithmetic);
 
-bool pool(Call &call, PoolKind kind, const Window &window, const View &input,
-          const View &out);
+/// There is no max pooling, since oneDNN's ignores NaN.
+bool averagePool(Call &call, bool countsPadding, const Window &window,
+                 const View &input, const View &out);
 
 /// The views are dense and f32. `scale` and `bias` may be null.
 void layerNorm(Call &call, const View &input, const float *scale,

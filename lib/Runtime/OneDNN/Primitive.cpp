@@ -2,7 +2,6 @@
 
 #include "OneDNN/Primitive.h"
 #include "OneDNN/ThreadPool.h"
-#include "Operands/Map.h"
 
 namespace qfuse::rt::onednn {
 
@@ -10,7 +9,11 @@ using dnnl::memory;
 
 const dnnl::engine &engine() {
   // Never destroyed, because other threads may outlive static destructors.
-  static const auto *cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  static const auto *cpu = [] {
+    // oneDNN's own cache would keep a thousand primitives that ours let go.
+    dnnl::set_primitive_cache_capacity(0);
+    return new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }();
   return *cpu;
 }
 
@@ -37,6 +40,10 @@ memory::desc describe(const View &view) {
           memory::dims(view.strides.begin(), view.strides.end())};
 }
 
+memory::desc dense(const Dims &extents, qfuse_dtype dtype) {
+  return describe(View::dense(nullptr, dtype, extents));
+}
+
 dnnl::primitive_attr sharedAttributes() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -45,49 +52,8 @@ dnnl::primitive_attr sharedAttributes() {
   return attributes;
 }
 
-void appendActivation(dnnl::post_ops &ops, const Activation &activation) {
-  using dnnl::algorithm;
-  float alpha = activation.alpha, beta = activation.beta;
-  switch (activation.kind) {
-  case ActivationKind::None:
-    return;
-  case ActivationKind::Relu:
-    return ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
-  case ActivationKind::Clamp:
-    return ops.append_eltwise(algorithm::eltwise_clip, std::min(alpha, beta),
-                              beta);
-  case ActivationKind::LeakyRelu:
-    return ops.append_eltwise(algorithm::eltwise_relu, alpha, 0);
-  case ActivationKind::Gelu:
-    return ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0);
-  case ActivationKind::GeluTanh:
-    return ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0);
-  case ActivationKind::Sigmoid:
-    return ops.append_eltwise(algorithm::eltwise_logistic, 0, 0);
-  case ActivationKind::Tanh:
-    return ops.append_eltwise(algorithm::eltwise_tanh, 0, 0);
-  case ActivationKind::Silu:
-    return ops.append_eltwise(algorithm::eltwise_swish, 1, 0);
-  case ActivationKind::HardSigmoid:
-    return ops.append_eltwise(algorithm::eltwise_hardsigmoid, alpha, beta);
-  case ActivationKind::HardSwish:
-    return ops.append_eltwise(algorithm::eltwise_hardswish, alpha, beta);
-  }
-}
-
 bool isReference(const dnnl::primitive_desc &descriptor) {
   return std::string_view(descriptor.impl_info_str()).substr(0, 3) == "ref";
-}
-
-dnnl::primitive_desc withPinnedWeights(
-    const dnnl::primitive_desc &typical, const memory::desc &anyLayout,
-    FunctionRef<dnnl::primitive_desc(const memory::desc &)> actual) {
-  if (typical) {
-    dnnl::primitive_desc pinned = actual(typical.weights_desc(0));
-    if (pinned && !isReference(pinned))
-      return pinned;
-  }
-  return actual(anyLayout);
 }
 
 /// Runs `body`, and gives oneDNN's failures their status.
@@ -103,7 +69,7 @@ static void translateErrors(FunctionRef<void()> body) {
 
 std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
                                                 Describe describeProblem,
-                                                const View &denseWeights) {
+                                                const View &plainWeights) {
   auto make = [&]() -> ShapeCache::Object {
     auto made = std::make_shared<Primitive>();
     dnnl_threadpool_interop_set_max_concurrency(call.threads());
@@ -112,11 +78,11 @@ std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
       if (!made->descriptor)
         return;
       made->primitive = dnnl::primitive(made->descriptor);
-      if (!denseWeights)
+      if (!plainWeights)
         return;
       memory::desc packed = made->descriptor.weights_desc(0);
       made->reorderDescriptor =
-          dnnl::reorder::primitive_desc(engine(), describe(denseWeights),
+          dnnl::reorder::primitive_desc(engine(), describe(plainWeights),
                                         engine(), packed, sharedAttributes());
       made->reorder = dnnl::reorder(made->reorderDescriptor);
       Key layout("onednn");
@@ -131,13 +97,13 @@ std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
     return made;
   };
   auto found = std::static_pointer_cast<const Primitive>(
-      call.model().primitives.get(key.text, make));
+      call.model().primitives.get(call.site(), key.text, make));
   return found->descriptor ? found : nullptr;
 }
 
 static void run(Call &call, const dnnl::primitive &primitive,
                 const dnnl::primitive_desc_base &descriptor,
-                std::initializer_list<Primitive::Argument> arguments) {
+                const std::vector<Primitive::Argument> &arguments) {
   translateErrors([&] {
     std::unordered_map<int, memory> bound;
     auto bind = [&](int index, const void *data) {
@@ -148,30 +114,32 @@ static void run(Call &call, const dnnl::primitive &primitive,
     for (auto [index, data] : arguments)
       if (data)
         bind(index, data);
+    void *scratchpad = nullptr;
     if (size_t bytes = descriptor.scratchpad_desc().get_size())
-      bind(DNNL_ARG_SCRATCHPAD, call.allocateBytes(bytes));
+      bind(DNNL_ARG_SCRATCHPAD, scratchpad = call.allocateBytes(bytes));
     ThreadPool pool(call.threads());
     auto stream = dnnl::threadpool_interop::make_stream(engine(), &pool);
     primitive.execute(stream, bound);
     stream.wait();
+    call.release(scratchpad);
   });
 }
 
-const void *Primitive::packWeights(Call &call, const View &weights) const {
-  Packing packing = {weightLayout,
-                     int64_t(descriptor.weights_desc(0).get_size()),
-                     /*sole=*/false};
-  return call.packed(weights, packing, [&](void *packed) {
-    View dense =
-        stage(call, weights, Layout::Dense,
-              weights.isFloat() ? qfuse_dtype(QFUSE_F32) : weights.dtype);
-    run(call, reorder, reorderDescriptor,
-        {{DNNL_ARG_FROM, dense.data}, {DNNL_ARG_TO, packed}});
-  });
+bool Primitive::isSlow() const { return isReference(descriptor); }
+
+Packing Primitive::weightPacking() const {
+  return {weightLayout, int64_t(descriptor.weights_desc(0).get_size()),
+          /*sole=*/false};
+}
+
+void Primitive::reorderWeights(Call &call, const void *plain,
+                               void *packed) const {
+  run(call, reorder, reorderDescriptor,
+      {{DNNL_ARG_FROM, plain}, {DNNL_ARG_TO, packed}});
 }
 
 void Primitive::execute(Call &call,
-                        std::initializer_list<Argument> arguments) const {
+                        const std::vector<Argument> &arguments) const {
   run(call, primitive, descriptor, arguments);
   call.choice.implementation.assign("onednn:").append(
       descriptor.impl_info_str());

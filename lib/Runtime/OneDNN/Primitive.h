@@ -3,7 +3,7 @@
 #ifndef QFUSE_RUNTIME_ONEDNN_PRIMITIVE_H
 #define QFUSE_RUNTIME_ONEDNN_PRIMITIVE_H
 
-#include "Operands/Epilogue.h"
+#include "Operands/Staging.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -15,13 +15,11 @@ dnnl::memory::data_type dataType(qfuse_dtype dtype);
 
 /// Describes a tensor by its extents and strides.
 dnnl::memory::desc describe(const View &view);
+dnnl::memory::desc dense(const Dims &extents, qfuse_dtype dtype);
 
 /// Attributes with a scratchpad from the caller, which lets threads share a
 /// primitive.
 dnnl::primitive_attr sharedAttributes();
-
-/// Adds an activation to post-ops.
-void appendActivation(dnnl::post_ops &ops, const Activation &activation);
 
 /// Names a primitive in the cache: it must hold all that the primitive is made
 /// from.
@@ -52,18 +50,25 @@ public:
   using Describe = FunctionRef<dnnl::primitive_desc()>;
 
   /// The model's primitive for `key`, made from `describe` if need be. With
-  /// `denseWeights`, packWeights() can take weights that lie so. Null if
-  /// `describe` gives an empty descriptor.
+  /// `plainWeights`, reorderWeights() can take weights of that type and layout.
+  /// Null if `describe` gives an empty descriptor.
   static std::shared_ptr<const Primitive>
   get(Call &call, Key key, Describe describe,
-      const View &denseWeights = View());
+      const View &plainWeights = View());
 
-  /// `weights` in the layout that the primitive wants; see Call::packed().
-  const void *packWeights(Call &call, const View &weights) const;
+  /// The form of weights that the primitive wants.
+  Packing weightPacking() const;
+  void reorderWeights(Call &call, const void *plain, void *packed) const;
+
+  /// The name of oneDNN's implementation, such as "brg_matmul:avx2".
+  std::string_view name() const { return descriptor.impl_info_str(); }
+
+  /// Whether it is oneDNN's plain loop, which is far slower than ours.
+  bool isSlow() const;
 
   /// Runs on the call's threads, and fills in its kernel record. Arguments with
   /// null data are left out.
-  void execute(Call &call, std::initializer_list<Argument> arguments) const;
+  void execute(Call &call, const std::vector<Argument> &arguments) const;
 
 private:
   dnnl::primitive_desc descriptor;
@@ -74,14 +79,6 @@ private:
 };
 
 bool isReference(const dnnl::primitive_desc &descriptor);
-
-/// oneDNN's favourite layout of weights changes with the size of the other
-/// operand, and each would be packed anew. So this describes a problem with the
-/// layout of a `typical` one, unless oneDNN would then be slow.
-/// `actual(layout)` may give an empty descriptor.
-dnnl::primitive_desc withPinnedWeights(
-    const dnnl::primitive_desc &typical, const dnnl::memory::desc &anyLayout,
-    FunctionRef<dnnl::primitive_desc(const dnnl::memory::desc &)> actual);
 
 } // namespace qfuse::rt::onednn
 

@@ -6,7 +6,7 @@ using namespace qfuse::rt;
 
 ConvAttributes::ConvAttributes(Spec &spec)
     : WindowAttributes(spec), groups(spec.integer("groups", 1)),
-      activation(readActivation(spec)) {}
+      activation(readActivation(spec)), microkernel(readMicrokernel(spec)) {}
 
 View Conv::weightMatrices() const {
   View view = weights.withAxis(0);

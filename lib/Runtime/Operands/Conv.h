@@ -3,6 +3,7 @@
 #ifndef QFUSE_RUNTIME_OPERANDS_CONV_H
 #define QFUSE_RUNTIME_OPERANDS_CONV_H
 
+#include "Operands/Choice.h"
 #include "Operands/Epilogue.h"
 #include "Operands/Window.h"
 
@@ -12,6 +13,7 @@ struct ConvAttributes : WindowAttributes {
   explicit ConvAttributes(Spec &spec);
   int64_t groups;
   Activation activation;
+  const Microkernel *microkernel;
 };
 
 /// The operands of a convolution.

@@ -22,6 +22,22 @@ Activation readActivation(Spec &spec) {
   return activation;
 }
 
+Output Epilogue::output(int64_t addendStride, int64_t outStride) const {
+  auto elementOf = [](const View &view) {
+    return view.dtype == QFUSE_BF16 ? Element::BF16 : Element::F32;
+  };
+  Output made;
+  made.bias = bias;
+  made.addend = addend.data;
+  made.addendStride = addendStride;
+  made.addendElement = elementOf(addend);
+  made.activation = activation;
+  made.out = out.data;
+  made.outStride = outStride;
+  made.outElement = elementOf(out);
+  return made;
+}
+
 /// Finishes a product that is smaller than `out`.
 static void enlarge(Call &call, const View &product, const View &residual,
                     const View &out, const Activation &activation) {
@@ -36,10 +52,10 @@ static void enlarge(Call &call, const View &product, const View &residual,
   call.noteReorder();
 }
 
-void withEpilogue(Call &call, const Dims &extents, const View &bias,
+bool withEpilogue(Call &call, const Dims &extents, const View &bias,
                   const View &residual, const View &out,
-                  const Activation &activation, Layout layout,
-                  FunctionRef<void(const Epilogue &)> compute) {
+                  const Activation &activation, Layout layout, bool takesBF16,
+                  FunctionRef<bool(const Epilogue &)> compute) {
   out.requireFloat();
   View product = View::dense(nullptr, QFUSE_F32, extents);
   product.name = "the product";
@@ -51,17 +67,25 @@ void withEpilogue(Call &call, const Dims &extents, const View &bias,
   }
   const float *biases = stageVector(call, bias, extents[-1]);
   if (!out.count())
-    return;
+    return true;
 
   if (extents != out.extents) {
     product = call.temporary(QFUSE_F32, extents);
-    compute({biases, View(), product, Activation()});
-    return enlarge(call, product, addend, out, activation);
+    if (!compute({biases, View(), product, Activation()}))
+      return false;
+    enlarge(call, product, addend, out, activation);
+    return true;
   }
-  StagedResult result(call, out, layout);
-  compute({biases, addend ? stage(call, addend, layout) : addend, result.view,
-           activation});
+  auto typeOf = [&](const View &view) {
+    return takesBF16 ? view.dtype : qfuse_dtype(QFUSE_F32);
+  };
+  StagedResult result(call, out, layout, typeOf(out));
+  if (addend)
+    addend = stage(call, addend, layout, typeOf(addend));
+  if (!compute({biases, addend, result.view, activation}))
+    return false;
   result.commit();
+  return true;
 }
 
 } // namespace qfuse::rt

@@ -4,7 +4,7 @@
 #define QFUSE_RUNTIME_OPERANDS_MAP_H
 
 #include "Core/Call.h"
-#include "Simd/Routines.h"
+#include "Microkernels/Routines.h"
 
 namespace qfuse::rt {
 

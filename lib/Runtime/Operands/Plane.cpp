@@ -1,7 +1,7 @@
 //===- Plane.cpp - Moves strided matrices ---------------------------------===//
 
 #include "Operands/Plane.h"
-#include "Simd/Routines.h"
+#include "Microkernels/Routines.h"
 
 #include <array>
 #include <cstring>

@@ -59,6 +59,41 @@ View Window::withThreeAxes(View view) {
   return view;
 }
 
+void Window::listTaps(const View &input, const void *padding, int64_t pixel,
+                      int64_t pixels, const void **pieces) const {
+  const WindowAxis z = axes[0], y = axes[1], x = axes[2];
+  int64_t line = pixel / x.output, plane = line / y.output;
+  int64_t atX = pixel % x.output, atY = line % y.output;
+  int64_t atZ = plane % z.output, image = plane / z.output;
+  int64_t size = input.elementSize(), pixelStride = input.strides[3] * size;
+  // A run of pixels lies in one line of the result.
+  for (int64_t r = 0, run; r < pixels; r += run, atX = 0) {
+    run = std::min(pixels - r, x.output - atX);
+    const void **piece = pieces + r;
+    for (int64_t tapZ = 0; tapZ < z.window; ++tapZ) {
+      for (int64_t tapY = 0; tapY < y.window; ++tapY) {
+        int64_t sourceZ = z.source(atZ, tapZ), sourceY = y.source(atY, tapY);
+        uint64_t width =
+            z.contains(sourceZ) && y.contains(sourceY) ? x.input : 0;
+        int64_t start = (image * input.strides[0] + sourceZ * input.strides[1] +
+                         sourceY * input.strides[2]) *
+                        size;
+        for (int64_t tapX = 0; tapX < x.window; ++tapX, piece += stripRows) {
+          int64_t sourceX = x.source(atX, tapX);
+          for (int64_t i = 0; i < run; ++i, sourceX += x.stride)
+            piece[i] = uint64_t(sourceX) < width
+                           ? input.as<char>() + (start + sourceX * pixelStride)
+                           : padding;
+        }
+      }
+    }
+    if (++atY == y.output && (atY = 0, ++atZ == z.output)) {
+      atZ = 0;
+      ++image;
+    }
+  }
+}
+
 void qfuse::rt::forEachWindowRow(Call &call, const Window &window,
                                  const View &input, const float *weights,
                                  const View &addend, const View &out,

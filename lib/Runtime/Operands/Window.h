@@ -4,7 +4,7 @@
 #define QFUSE_RUNTIME_OPERANDS_WINDOW_H
 
 #include "Core/Call.h"
-#include "Simd/Routines.h"
+#include "Microkernels/Routines.h"
 
 namespace qfuse::rt {
 
@@ -41,6 +41,10 @@ struct Window {
   Dims resultExtents(int64_t batch, int64_t channels) const;
   /// Gives a view [batch, spatial..., channels] three spatial axes.
   static View withThreeAxes(View view);
+  /// Lists where the taps of some result pixels lie, as Block::pieces does.
+  /// `input` has three spatial axes.
+  void listTaps(const View &input, const void *padding, int64_t pixel,
+                int64_t pixels, const void **pieces) const;
 
   /// The spatial axes of the tensor itself.
   int rank;

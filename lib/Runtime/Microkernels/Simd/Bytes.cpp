@@ -1,0 +1,140 @@
+//===- Bytes.cpp - Passes over 8-bit values -------------------------------===//
+
+#include "Microkernels/Simd/Finish.h"
+#include "Microkernels/Simd/Table.h"
+
+namespace qfuse::rt::QFUSE_ISA {
+namespace {
+
+/// Quantizes `count` values, which `valuesAt(offset, count)` gives a vector at
+/// a time.
+template <typename Source>
+QFUSE_INLINE void storeQuantized(uint8_t *to, int64_t count,
+                                 const Quantization parameters,
+                                 Source valuesAt) {
+  auto quantizedAt = [&](int64_t at, int64_t some) QFUSE_INLINE_LAMBDA {
+    return quantize(valuesAt(at, some), splat(parameters.scale),
+                    Ints{} + parameters.zero);
+  };
+  int64_t at = 0;
+  for (; at + 4 * lanes <= count; at += 4 * lanes) {
+    Ints values[4];
+    QFUSE_UNROLL
+    for (int v = 0; v < 4; ++v)
+      values[v] = quantizedAt(at + v * lanes, lanes);
+    storeSaturated(to + at, values, parameters.flip);
+  }
+  forEachVector(count - at, [&](int64_t i, int64_t some) QFUSE_INLINE_LAMBDA {
+    storeSaturated<1>(to + at + i, {quantizedAt(at + i, some)}, parameters.flip,
+                      some);
+  });
+}
+
+/// `Plain` promises that no operand repeats, and no activation but a clamp.
+template <bool Multiplies, bool Plain>
+void combine(const BinaryRun run) {
+  const Bounds bounds(run.activation);
+  auto reader = [](const uint8_t *bytes, bool repeats,
+                   Quantization parameters) {
+    Floats first = splat(dequantize(bytes, 1, parameters)[0]);
+    return [=](int64_t at, int64_t count) QFUSE_INLINE_LAMBDA {
+      return !Plain && repeats ? first
+                               : dequantize(bytes + at, count, parameters);
+    };
+  };
+  auto lhs = reader(run.lhs, run.lhsRepeats, run.lhsQuantization);
+  auto rhs = reader(run.rhs, run.rhsRepeats, run.rhsQuantization);
+  auto valuesAt = [&](int64_t at, int64_t count) QFUSE_INLINE_LAMBDA {
+    Floats x = Multiplies ? lhs(at, count) * rhs(at, count)
+                          : lhs(at, count) + rhs(at, count);
+    if (!Plain && __builtin_expect(bounds.needsPass, false)) {
+      float values[lanes];
+      store(values, x);
+      activateRows(values, values, 1, lanes, 0, Activation(run.activation));
+      x = load(values);
+    }
+    return bounds.clamps ? clamp(x, splat(bounds.low), splat(bounds.high)) : x;
+  };
+  storeQuantized(run.out, run.count, run.outQuantization, valuesAt);
+}
+
+void binary(const BinaryRun &run) {
+  if (run.lhsRepeats || run.rhsRepeats || Bounds(run.activation).needsPass)
+    run.multiplies ? combine<true, false>(run) : combine<false, false>(run);
+  else
+    run.multiplies ? combine<true, true>(run) : combine<false, true>(run);
+}
+
+void quantizeScaled(const float *in, float factor,
+                    const Quantization &parameters, uint8_t *out,
+                    int64_t count) {
+  storeQuantized(out, count, {parameters.scale, parameters.zero, /*flip=*/0},
+                 [=](int64_t at, int64_t some) QFUSE_INLINE_LAMBDA {
+                   return load(in + at, some) * factor;
+                 });
+}
+
+void flipSigns(const uint8_t *in, uint8_t *out, int64_t count) {
+  int64_t at = 0;
+  for (; at + 4 * lanes <= count; at += 4 * lanes)
+    storeAs(out + at, loadAs<Bits>(in + at) ^ 0x80808080);
+  for (; at < count; ++at)
+    out[at] = in[at] ^ 0x80;
+}
+
+void center(const RightMatrix &matrix, int64_t first, int64_t paddedDepth,
+            int16_t *centered, int32_t *columnSums) {
+  using Bytes = uint8_t __attribute__((vector_size(centeredColumns)));
+  using Shorts = int16_t __attribute__((vector_size(centeredColumns * 2)));
+  using Words = Word __attribute__((vector_size(centeredColumns * 4)));
+  // Columns past the end repeat the last one, and are masked.
+  int64_t count = lesser(centeredColumns, matrix.columns - first);
+  int64_t offsets[centeredColumns];
+  Shorts zeros = {}, live = {};
+  for (int64_t lane = 0; lane < centeredColumns; ++lane) {
+    int64_t column = first + lesser(lane, count - 1);
+    offsets[lane] = column * matrix.columnStride;
+    zeros[lane] =
+        matrix.zeroPoints[column * matrix.zeroPointStride] ^ matrix.flip;
+    live[lane] = lane < count ? -1 : 0;
+  }
+  bool adjacent = count == centeredColumns && matrix.columnStride == 1;
+  Words sums = {};
+  for (int64_t depth = 0; depth < matrix.depth; ++depth) {
+    const uint8_t *row = static_cast<const uint8_t *>(matrix.data) +
+                         (matrix.depthOffsets ? matrix.depthOffsets[depth]
+                                              : depth * matrix.depthStride);
+    Bytes bytes = {};
+    if (adjacent) {
+      std::memcpy(&bytes, row + first, sizeof(bytes));
+    } else {
+      QFUSE_UNROLL
+      for (int lane = 0; lane < centeredColumns; ++lane)
+        bytes[lane] = row[offsets[lane]];
+    }
+    Shorts values =
+        (__builtin_convertvector(bytes ^ matrix.flip, Shorts) - zeros) & live;
+    std::memcpy(centered + depth * centeredColumns, &values, sizeof(values));
+    sums += __builtin_convertvector(values, Words);
+  }
+  std::memset(centered + matrix.depth * centeredColumns, 0,
+              (paddedDepth - matrix.depth) * sizeof(Shorts));
+  std::memcpy(columnSums, &sums, count * sizeof(Word));
+}
+
+void finishIntegers(const Output &output, const Word *sums, int64_t stride,
+                    int64_t rows, int64_t columns) {
+  finishSums<SumType::Integer>(output, sums, stride, 0, rows, 0, columns);
+}
+
+} // namespace
+
+void addByteRoutines(Routines &table) {
+  table.flipSigns = flipSigns;
+  table.quantizeScaled = quantizeScaled;
+  table.binary = binary;
+  table.center = center;
+  table.finishIntegers = finishIntegers;
+}
+
+} // namespace qfuse::rt::QFUSE_ISA

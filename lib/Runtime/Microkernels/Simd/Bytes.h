@@ -1,0 +1,63 @@
+//===- Bytes.h - Vectors of 8-bit values ------------------------*- C++ -*-===//
+
+#ifndef QFUSE_RUNTIME_MICROKERNELS_SIMD_BYTES_H
+#define QFUSE_RUNTIME_MICROKERNELS_SIMD_BYTES_H
+
+#include "Microkernels/Output.h"
+#include "Microkernels/Simd/Vector.h"
+
+namespace qfuse::rt::QFUSE_ISA {
+
+QFUSE_INLINE Floats dequantize(const uint8_t *from, int64_t count,
+                               const Quantization &parameters) {
+  return toFloats((widen(from, count) ^ parameters.flip) - parameters.zero) *
+         parameters.scale;
+}
+
+/// round(x / scale) + zero, which storeSaturated() is left to clamp. NaN gives
+/// the lowest value.
+QFUSE_INLINE Ints quantize(Floats x, Floats scale, Ints zero) {
+  Floats bounded = min(splat(512), x / scale);
+#ifdef QFUSE_X86
+  // What does not fit becomes the lowest integer.
+  return (Ints)QFUSE_X86(cvtps_epi32)(bounded) + zero;
+#else
+  return (Ints)(max(bounded, splat(-512)) + roundingBias) +
+         (zero - (Ints)splat(roundingBias));
+#endif
+}
+
+/// Clamps vectors to [0, 255], and writes `count` lanes of each as bytes.
+template <int Vectors>
+QFUSE_INLINE void storeSaturated(uint8_t *to, const Ints (&values)[Vectors],
+                                 uint8_t flip, int64_t count = lanes) {
+#ifdef QFUSE_X86
+  // Packing works within each 128 bits, which leaves the quarters to be sorted.
+  using Native = decltype(QFUSE_X86(set1_epi8)(0));
+  auto pairAt = [&](int v) QFUSE_INLINE_LAMBDA {
+    return QFUSE_X86(packs_epi32)((Native)values[v], (Native)values[v + 1]);
+  };
+  if constexpr (Vectors == 2 || Vectors == 4) {
+    Ints packed = (Ints)QFUSE_X86(packus_epi16)(pairAt(0), pairAt(Vectors - 2));
+#if QFUSE_LANES == 16
+    Ints sorted = __builtin_shufflevector(packed, packed, 0, 4, 8, 12, 1, 5, 9,
+                                          13, 2, 6, 10, 14, 3, 7, 11, 15);
+#else
+    Ints sorted =
+        __builtin_shufflevector(packed, packed, 0, 4, 1, 5, 2, 6, 3, 7);
+#endif
+    Bits flipped = (Bits)sorted ^ (flip * 0x01010101u);
+    std::memcpy(to, &flipped, Vectors * lanes);
+    return;
+  }
+#endif
+  QFUSE_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    Ints x = values[v] < 0 ? Ints{} : values[v];
+    storeNarrowed(to + v * lanes, (x > 255 ? Ints{} + 255 : x) ^ flip, count);
+  }
+}
+
+} // namespace qfuse::rt::QFUSE_ISA
+
+#endif // QFUSE_RUNTIME_MICROKERNELS_SIMD_BYTES_H

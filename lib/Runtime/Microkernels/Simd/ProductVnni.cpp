@@ -1,0 +1,61 @@
+//===- ProductVnni.cpp - The vpdpbusd microkernel -------------------------===//
+
+#include "Microkernels/Simd/Depthwise.h"
+#include "Microkernels/Simd/Packing.h"
+#include "Microkernels/Simd/Product.h"
+
+namespace qfuse::rt::QFUSE_ISA {
+namespace {
+
+struct Vnni {
+  static constexpr SumType sumType = SumType::Integer;
+  static constexpr int wordElements = 4;
+
+  /// The bytes of `left` are unsigned, and those of `right` signed.
+  QFUSE_INLINE void accumulate(Floats &sum, Bits left, Bits right) {
+#if defined(QFUSE_EMULATE)
+    for (int shift = 0; shift < 32; shift += 8)
+      sum = (Floats)((Bits)sum + (left << shift >> 24) *
+                                     (Bits)((Ints)(right << shift) >> 24));
+#elif QFUSE_LANES == 16
+    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
+#else
+    asm volatile("%{vex%} vpdpbusd %2, %1, %0"
+                 : "+x"(sum)
+                 : "x"(left), "x"(right));
+#endif
+  }
+};
+
+void sumRows(LeftRows &left, int64_t rows, int64_t depth, void *scratch) {
+  auto *sums = static_cast<int32_t *>(scratch);
+  for (int64_t r = 0; r < rows; ++r) {
+    const uint8_t *row =
+        static_cast<const uint8_t *>(left.data) + r * left.stride;
+    Floats partial = {};
+    int64_t k = 0;
+    for (; k + 4 * lanes <= depth; k += 4 * lanes)
+      Vnni::accumulate(partial, loadAs<Bits>(row + k), Bits{} + 0x01010101);
+    Word sum = 0;
+    for (int lane = 0; lane < lanes; ++lane)
+      sum += ((Bits)partial)[lane];
+    for (; k < depth; ++k)
+      sum += row[k];
+    sums[r] = sum;
+  }
+  left.sums = sums;
+}
+
+} // namespace
+
+extern const ProductRoutines vnniProduct = {Operands::Bytes,
+                                            panelWidth,
+                                            Vnni::wordElements,
+                                            Vnni::wordElements,
+                                            packBytes<Vnni::wordElements>,
+                                            sumRows,
+                                            Product<Vnni>::multiply,
+                                            Depthwise<Vnni>::convolve,
+                                            Product<Vnni>::spin};
+
+} // namespace qfuse::rt::QFUSE_ISA

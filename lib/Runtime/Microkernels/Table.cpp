@@ -1,0 +1,75 @@
+//===- Table.cpp - The table of product microkernels ----------------------===//
+
+#include "Core/Support.h"
+#include "Microkernels/Microkernel.h"
+
+#include <algorithm>
+#include <array>
+
+namespace qfuse::rt {
+
+namespace portable {
+extern const ProductRoutines f32Product, widenedProduct;
+} // namespace portable
+namespace avx2 {
+extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
+    correctedProduct;
+} // namespace avx2
+namespace avx512 {
+extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
+    bf16Product;
+} // namespace avx512
+
+const Microkernel *microkernelAt(int index) {
+  using namespace feature;
+  constexpr bool timed = true, untimed = false;
+  // clang-format off
+  static const Microkernel table[] = {
+#ifdef __x86_64__
+    {avx512::f32Product,       "f32_avx512",            Avx512,     timed},
+    {avx2::f32Product,         "f32_avx2",              Avx2,       timed},
+    {avx512::bf16Product,      "bf16_avx512",           Avx512BF16, untimed},
+    {avx512::vnniProduct,      "int8_vnni_avx512",      Avx512Vnni, untimed},
+    {avx2::vnniProduct,        "int8_vnni_avx2",        AvxVnni,    untimed},
+    {avx2::correctedProduct,   "int8_corrected_avx2",   Avx2,       timed},
+    {avx512::widenedProduct,   "int8_widened_avx512",   Avx512,     untimed},
+    {avx2::widenedProduct,     "int8_widened_avx2",     Avx2,       timed},
+#endif
+    {portable::f32Product,     "f32_portable",          0,          timed},
+    {portable::widenedProduct, "int8_widened_portable", 0,          untimed}};
+  // clang-format on
+  static const auto usable = [] {
+    std::array<const Microkernel *, std::size(table)> rows = {};
+    auto next = rows.begin();
+    for (const Microkernel &row : table)
+      if (cpu().has(row.needs))
+        *next++ = &row;
+    return rows;
+  }();
+  return size_t(index) < usable.size() ? usable[index] : nullptr;
+}
+
+const Microkernel *findMicrokernel(Operands operands) {
+  for (int index = 0;; ++index)
+    if (auto *row = microkernelAt(index); !row || row->operands == operands)
+      return row;
+}
+
+bool Microkernel::beatsOneDNN() const {
+  return timed && (operands == Operands::F32 || !cpu().has(feature::Amx));
+}
+
+int64_t Microkernel::wordsOf(int64_t depth) const {
+  return roundUp(depth, depthMultiple) / wordElements;
+}
+
+int64_t Microkernel::packedSize(int64_t depth, int64_t columns) const {
+  return checkedProduct({wordsOf(depth), roundUp(columns, panelWidth)});
+}
+
+int64_t Microkernel::leftScratchBytes(int64_t rows, int64_t depth) const {
+  int64_t words = operands == Operands::Bytes ? 1 : wordsOf(depth);
+  return checkedProduct({roundUp(rows, 16), words, sizeof(Word)});
+}
+
+} // namespace qfuse::rt

@@ -1,0 +1,34 @@
+//===- Choice.h - Which microkernel a call site asks for --------*- C++ -*-===//
+
+#ifndef QFUSE_RUNTIME_OPERANDS_CHOICE_H
+#define QFUSE_RUNTIME_OPERANDS_CHOICE_H
+
+#include "Core/Call.h"
+#include "Microkernels/Microkernel.h"
+
+namespace qfuse::rt {
+
+/// Reads the key `microkernel`; null if it is absent.
+const Microkernel *readMicrokernel(Spec &spec);
+
+/// Checks that a microkernel which was asked for, if any, multiplies integers
+/// or floats as the kernel does.
+void requireArithmetic(const Microkernel *asked, bool integers);
+
+/// Whether the operands or the model's options allow a product in bf16.
+bool allowsBF16(const Call &call, std::initializer_list<const View *> operands);
+
+/// The microkernel for floats whose depth comes in runs of `depth` elements.
+const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,
+                                          bool bf16, int64_t depth);
+
+/// The type that a float microkernel reads.
+qfuse_dtype operandTypeOf(const Microkernel &kernel);
+
+/// Names "qfuse:ALGORITHM:MICROKERNEL" as the implementation.
+void useMicrokernel(Call &call, std::string_view algorithm,
+                    const Microkernel &kernel);
+
+} // namespace qfuse::rt
+
+#endif // QFUSE_RUNTIME_OPERANDS_CHOICE_H
