@@ -62,6 +62,17 @@ def test_a_call_of_many_kernels(threads):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
+def test_a_call_of_one_kernel(threads):
+    g = Graph()
+    x = g.input("x", np.float32, ["n", 16])
+    model = qfuse.compile(g.model(g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(x))), x)), threads)
+    assert model.report["fused"] == {"attention": 1}
+    with interrupted():
+        model.run([np.ones((200_000, 16), np.float32)])
+    assert (model.run([np.ones((2, 16), np.float32)])[0] == 1).all()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
 def test_a_call_of_one_loop(threads):
     g = Graph(18)
     x = g.input("x", np.float32, ["n"])

@@ -52,6 +52,14 @@ const void *Call::packed(const View &source, const Packing &packing,
   return block;
 }
 
+ShapeCache::Object Call::primitive(const std::string &key,
+                                   FunctionRef<ShapeCache::Object()> make) {
+  auto &last = context.primitives[&plan];
+  if (!last.second || last.first != key)
+    last = std::pair(key, model().primitives.get(&plan, key, make));
+  return last.second;
+}
+
 void Call::useOwn(std::string_view name, std::string_view reason) {
   choice.implementation.assign("qfuse:").append(name).append(":").append(
       qfuse_isa());

@@ -23,9 +23,6 @@ public:
     return options().kernels == QFUSE_KERNELS_ONEDNN;
   }
 
-  /// Tells call sites apart.
-  const void *site() const { return &plan; }
-
   template <typename T>
   const T &attributes() {
     return plan.attributes<T>();
@@ -51,6 +48,10 @@ public:
   /// a constant, else for this call. `fill` must not pack or cache primitives.
   const void *packed(const View &source, const Packing &packing,
                      FunctionRef<void(void *packed)> fill);
+
+  /// The model's primitive for `key`; see ShapeCache::get().
+  ShapeCache::Object primitive(const std::string &key,
+                               FunctionRef<ShapeCache::Object()> make);
 
   /// Names one of our own kernels as the implementation: "qfuse:NAME:ISA".
   void useOwn(std::string_view name, std::string_view reason = "");

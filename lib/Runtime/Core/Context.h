@@ -25,6 +25,11 @@ struct qfuse_context {
   char message[2048] = "";
   bool profiling = false;
   std::vector<qfuse_profile_event> events;
+  /// The key and the primitive that each call site used last in this context,
+  /// which a repeated shape finds without the model's lock.
+  std::unordered_map<const qfuse_plan *,
+                     std::pair<std::string, qfuse::rt::ShapeCache::Object>>
+      primitives;
 };
 
 namespace qfuse::rt {

@@ -1,6 +1,7 @@
 //===- Threads.cpp - Parallel loops ---------------------------------------===//
 
 #include "Core/Threads.h"
+#include "Core/Interrupt.h"
 #include "Core/Team.h"
 
 #include <algorithm>
@@ -63,7 +64,9 @@ struct Loop {
     try {
       for (size_t i = 0; i < runs.size(); ++i) {
         Run &run = runs[(thread + i) % runs.size()];
-        while (run.next.load(std::memory_order_relaxed) < run.end) {
+        while (run.next.load(std::memory_order_relaxed) < run.end &&
+               !failed.load(std::memory_order_relaxed)) {
+          checkInterrupt();
           int64_t task = run.next.fetch_add(1, std::memory_order_relaxed);
           if (task < run.end)
             body(task, thread);
@@ -81,8 +84,11 @@ struct Loop {
 void qfuse::rt::parallelFor(int threads, int64_t count,
                             FunctionRef<void(int64_t, int)> body) {
   if (threads == 1 || count <= 1 || insideLoop) {
-    for (int64_t task = 0; task < count; ++task)
+    for (int64_t task = 0; task < count; ++task) {
+      if (task)
+        checkInterrupt();
       body(task, 0);
+    }
     return;
   }
 

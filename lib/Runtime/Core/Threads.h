@@ -20,7 +20,8 @@ bool insideParallelLoop();
 
 /// Calls `body(task, thread)` for each task in [0, count), with `thread` below
 /// `threads`. Each thread starts on its own run of consecutive tasks, and then
-/// helps the others. An exception from a body is thrown again afterwards.
+/// helps the others. An exception from a body ends the loop and is thrown again
+/// afterwards, and so does the host's interrupt.
 void parallelFor(int threads, int64_t count,
                  FunctionRef<void(int64_t task, int thread)> body);
 

@@ -1,6 +1,7 @@
 //===- Peak.cpp - Lists the microkernels, and measures their peaks --------===//
 
 #include "Core/Context.h"
+#include "Core/Interrupt.h"
 #include "Core/Threads.h"
 #include "Microkernels/Microkernel.h"
 #include "qfuse-c/Kernels.h"
@@ -18,6 +19,7 @@ static double measurePeak(const Microkernel &kernel, int threads) {
   constexpr int trials = 20, tasksPerThread = 32, rounds = 1 << 16;
   double operations = kernel.spin(1) * rounds * tasksPerThread * threads;
   double best = 0;
+  Uninterruptible brief;
   try {
     for (int trial = 0; trial < trials; ++trial) {
       int64_t start = monotonicNanoseconds();

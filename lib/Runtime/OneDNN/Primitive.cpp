@@ -96,8 +96,8 @@ std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
     });
     return made;
   };
-  auto found = std::static_pointer_cast<const Primitive>(
-      call.model().primitives.get(call.site(), key.text, make));
+  auto found =
+      std::static_pointer_cast<const Primitive>(call.primitive(key.text, make));
   return found->descriptor ? found : nullptr;
 }
 

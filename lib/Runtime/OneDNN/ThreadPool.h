@@ -3,6 +3,7 @@
 #ifndef QFUSE_RUNTIME_ONEDNN_THREADPOOL_H
 #define QFUSE_RUNTIME_ONEDNN_THREADPOOL_H
 
+#include "Core/Interrupt.h"
 #include "Core/Threads.h"
 
 #include <oneapi/dnnl/dnnl_threadpool.hpp>
@@ -26,6 +27,8 @@ public:
 
 private:
   int threads;
+  /// No exception may pass through oneDNN.
+  Uninterruptible withinOneDNN;
 };
 
 } // namespace qfuse::rt::onednn
