@@ -1,0 +1,1 @@
+"""The differential fuzzer of the whole compiler. docs/building.md describes it."""
