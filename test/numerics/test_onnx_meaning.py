@@ -145,6 +145,19 @@ def test_arithmetic_on_extents_wraps(dtype):
         assert [y.item() for y in compiled.run([np.zeros((extent, 0), F32)])] == [y.item() for y in want]
 
 
+def test_a_hash_of_an_extent_wraps_in_i64():
+    g = Graph()
+    n = g.Gather(g.Shape(g.input("x", F32, ["n", 0])), [0])
+    square = g.Mul(n, n)
+    hashes = [g.Mul(n, [2**62]), g.Mul(g.Mul(square, square), n), g.Add(n, [2**63 - 2])]
+    results = [y for h in hashes for y in (g.Max(h, [0]), g.Div(h, [4]), g.Less(h, [0]))]
+    compiled = qfuse.compile(g.model(*results), threads=1)
+    for extent in (1, 3, 10_000):
+        wrapped = [(h + 2**63) % 2**64 - 2**63 for h in (extent * 2**62, extent**5, extent + 2**63 - 2)]
+        want = [y for h in wrapped for y in (max(h, 0), math.trunc(Fraction(h, 4)), h < 0)]
+        assert [y.item() for y in compiled.run([np.zeros((extent, 0), F32)])] == want
+
+
 def test_extents_from_i32():
     g = Graph()
     n = g.Cast(g.Shape(g.input("x", F32, ["n"])), to=TensorProto.INT32)

@@ -1,5 +1,6 @@
 qfuse_add_library(QFuseDialect
   Analysis/Extent.cpp
+  Analysis/ExtentAlgebra.cpp
   Analysis/ExtentAnalysis.cpp
   Folding/Evaluate.cpp
   Folding/Loops.cpp

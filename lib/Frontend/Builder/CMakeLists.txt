@@ -1,3 +1,9 @@
 qfuse_add_library(QFuseBuilder
-  Raiser.cpp
+  Arithmetic.cpp
+  Extents.cpp
+  Folding.cpp
+  Index.cpp
+  Movement.cpp
+  Rewriting.cpp
+  ShapeTensors.cpp
   LINK QFuseDialect)

@@ -22,7 +22,7 @@ Loops getLoops(ArrayRef<AffineExpr> space) {
   return loops;
 }
 
-Value arrange(Raiser &b, Value tensor, ArrayRef<AffineExpr> from,
+Value arrange(TensorBuilder &b, Value tensor, ArrayRef<AffineExpr> from,
               ArrayRef<AffineExpr> to) {
   if (from == to || getRank(tensor) == 0)
     return tensor;
@@ -45,10 +45,10 @@ Value arrange(Raiser &b, Value tensor, ArrayRef<AffineExpr> from,
     return {};
 
   auto permutation = llvm::to_vector(llvm::seq(getRank(tensor)));
-  SmallVector<OpFoldResult> extents(to.size(), b.getIndexAttr(1));
+  Indices extents(to.size(), 1);
   for (auto [slot, source, target] : llvm::zip(slots, sources, targets)) {
     permutation[slot] = source;
-    extents[target] = b.getExtent(tensor, source);
+    extents[target] = b.extent(tensor, source);
   }
   tensor = b.transpose(tensor, permutation);
   if (from.size() == to.size() && slots == targets)
@@ -56,7 +56,7 @@ Value arrange(Raiser &b, Value tensor, ArrayRef<AffineExpr> from,
   return b.reshape(tensor, extents);
 }
 
-Body::Body(Raiser &b, linalg::LinalgOp op) : b(b), op(op) {
+Body::Body(TensorBuilder &b, linalg::LinalgOp op) : b(b), op(op) {
   Loops written = 0;
   for (OpOperand &init : op.getDpsInitsMutable())
     written |= getLoops(op.getMatchingIndexingMap(&init).getResults());
@@ -64,8 +64,7 @@ Body::Body(Raiser &b, linalg::LinalgOp op) : b(b), op(op) {
     Loops loop = Loops(1) << index;
     if (kind == utils::IteratorType::reduction)
       reductions |= loop;
-    else if (!(written & loop) &&
-             isOneInteger(getExtent(b.getAffineDimExpr(index))))
+    else if (!(written & loop) && runsOnce(b.getAffineDimExpr(index)))
       idle |= loop;
   }
 }
@@ -113,16 +112,23 @@ Space Body::getAllLoops() const {
   return select(b.getMultiDimIdentityMap(op.getNumLoops()).getResults(), ~idle);
 }
 
-OpFoldResult Body::getExtent(AffineExpr loop) {
+std::optional<Index> Body::getExtent(AffineExpr loop) {
   if (!loop)
-    return b.getIndexAttr(1);
+    return Index(1);
   // A static extent is best, and then a destination's, which comes last.
   std::optional<Axis> best;
   for (OpOperand &operand : op->getOpOperands())
     if (auto axis = op.getMatchingIndexingMap(&operand).getResultPosition(loop))
       if (!best || ShapedType::isDynamic(best->getStaticExtent()))
         best = Axis{operand.get(), *axis};
-  return best ? b.getExtent(best->tensor, best->index) : OpFoldResult();
+  if (!best)
+    return std::nullopt;
+  return b.extent(best->tensor, best->index);
+}
+
+bool Body::runsOnce(AffineExpr loop) {
+  std::optional<Index> extent = getExtent(loop);
+  return extent && extent->is(1);
 }
 
 bool Body::isInside(Value scalar) const {
@@ -222,13 +228,6 @@ Value Body::build(Value scalar, Evaluation &state) {
   return raiseElementwise(b, source, operands);
 }
 
-void Body::requireEqual(OpFoldResult lhs, OpFoldResult rhs, StringRef failure) {
-  Value first = b.asValue(lhs);
-  cf::AssertOp::create(
-      b, b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, first, b.asValue(rhs)),
-      failure);
-}
-
 /// Linalg's operands have equal extents, while a primitive's may broadcast. To
 /// keep that knowledge, lesser operands such as masks and biases are given the
 /// dynamic extents of the main one.
@@ -248,15 +247,15 @@ Value Body::conform(Value tensor, OpOperand &operand) {
     return tensor;
 
   Space mainLoops = getSubscripts(*main);
-  SmallVector<OpFoldResult> extents = b.getExtents(tensor);
+  Indices extents = b.extents(tensor);
   for (auto [loop, extent] : llvm::zip(getSubscripts(operand), extents)) {
     auto *found = llvm::find(mainLoops, loop);
     if (!isa_and_present<AffineDimExpr>(loop) || found == mainLoops.end() ||
-        !isa<Value>(extent))
+        extent.isConstant())
       continue;
-    OpFoldResult wanted = b.getExtent(main->get(), found - mainLoops.begin());
-    requireEqual(std::exchange(extent, wanted), wanted,
-                 "the extents of a linalg op's operands disagree");
+    Index wanted = b.extent(main->get(), found - mainLoops.begin());
+    b.require(equal(std::exchange(extent, wanted), wanted),
+              "the extents of a linalg op's operands disagree");
   }
   if (auto broadcast = tensor.getDefiningOp<BroadcastOp>())
     return b.broadcast(broadcast.getInput(), extents);
@@ -281,8 +280,7 @@ Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
       continue;
     }
     if (getTensorType(tensor).getDimSize(axis) != 1)
-      tensor = b.slice(tensor, axis, fixed ? fixed.getValue() : 0,
-                       b.getIndexAttr(1));
+      tensor = b.slice(tensor, axis, fixed ? fixed.getValue() : 0, 1);
     subscript = nullptr;
   }
   return arrange(b, tensor, subscripts, space);
@@ -290,43 +288,23 @@ Value Body::readOperand(OpOperand &operand, ArrayRef<AffineExpr> space) {
 
 Value Body::countAlong(unsigned loop, ArrayRef<AffineExpr> space) {
   AffineExpr along = b.getAffineDimExpr(loop);
-  Type i64 = b.getI64Type();
-  OpFoldResult extent = getExtent(along);
   if (!llvm::is_contained(space, along))
-    return isOneInteger(extent) ? b.scalar(i64, 0) : Value();
-  Value numbers;
-  constexpr int64_t kLongestConstant = 1 << 16;
-  if (std::optional<int64_t> count = getConstantIntValue(extent);
-      count && *count >= 0 && *count <= kLongestConstant) {
-    auto values = llvm::to_vector_of<double>(llvm::seq(*count));
-    numbers = createConstant(
-        b, b.getLoc(),
-        makeConstant(RankedTensorType::get(*count, i64), values));
-  } else {
-    Value empty = b.make<tensor::EmptyOp>(ArrayRef(extent), i64);
-    auto body = [&](OpBuilder &inner, Location loc, ValueRange) {
-      Value index = linalg::IndexOp::create(inner, loc, 0);
-      linalg::YieldOp::create(
-          inner, loc,
-          Value(arith::IndexCastOp::create(inner, loc, i64, index)));
-    };
-    numbers = linalg::GenericOp::create(b, empty.getType(), ValueRange(), empty,
-                                        b.getDimIdentityMap(),
-                                        utils::IteratorType::parallel, body)
-                  .getResult(0);
-  }
-  return arrange(b, numbers, along, space);
+    return runsOnce(along) ? b.fromIndex(0) : Value();
+  std::optional<Index> extent = getExtent(along);
+  return extent ? arrange(b, b.iota(*extent), along, space) : Value();
 }
 
 Value Body::spread(Value tensor, ArrayRef<AffineExpr> space, Loops covered) {
   bool grows = getRank(tensor) != static_cast<int64_t>(space.size());
-  SmallVector<OpFoldResult> extents;
+  Indices extents;
   for (auto [axis, loop] : llvm::enumerate(space)) {
     bool isCovered = getRank(tensor) != 0 && (getLoops(loop) & covered);
-    extents.push_back(isCovered ? b.getExtent(tensor, axis) : getExtent(loop));
-    if (!extents.back())
+    std::optional<Index> extent =
+        isCovered ? b.extent(tensor, axis) : getExtent(loop);
+    if (!extent)
       return {};
-    grows |= !isCovered && !isOneInteger(extents.back());
+    extents.push_back(*extent);
+    grows |= !isCovered && !extent->is(1);
   }
   return grows ? b.broadcast(tensor, extents) : tensor;
 }
@@ -342,11 +320,8 @@ LogicalResult Body::hoistAssertions() {
     Value holds = evaluate(assertion.getArg(), space);
     if (!holds)
       return failure();
-    if (getRank(holds) != 0)
-      holds = b.reshape(
-          b.make<ReduceOp>(ReduceKind::Min, holds,
-                           llvm::to_vector(llvm::seq(getRank(holds)))),
-          {});
+    holds = b.toScalar(
+        b.reduce(ReduceKind::Min, holds, axisRange(0, getRank(holds))));
     cf::AssertOp::create(b, b.make<tensor::ExtractOp>(holds, ValueRange()),
                          assertion.getMsg());
   }

@@ -9,7 +9,7 @@
 #ifndef QFUSE_LIB_FRONTEND_LINALG_BODY_H
 #define QFUSE_LIB_FRONTEND_LINALG_BODY_H
 
-#include "Frontend/Builder/Raiser.h"
+#include "Frontend/Builder/Rewriting.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -25,13 +25,13 @@ Loops getLoops(ArrayRef<AffineExpr> space);
 
 /// Transposes and reshapes a tensor from one space to another. The axes that
 /// are new have extent 1. Gives null if an axis has no place.
-Value arrange(Raiser &b, Value tensor, ArrayRef<AffineExpr> from,
+Value arrange(TensorBuilder &b, Value tensor, ArrayRef<AffineExpr> from,
               ArrayRef<AffineExpr> to);
 
 /// A linalg op, named or generic, seen as its loops and its body.
 class Body {
 public:
-  Body(Raiser &b, linalg::LinalgOp op);
+  Body(TensorBuilder &b, linalg::LinalgOp op);
 
   /// False if the body does anything but compute and assert.
   static bool isSupported(linalg::LinalgOp op);
@@ -46,7 +46,8 @@ public:
   static Space select(ArrayRef<AffineExpr> order, Loops loops);
   Space getAllLoops() const;
 
-  OpFoldResult getExtent(AffineExpr loop);
+  /// Nothing if no operand has an axis that runs over just this loop.
+  std::optional<Index> getExtent(AffineExpr loop);
 
   /// The loops that a scalar varies with.
   Loops getDependence(Value scalar);
@@ -78,9 +79,9 @@ private:
   Value countAlong(unsigned loop, ArrayRef<AffineExpr> space);
   Value gather(tensor::ExtractOp extract, Evaluation &state);
   AffineExpr getSweepingLoop(Value index, Axis axis);
-  void requireEqual(OpFoldResult lhs, OpFoldResult rhs, StringRef failure);
+  bool runsOnce(AffineExpr loop);
 
-  Raiser &b;
+  TensorBuilder &b;
   mutable linalg::LinalgOp op;
   Loops reductions = 0;
   /// Parallel loops of one iteration that no result has an axis for.
@@ -90,10 +91,10 @@ private:
 };
 
 /// Applies an arith or math op, on scalars or on tensors, to `operands`.
-Value raiseElementwise(Raiser &b, Operation *op, ValueRange operands);
+Value raiseElementwise(TensorBuilder &b, Operation *op, ValueRange operands);
 
 /// The value of a result that accumulates over the reduction loops.
-Value raiseReduction(Raiser &b, Body &body, OpOperand &init);
+Value raiseReduction(TensorBuilder &b, Body &body, OpOperand &init);
 
 void populateTensorPatterns(RewritePatternSet &patterns);
 void populateTMTensorPatterns(RewritePatternSet &patterns);

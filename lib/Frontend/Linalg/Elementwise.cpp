@@ -16,7 +16,8 @@ static bool holdsBooleans(Value tensor) {
   return getElementTypeOrSelf(tensor).isInteger(1);
 }
 
-static Value raiseComparison(Raiser &b, arith::CmpFOp op, Value x, Value y) {
+static Value raiseComparison(TensorBuilder &b, arith::CmpFOp op, Value x,
+                             Value y) {
   using F = arith::CmpFPredicate;
   static constexpr std::pair<F, Predicate> known[] = {
       {F::OEQ, Predicate::Eq}, {F::UNE, Predicate::Ne},
@@ -29,21 +30,22 @@ static Value raiseComparison(Raiser &b, arith::CmpFOp op, Value x, Value y) {
       {F::UGT, Predicate::Le},
       {F::UGE, Predicate::Lt}};
   if (op.getPredicate() == F::ONE) {
-    Value less = b.make<CompareOp>(Predicate::Lt, x, y);
-    return b.make<OrOp>(less, b.make<CompareOp>(Predicate::Gt, x, y));
+    Value less = b.compare(Predicate::Lt, x, y);
+    return b.make<OrOp>(less, b.compare(Predicate::Gt, x, y));
   }
   if (x == y && llvm::is_contained({F::UNO, F::UNE}, op.getPredicate()))
     return b.make<IsNaNOp>(x);
   for (auto [from, to] : known)
     if (op.getPredicate() == from)
-      return b.make<CompareOp>(to, x, y);
+      return b.compare(to, x, y);
   for (auto [from, to] : negated)
     if (op.getPredicate() == from)
-      return b.make<NotOp>(b.make<CompareOp>(to, x, y));
+      return b.make<NotOp>(b.compare(to, x, y));
   return {};
 }
 
-static Value raiseComparison(Raiser &b, arith::CmpIOp op, Value x, Value y) {
+static Value raiseComparison(TensorBuilder &b, arith::CmpIOp op, Value x,
+                             Value y) {
   using I = arith::CmpIPredicate;
   static constexpr std::tuple<I, I, Predicate> known[] = {
       {I::eq, I::eq, Predicate::Eq},   {I::ne, I::ne, Predicate::Ne},
@@ -53,25 +55,25 @@ static Value raiseComparison(Raiser &b, arith::CmpIOp op, Value x, Value y) {
     // As a signed number, true is -1.
     if (op.getPredicate() == asSigned &&
         (asSigned == asUnsigned || !holdsBooleans(x)))
-      return b.make<CompareOp>(to, x, y);
+      return b.compare(to, x, y);
     if (op.getPredicate() == asUnsigned) {
       x = b.asUnsigned(x);
-      return b.make<CompareOp>(to, x, b.asUnsigned(y));
+      return b.compare(to, x, b.asUnsigned(y));
     }
   }
   return {};
 }
 
-static Value raiseCast(Raiser &b, Operation *op, Value x) {
+static Value raiseCast(TensorBuilder &b, Operation *op, Value x) {
   Type to = getResultElement(op);
   // A cast to a boolean keeps the lowest bit, where ours tests for zero.
   if (to.isInteger(1))
     return {};
   if (isa<arith::ExtUIOp, arith::UIToFPOp, arith::IndexCastUIOp>(op))
-    return b.convert(b.asUnsigned(x), to);
+    return b.cast(b.asUnsigned(x), to);
   if (isa<arith::FPToUIOp>(op))
     return b.asSignless(
-        b.convert(x, b.getIntegerType(to.getIntOrFloatBitWidth(), false)));
+        b.cast(x, b.getIntegerType(to.getIntOrFloatBitWidth(), false)));
   if (auto narrow = dyn_cast<arith::TruncFOp>(op))
     if (narrow.getRoundingmode())
       return {};
@@ -79,10 +81,10 @@ static Value raiseCast(Raiser &b, Operation *op, Value x) {
       !isa<arith::ExtFOp, arith::TruncFOp, arith::ExtSIOp, arith::TruncIOp,
            arith::SIToFPOp, arith::FPToSIOp, arith::IndexCastOp>(op))
     return {};
-  return b.convert(x, to);
+  return b.cast(x, to);
 }
 
-static Value raiseLogic(Raiser &b, Operation *op, ValueRange x) {
+static Value raiseLogic(TensorBuilder &b, Operation *op, ValueRange x) {
   if (isa<arith::AndIOp>(op))
     return b.make<AndOp>(x[0], x[1]);
   if (isa<arith::OrIOp>(op))
@@ -92,7 +94,7 @@ static Value raiseLogic(Raiser &b, Operation *op, ValueRange x) {
   for (int side : {1, 0})
     if (getRank(x[side]) == 0 && getUniformValue(x[side]) == 1)
       return b.make<NotOp>(x[1 - side]);
-  return b.make<CompareOp>(Predicate::Ne, x[0], x[1]);
+  return b.compare(Predicate::Ne, x[0], x[1]);
 }
 
 /// True if the op may assume that its operands are not NaN.
@@ -103,30 +105,30 @@ static bool excludesNaN(Operation *op) {
 }
 
 template <typename OpType>
-static Value onUnsigned(Raiser &b, ValueRange x) {
+static Value onUnsigned(TensorBuilder &b, ValueRange x) {
   Value first = b.asUnsigned(x[0]);
   return b.asSignless(b.make<OpType>(first, b.asUnsigned(x[1])));
 }
 
-static Value raiseArithmetic(Raiser &b, Operation *op, ValueRange x) {
+static Value raiseArithmetic(TensorBuilder &b, Operation *op, ValueRange x) {
   return TypeSwitch<Operation *, Value>(op)
       .Case<arith::AddFOp, arith::AddIOp>(
-          [&](auto) { return b.make<AddOp>(x[0], x[1]); })
+          [&](auto) { return b.add(x[0], x[1]); })
       .Case<arith::SubFOp, arith::SubIOp>(
-          [&](auto) { return b.make<SubOp>(x[0], x[1]); })
+          [&](auto) { return b.sub(x[0], x[1]); })
       .Case<arith::MulFOp, arith::MulIOp>(
-          [&](auto) { return b.make<MulOp>(x[0], x[1]); })
+          [&](auto) { return b.mul(x[0], x[1]); })
       .Case<arith::DivFOp, arith::DivSIOp>(
-          [&](auto) { return b.make<DivOp>(x[0], x[1]); })
+          [&](auto) { return b.div(x[0], x[1]); })
       .Case<arith::MaximumFOp, arith::MaxSIOp>(
-          [&](auto) { return b.make<MaxOp>(x[0], x[1]); })
+          [&](auto) { return b.max(x[0], x[1]); })
       .Case<arith::MinimumFOp, arith::MinSIOp>(
-          [&](auto) { return b.make<MinOp>(x[0], x[1]); })
+          [&](auto) { return b.min(x[0], x[1]); })
       .Case([&](arith::MaxNumFOp) {
-        return excludesNaN(op) ? b.make<MaxOp>(x[0], x[1]) : Value();
+        return excludesNaN(op) ? b.max(x[0], x[1]) : Value();
       })
       .Case([&](arith::MinNumFOp) {
-        return excludesNaN(op) ? b.make<MinOp>(x[0], x[1]) : Value();
+        return excludesNaN(op) ? b.min(x[0], x[1]) : Value();
       })
       .Case([&](arith::DivUIOp) { return onUnsigned<DivOp>(b, x); })
       .Case([&](arith::MaxUIOp) { return onUnsigned<MaxOp>(b, x); })
@@ -134,7 +136,7 @@ static Value raiseArithmetic(Raiser &b, Operation *op, ValueRange x) {
       .Case([&](arith::NegFOp) { return b.make<NegOp>(x[0]); })
       .Case([&](math::ExpOp) { return b.make<ExpOp>(x[0]); })
       .Case([&](math::SqrtOp) { return b.make<SqrtOp>(x[0]); })
-      .Case([&](math::RsqrtOp) { return b.reciprocal(b.make<SqrtOp>(x[0])); })
+      .Case([&](math::RsqrtOp) { return b.div(1, b.make<SqrtOp>(x[0])); })
       .Case([&](math::ErfOp) { return b.make<ErfOp>(x[0]); })
       .Case([&](math::TanhOp) { return b.make<TanhOp>(x[0]); })
       .Case([&](math::IsNaNOp) { return b.make<IsNaNOp>(x[0]); })
@@ -147,14 +149,14 @@ static Value raiseArithmetic(Raiser &b, Operation *op, ValueRange x) {
           return Value();
         return b.make<PowOp>(x[0], getRank(x[1]) == 0
                                        ? b.scalarLike(x[0], *power)
-                                       : b.convert(x[1], getResultElement(op)));
+                                       : b.cast(x[1], getResultElement(op)));
       })
       .Default(Value());
 }
 
-static Value raiseAsPrimitive(Raiser &b, Operation *op, ValueRange x) {
+static Value raiseAsPrimitive(TensorBuilder &b, Operation *op, ValueRange x) {
   if (isa<arith::SelectOp>(op))
-    return b.make<SelectOp>(x[0], x[1], x[2]);
+    return b.select(x[0], x[1], x[2]);
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
     return raiseComparison(b, compare, x[0], x[1]);
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
@@ -164,7 +166,7 @@ static Value raiseAsPrimitive(Raiser &b, Operation *op, ValueRange x) {
   return holdsBooleans(x[0]) ? raiseLogic(b, op, x) : raiseArithmetic(b, op, x);
 }
 
-Value raiseElementwise(Raiser &b, Operation *op, ValueRange operands) {
+Value raiseElementwise(TensorBuilder &b, Operation *op, ValueRange operands) {
   if (operands.empty())
     return {};
   Type type = getResultElement(op);
@@ -172,7 +174,7 @@ Value raiseElementwise(Raiser &b, Operation *op, ValueRange operands) {
     bool changesSign =
         operands.size() == 1 && isSupportedElement(type) &&
         getSignless(getElementTypeOrSelf(operands[0])) == getSignless(type);
-    return changesSign ? b.convert(operands[0], type) : Value();
+    return changesSign ? b.cast(operands[0], type) : Value();
   }
   if (Value primitive = raiseAsPrimitive(b, op, operands))
     return primitive;

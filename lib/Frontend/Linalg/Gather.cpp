@@ -24,14 +24,17 @@ AffineExpr Body::getSweepingLoop(Value index, Axis axis) {
   if (!counter || !isInside(index) || !getDependence(index))
     return {};
   AffineExpr loop = b.getAffineDimExpr(counter.getDim());
-  OpFoldResult wanted = tested ? tested : getExtent(loop);
+  if (tested && !tested.getType().isIndex())
+    tested = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), tested);
+  std::optional<Index> wanted = tested ? b.adopt(tested) : getExtent(loop);
+  if (!wanted)
+    return {};
   if (ShapedType::isStatic(axis.getStaticExtent()))
-    return getConstantIntValue(wanted) == axis.getStaticExtent() ? loop
-                                                                 : nullptr;
+    return wanted->is(axis.getStaticExtent()) ? loop : nullptr;
   if (!tested)
-    return ExtentAnalysis().same(axis, wanted) ? loop : nullptr;
-  requireEqual(tested, b.getExtent(axis.tensor, axis.index),
-               "a broadcast tests another extent than its operand's");
+    return ExtentAnalysis().same(axis, b.toMixed(*wanted)[0]) ? loop : nullptr;
+  b.require(equal(*wanted, b.extent(axis.tensor, axis.index)),
+            "a broadcast tests another extent than its operand's");
   return loop;
 }
 
@@ -67,14 +70,14 @@ Value Body::gather(tensor::ExtractOp extract, Evaluation &state) {
       if (!index || !(index = arrange(b, index, state.space, indexSpace)))
         return {};
       if (position) {
-        Value extent = b.scalar(b.asValue(b.getExtent(table, axis)));
-        index = b.make<AddOp>(b.make<MulOp>(position, extent), index);
+        Value extent = b.scalar(b.materialize(b.extent(table, axis)));
+        index = b.add(b.mul(position, extent), index);
       }
       position = index;
       table = b.moveAxis(table, axis, picked[0] + count);
     }
     table = b.mergeAxes(table, picked[0], picked.size());
-    table = b.make<GatherOp>(table, position, picked[0]);
+    table = b.gather(table, position, picked[0]);
     for (int64_t axis : llvm::reverse(picked))
       space.erase(space.begin() + axis);
     space.insert(space.begin() + picked[0], indexSpace.begin(),

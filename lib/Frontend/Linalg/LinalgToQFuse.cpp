@@ -33,7 +33,7 @@ static bool isOnlySource(linalg::LinalgOp op) {
          isa<linalg::IndexOp>(ops.front());
 }
 
-static SmallVector<Value> raiseLinalg(Raiser &b, linalg::LinalgOp op) {
+static SmallVector<Value> raiseLinalg(TensorBuilder &b, linalg::LinalgOp op) {
   if (!Body::isSupported(op) || isOnlySource(op))
     return {};
   Body body(b, op);
@@ -63,17 +63,17 @@ struct RaiseLinalgOp : OpInterfaceRewritePattern<linalg::LinalgOp> {
   LogicalResult matchAndRewrite(linalg::LinalgOp op,
                                 PatternRewriter &rewriter) const override {
     return replaceWith(rewriter, op,
-                       [&](Raiser &b) { return raiseLinalg(b, op); });
+                       [&](TensorBuilder &b) { return raiseLinalg(b, op); });
   }
 };
 } // namespace
 
-static Value raiseSoftmax(Raiser &b, linalg::SoftmaxOp op) {
+static Value raiseSoftmax(TensorBuilder &b, linalg::SoftmaxOp op) {
   return b.make<SoftmaxOp>(b.read(op.getInput()), op.getDimension());
 }
 
 /// Arith and math ops take tensors too.
-static Value raiseTensorArithmetic(Raiser &b, Operation *op) {
+static Value raiseTensorArithmetic(TensorBuilder &b, Operation *op) {
   bool isArithmetic =
       op->hasTrait<OpTrait::Elementwise>() &&
       isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect());

@@ -71,8 +71,8 @@ getFactors(const Combiner &combiner) {
 }
 
 /// Any contraction of two factors is a matrix product between transposes.
-static Placed raiseProduct(Raiser &b, Body &body, const Combiner &combiner,
-                           const Space &output) {
+static Placed raiseProduct(TensorBuilder &b, Body &body,
+                           const Combiner &combiner, const Space &output) {
   std::optional<std::pair<Value, Value>> factors = getFactors(combiner);
   if (!factors)
     return {};
@@ -141,7 +141,7 @@ static Space getNaturalOrder(Body &body) {
 }
 
 /// `start` is the initial value, if that is one number.
-static Placed raisePlain(Raiser &b, Body &body, const Combiner &combiner,
+static Placed raisePlain(TensorBuilder &b, Body &body, const Combiner &combiner,
                          std::optional<double> start) {
   Space space = getNaturalOrder(body);
   Value terms = body.evaluateInFull(combiner.term, space);
@@ -163,16 +163,16 @@ static Placed raisePlain(Raiser &b, Body &body, const Combiner &combiner,
   Value missing = b.make<IsNaNOp>(terms);
   Value identity =
       b.scalarLike(terms, getIdentity(combiner, combiner.term.getType()));
-  Value result = b.make<ReduceOp>(
-      combiner.kind, b.make<SelectOp>(missing, identity, terms), axes);
+  Value result =
+      b.make<ReduceOp>(combiner.kind, b.select(missing, identity, terms), axes);
   if (std::isnan(*start)) {
     Value none = b.make<ReduceOp>(ReduceKind::Min, missing, axes);
-    result = b.make<SelectOp>(none, b.scalarLike(terms, NAN), result);
+    result = b.select(none, b.scalarLike(terms, NAN), result);
   }
   return {result, space};
 }
 
-Value raiseReduction(Raiser &b, Body &body, OpOperand &init) {
+Value raiseReduction(TensorBuilder &b, Body &body, OpOperand &init) {
   std::optional<Combiner> combiner = findCombiner(body.getOp(), init);
   if (!combiner)
     return {};
@@ -203,13 +203,13 @@ Value raiseReduction(Raiser &b, Body &body, OpOperand &init) {
       !(result = body.spread(result, output, getLoops(placed.space))))
     return {};
   if (factor != 1)
-    result = b.make<MulOp>(result, b.scalar(type, factor));
+    result = b.mul(result, b.scalar(type, factor));
   if (startsNeutral)
     return result;
   if (!combiner->ignoresNaN)
     return raiseElementwise(b, combiner->op, {result, initial});
-  return combiner->kind == ReduceKind::Max ? b.make<MaxOp>(result, initial)
-                                           : b.make<MinOp>(result, initial);
+  return combiner->kind == ReduceKind::Max ? b.max(result, initial)
+                                           : b.min(result, initial);
 }
 
 } // namespace mlir::qfuse::raising

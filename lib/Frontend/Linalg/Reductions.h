@@ -38,18 +38,21 @@ inline Space join(std::initializer_list<ArrayRef<AffineExpr>> parts) {
 /// The loops, or one axis of extent 1 if there are none.
 inline Space orUnit(Space loops) { return loops.empty() ? Space(1) : loops; }
 
-inline SmallVector<OpFoldResult> getExtents(Body &body, const Space &loops) {
-  return llvm::map_to_vector(
-      loops, [&](AffineExpr loop) { return body.getExtent(loop); });
+/// For loops that a result has axes for, which therefore have extents.
+inline Indices getExtents(Body &body, const Space &loops) {
+  Indices extents;
+  for (AffineExpr loop : loops)
+    extents.push_back(*body.getExtent(loop));
+  return extents;
 }
 
 std::optional<Window> findWindow(Body &body);
 
-Placed raiseConv(Raiser &b, Body &body, std::pair<Value, Value> factors,
+Placed raiseConv(TensorBuilder &b, Body &body, std::pair<Value, Value> factors,
                  const Window &window, const Space &output);
 
 /// A sum is raised as an average; the caller multiplies it.
-Placed raisePool(Raiser &b, Body &body, const Combiner &combiner,
+Placed raisePool(TensorBuilder &b, Body &body, const Combiner &combiner,
                  const Window &window);
 
 } // namespace mlir::qfuse::raising

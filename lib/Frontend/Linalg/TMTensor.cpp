@@ -84,7 +84,7 @@ struct TMTensorStandIn : Dialect {
 } // namespace
 
 /// The operands are the query, key, value, an optional mask and a destination.
-static Value raiseAttention(Raiser &b, Operation *op) {
+static Value raiseAttention(TensorBuilder &b, Operation *op) {
   for (NamedAttribute attribute : op->getAttrDictionary())
     if (attribute.getName() != "scale" &&
         attribute.getName() != "operandSegmentSizes")
@@ -102,32 +102,25 @@ static Value raiseAttention(Raiser &b, Operation *op) {
     return {};
 
   Value scale;
-  OpFoldResult depth = b.getExtent(query, rank - 1);
+  Index depth = b.extent(query, rank - 1);
   if (auto given = op->getAttrOfType<FloatAttr>("scale"))
     scale = b.scalar(type, given.getValueAsDouble());
-  else if (std::optional<int64_t> known = getConstantIntValue(depth))
-    scale = b.scalar(type, 1 / std::sqrt(*known));
+  else if (depth.isConstant())
+    scale = b.scalar(type, 1 / std::sqrt(depth.getConstant()));
   else
-    scale = b.reciprocal(
-        b.make<SqrtOp>(b.convert(b.scalar(b.asValue(depth)), type)));
-  Value scores = b.make<MulOp>(
-      b.make<MatMulOp>(query, b.moveAxis(inputs[1], rank - 1, rank - 2)),
-      scale);
+    scale = b.div(1, b.make<SqrtOp>(b.fromIndex(depth, type)));
+  Value scores =
+      b.mul(b.make<MatMulOp>(query, b.moveAxis(inputs[1], rank - 1, rank - 2)),
+            scale);
   if (inputs.size() == 3)
     return b.make<MatMulOp>(b.make<SoftmaxOp>(scores, rank - 1), inputs[2]);
 
-  Value mask = raiseRank(b, b.getLoc(), inputs[3], rank);
+  Value mask = inputs[3];
   scores = getElementTypeOrSelf(mask).isInteger(1)
-               ? b.make<SelectOp>(mask, scores, b.scalar(type, -HUGE_VAL))
-               : b.make<AddOp>(scores, mask);
+               ? b.select(mask, scores, -HUGE_VAL)
+               : b.add(scores, mask);
   // As in PyTorch, a fully masked row gives zeros.
-  Value masked = b.make<ReduceOp>(
-      ReduceKind::Min,
-      b.make<CompareOp>(Predicate::Eq, scores, b.scalar(type, -HUGE_VAL)),
-      ArrayRef(rank - 1));
-  Value weights = b.make<SoftmaxOp>(scores, rank - 1);
-  return b.make<MatMulOp>(b.make<SelectOp>(masked, b.scalar(type, 0), weights),
-                          inputs[2]);
+  return b.make<MatMulOp>(b.maskedSoftmax(scores, rank - 1), inputs[2]);
 }
 
 /// The op that combines a scan's two scalars, if its body is just that.
@@ -149,7 +142,7 @@ static Operation *getScanCombiner(Operation *scan) {
 
 /// A running sum or product, as the masks of transformers' decoders have, is a
 /// loop over slices. The operands are the input and two destinations.
-static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
+static SmallVector<Value> raiseScan(TensorBuilder &b, Operation *op) {
   Operation *combiner = getScanCombiner(op);
   auto dimension = op->getAttrOfType<IntegerAttr>("dimension");
   auto inclusive = op->getAttrOfType<BoolAttr>("inclusive");
@@ -166,15 +159,16 @@ static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
   // A running total would drift in a narrower float.
   Type type = getElementTypeOrSelf(input);
   if (isa<FloatType>(type))
-    input = b.convert(input, b.getF64Type());
+    input = b.cast(input, b.getF64Type());
   int64_t axis = dimension.getValue().getZExtValue();
-  SmallVector<OpFoldResult> sizes = b.getExtents(input);
+  SmallVector<OpFoldResult> sizes = b.toMixed(b.extents(input));
   SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0));
   SmallVector<OpFoldResult> strides(sizes.size(), b.getIndexAttr(1));
-  Value end = b.asValue(std::exchange(sizes[axis], b.getIndexAttr(1)));
-  Value one = b.asValue(b.getIndexAttr(1));
+  sizes[axis] = b.getIndexAttr(1);
+  Value end = b.materialize(b.extent(input, axis)), one = b.materialize(1);
   auto step = [&](OpBuilder &inner, Location loc, Value i, ValueRange totals) {
-    Raiser body(loc, inner);
+    TensorBuilder body(loc, TensorBuilder::Task::Rewrite);
+    body.restoreInsertionPoint(inner.saveInsertionPoint());
     auto slice = [&](Value tensor, Value at) {
       offsets[axis] = at;
       return body.make<tensor::ExtractSliceOp>(tensor, offsets, sizes, strides);
@@ -186,7 +180,7 @@ static SmallVector<Value> raiseScan(Raiser &b, Operation *op) {
     scf::YieldOp::create(body, total);
   };
   Value totals = scf::ForOp::create(b, one, end, one, input, step).getResult(0);
-  return {b.convert(totals, type), nullptr};
+  return {b.cast(totals, type), nullptr};
 }
 
 namespace {
@@ -199,7 +193,7 @@ struct RaiseScan : RewritePattern {
     if (op->getName().getStringRef() != kScan)
       return failure();
     return replaceWith(rewriter, op,
-                       [&](Raiser &b) { return raiseScan(b, op); });
+                       [&](TensorBuilder &b) { return raiseScan(b, op); });
   }
 };
 } // namespace
@@ -207,7 +201,7 @@ struct RaiseScan : RewritePattern {
 void raising::populateTMTensorPatterns(RewritePatternSet &patterns) {
   patterns.add<RaiseScan>(patterns.getContext());
   // Naming the op as the root would make the context remember it as unknown.
-  addPattern(patterns, "", [](Raiser &b, Operation *op) {
+  addPattern(patterns, "", [](TensorBuilder &b, Operation *op) {
     return op->getName().getStringRef() == kAttention ? raiseAttention(b, op)
                                                       : Value();
   });

@@ -8,27 +8,24 @@
 
 namespace mlir::qfuse::raising {
 
-static Value raiseCollapse(Raiser &b, tensor::CollapseShapeOp op) {
+static Value raiseCollapse(TensorBuilder &b, tensor::CollapseShapeOp op) {
   Value input = b.read(op.getSrc());
-  SmallVector<OpFoldResult> extents;
-  for (const ReassociationIndices &group : op.getReassociationIndices()) {
-    OpFoldResult &extent = extents.emplace_back(b.getIndexAttr(1));
-    for (int64_t axis : group)
-      extent = b.multiply(extent, b.getExtent(input, axis));
-  }
+  Indices from = b.extents(input), extents;
+  for (const ReassociationIndices &group : op.getReassociationIndices())
+    extents.push_back(product(ArrayRef(from).slice(group[0], group.size())));
   return b.reshape(input, extents);
 }
 
-static bool isQuotient(OpFoldResult extent) {
-  auto value = dyn_cast<Value>(extent);
+static bool isQuotient(Index extent) {
+  Value value = extent.getValue();
   return value &&
          isa_and_present<arith::DivSIOp, arith::DivUIOp, affine::AffineApplyOp>(
              value.getDefiningOp());
 }
 
-static Value raiseExpand(Raiser &b, tensor::ExpandShapeOp op) {
+static Value raiseExpand(TensorBuilder &b, tensor::ExpandShapeOp op) {
   Value input = b.read(op.getSrc());
-  SmallVector<OpFoldResult> extents = op.getMixedOutputShape();
+  Indices extents = b.adoptExtents(op.getMixedOutputShape());
   // Where the given extent says nothing more, it is derived from the input's,
   // which keeps the two provably related.
   for (auto [axis, group] : llvm::enumerate(op.getReassociationIndices())) {
@@ -42,35 +39,32 @@ static Value raiseExpand(Raiser &b, tensor::ExpandShapeOp op) {
     }
     if (dynamic.size() != 1 || known == 0)
       continue;
-    OpFoldResult &extent = extents[dynamic[0]];
-    if (known == 1 || isQuotient(extent)) {
-      Value whole = b.asValue(b.getExtent(input, axis));
-      extent = b.createOrFold<arith::DivSIOp>(whole,
-                                              b.asValue(b.getIndexAttr(known)));
-    }
+    Index &extent = extents[dynamic[0]];
+    if (known == 1 || isQuotient(extent))
+      extent = b.extent(input, axis) / known;
   }
   return b.reshape(input, extents);
 }
 
-static Value raiseReshape(Raiser &b, tensor::ReshapeOp op) {
-  SmallVector<OpFoldResult> extents;
+static Value raiseReshape(TensorBuilder &b, tensor::ReshapeOp op) {
+  Indices extents;
   for (auto [axis, stated] : llvm::enumerate(getTensorType(op).getShape())) {
     if (ShapedType::isStatic(stated)) {
-      extents.push_back(b.getIndexAttr(stated));
+      extents.push_back(stated);
       continue;
     }
-    Value extent = b.createOrFold<tensor::ExtractOp>(
-        op.getShape(), b.asValue(b.getIndexAttr(axis)));
+    Value extent =
+        b.createOrFold<tensor::ExtractOp>(op.getShape(), b.materialize(axis));
     if (!extent.getType().isIndex())
       extent = b.createOrFold<arith::IndexCastOp>(b.getIndexType(), extent);
-    extents.push_back(extent);
+    extents.push_back(b.adopt(extent));
   }
   return b.reshape(b.read(op.getSource()), extents);
 }
 
 /// Inserts that overwrite a tensor from end to end are a `tensor.concat`, which
 /// the layout patterns know.
-static Value raiseInserts(Raiser &b, tensor::InsertSliceOp last) {
+static Value raiseInserts(TensorBuilder &b, tensor::InsertSliceOp last) {
   SmallVector<OpFoldResult> starts = last.getMixedOffsets();
   auto *along = llvm::find_if_not(starts, isZeroInteger);
   if (along == starts.end())

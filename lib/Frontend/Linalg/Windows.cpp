@@ -2,8 +2,6 @@
 
 #include "Reductions.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 namespace mlir::qfuse::raising {
 
 /// Splits `loop` or `loop * factor`.
@@ -32,9 +30,9 @@ std::optional<Window> findWindow(Body &body) {
           (getLoops(position.first) & body.getReductions()) ||
           (getLoops(subscript) & getLoops(window.subscripts)))
         return std::nullopt;
-      std::optional<int64_t> extent =
-          getConstantIntValue(body.getExtent(tap.first));
-      if (!extent || *extent < 1 || *extent > INT32_MAX)
+      Index taps = body.getExtent(tap.first).value_or(0);
+      if (!taps.isConstant() || taps.getConstant() < 1 ||
+          taps.getConstant() > INT32_MAX)
         return std::nullopt;
       window.operand = body.getSubscripts(*input);
       window.subscripts.push_back(subscript);
@@ -42,7 +40,7 @@ std::optional<Window> findWindow(Body &body) {
       window.strides.push_back(position.second);
       window.taps.push_back(tap.first);
       window.dilations.push_back(tap.second);
-      window.extents.push_back(*extent);
+      window.extents.push_back(taps.getConstant());
     }
     if (!window.taps.empty())
       return window;
@@ -58,7 +56,7 @@ static bool comesLast(const Space &loops, const Space &space) {
 
 /// Builds the channels-last input of a window. The channels are merged where
 /// they lie, so that the reshape cancels the one that split them.
-static Value readWindowed(Raiser &b, Body &body, Value scalar,
+static Value readWindowed(TensorBuilder &b, Body &body, Value scalar,
                           const Window &window, const Space &batch,
                           const Space &channels) {
   int64_t count = window.taps.size();
@@ -74,25 +72,21 @@ static Value readWindowed(Raiser &b, Body &body, Value scalar,
 
   // A linalg op may stop short of its input's end, and a primitive does not.
   for (int64_t i : llvm::seq(count)) {
-    OpFoldResult outputs = body.getExtent(window.positions[i]);
-    if (!outputs || isZeroInteger(outputs))
+    Index outputs = body.getExtent(window.positions[i]).value_or(0);
+    if (outputs.is(0))
       return {};
     int64_t rest =
         (window.extents[i] - 1) * window.dilations[i] + 1 - window.strides[i];
-    Value steps =
-        b.asValue(b.multiply(outputs, b.getIndexAttr(window.strides[i])));
-    OpFoldResult needed = getAsOpFoldResult(
-        b.createOrFold<arith::AddIOp>(steps, b.asValue(b.getIndexAttr(rest))));
-    std::optional<int64_t> least = getConstantIntValue(needed);
+    Index needed = outputs * window.strides[i] + rest;
     int64_t extent = getTensorType(input).getDimSize(i + 1);
-    if (!least || ShapedType::isDynamic(extent) ||
-        extent - *least >= window.strides[i])
+    if (!needed.isConstant() || ShapedType::isDynamic(extent) ||
+        extent - needed.getConstant() >= window.strides[i])
       input = b.slice(input, i + 1, 0, needed);
   }
   return input;
 }
 
-Placed raiseConv(Raiser &b, Body &body, std::pair<Value, Value> factors,
+Placed raiseConv(TensorBuilder &b, Body &body, std::pair<Value, Value> factors,
                  const Window &window, const Space &output) {
   auto [input, weights] = factors;
   Loops positions = getLoops(window.positions), taps = getLoops(window.taps);
@@ -110,20 +104,20 @@ Placed raiseConv(Raiser &b, Body &body, std::pair<Value, Value> factors,
   Space outputs = orUnit(join({groups, Body::select(output, weighed & ~read)}));
   if (batch.size() > 1 || groups.size() > 1 || inputs.size() > 1)
     return {};
-  std::optional<int64_t> groupCount =
-      getConstantIntValue(body.getExtent(orUnit(groups)[0]));
+  Index groupCount = getExtents(body, orUnit(groups))[0];
   input = readWindowed(b, body, input, window, batch,
                        orUnit(join({groups, inputs})));
   weights =
       body.evaluate(weights, join({outputs, orUnit(inputs), window.taps}));
-  if (!input || !weights || !groupCount ||
+  if (!input || !weights || !groupCount.isConstant() ||
       !getTensorType(weights).hasStaticShape())
     return {};
 
   int64_t count = window.taps.size();
-  Value result = b.make<ConvOp>(input, b.mergeAxes(weights, 0, outputs.size()),
-                                window.strides, window.dilations,
-                                SmallVector<int64_t>(2 * count), *groupCount);
+  Value result =
+      b.make<ConvOp>(input, b.mergeAxes(weights, 0, outputs.size()),
+                     window.strides, window.dilations,
+                     SmallVector<int64_t>(2 * count), groupCount.getConstant());
   bool last = comesLast(outputs, output);
   int64_t axis = last ? count + 1 : 1;
   return {b.splitAxis(b.moveAxis(result, count + 1, axis), axis,
@@ -132,7 +126,7 @@ Placed raiseConv(Raiser &b, Body &body, std::pair<Value, Value> factors,
                : join({batch, outputs, window.positions})};
 }
 
-Placed raisePool(Raiser &b, Body &body, const Combiner &combiner,
+Placed raisePool(TensorBuilder &b, Body &body, const Combiner &combiner,
                  const Window &window) {
   Loops read = body.getDependence(combiner.term);
   Loops sliding = getLoops(window.subscripts);

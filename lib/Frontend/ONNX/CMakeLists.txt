@@ -9,35 +9,39 @@ endif()
 
 qfuse_add_library(QFuseImportONNX
   Converter.cpp
-  EmitterIntegers.cpp
-  EmitterTensors.cpp
-  Folding.cpp
   Import.cpp
-  Index.cpp
   ModelFile.cpp
   Node.cpp
   Order.cpp
   Rounding.cpp
   Scope.cpp
   Survey.cpp
+  Converters/Activation.cpp
   Converters/Attention.cpp
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp
+  Converters/Cumulative.cpp
+  Converters/Einsum.cpp
   Converters/Elementwise.cpp
+  Converters/Generators.cpp
   Converters/GridSample.cpp
   Converters/Indexing.cpp
-  Converters/Loops.cpp
+  Converters/MatMul.cpp
   Converters/Normalization.cpp
   Converters/Pooling.cpp
-  Converters/Product.cpp
   Converters/Quantization.cpp
   Converters/Reduction.cpp
+  Converters/Reshaping.cpp
   Converters/Resize.cpp
+  Converters/Scatter.cpp
+  Converters/Selection.cpp
   Converters/Sequence.cpp
-  Converters/Shape.cpp
-  Converters/Shared.cpp
   Converters/Slicing.cpp
-  Converters/Window.cpp
-  LINK QFuseDialect ${QFUSE_ONNX_PROTO_LIBRARY} ${Protobuf_LIBRARY})
+  Converters/Softmax.cpp
+  Utils/Axes.cpp
+  Utils/Offsets.cpp
+  Utils/ScalarLoops.cpp
+  Utils/Window.cpp
+  LINK QFuseBuilder ${QFUSE_ONNX_PROTO_LIBRARY} ${Protobuf_LIBRARY})
 target_include_directories(QFuseImportONNX SYSTEM PRIVATE
   ${QFUSE_ONNX_INCLUDE_DIR} ${Protobuf_INCLUDE_DIRS})

@@ -12,14 +12,17 @@ static const std::map<StringRef, const Converter *> &getTable() {
   static const auto table = [] {
     std::map<StringRef, const Converter *> all;
     for (ArrayRef<Converter> family :
-         {getAttentionConverters(), getControlFlowConverters(),
-          getConvolutionConverters(), getElementwiseConverters(),
-          getGridSampleConverters(), getIndexingConverters(),
-          getLoopConverters(), getNormalizationConverters(),
-          getPoolingConverters(), getProductConverters(),
-          getQuantizationConverters(), getReductionConverters(),
-          getResizeConverters(), getSequenceConverters(), getShapeConverters(),
-          getSlicingConverters()})
+         {getActivationConverters(),  getAttentionConverters(),
+          getControlFlowConverters(), getConvolutionConverters(),
+          getCumulativeConverters(),  getEinsumConverters(),
+          getElementwiseConverters(), getGeneratorsConverters(),
+          getGridSampleConverters(),  getIndexingConverters(),
+          getMatMulConverters(),      getNormalizationConverters(),
+          getPoolingConverters(),     getQuantizationConverters(),
+          getReductionConverters(),   getReshapingConverters(),
+          getResizeConverters(),      getScatterConverters(),
+          getSelectionConverters(),   getSequenceConverters(),
+          getSlicingConverters(),     getSoftmaxConverters()})
       for (const Converter &converter : family)
         all[converter.name] = &converter;
     return all;
@@ -52,7 +55,7 @@ static const char *findMismatch(char letter, Type type) {
   return nullptr;
 }
 
-void checkInputs(Emitter &b, const Converter &converter,
+void checkInputs(TensorBuilder &b, const Converter &converter,
                  ArrayRef<Value> inputs) {
   SmallVector<StringRef> rules;
   llvm::SplitString(converter.inputs, rules);
@@ -98,33 +101,6 @@ void checkInputs(Emitter &b, const Converter &converter,
         (isExact ? getRank(input) != rank : getRank(input) < rank))
       refuse("have rank " + Twine(rank) + (isExact ? "" : " or more"));
   }
-}
-
-Index containsAxis(ArrayRef<Index> axes, Index axis) {
-  Index found = 0;
-  for (Index other : axes)
-    found = choose(equal(other, axis), 1, found);
-  return found;
-}
-
-std::optional<Indices> checkAxes(Emitter &b, ArrayRef<Index> axes,
-                                 int64_t rank) {
-  if (!b.require(int64_t(axes.size()) <= rank,
-                 "there are more axes than the rank, " + Twine(rank)))
-    return std::nullopt;
-  Indices result;
-  for (Index axis : axes) {
-    std::string name = axis.isConstant()
-                           ? "axis " + std::to_string(axis.getConstant())
-                           : "an axis";
-    axis = fromEnd(axis, rank);
-    if (!b.require(minimum(atMost(0, axis), less(axis, rank)),
-                   name + " is out of range for rank " + Twine(rank)) ||
-        !b.require(1 - containsAxis(result, axis), name + " is given twice"))
-      return std::nullopt;
-    result.push_back(axis);
-  }
-  return result;
 }
 
 } // namespace mlir::qfuse::onnx_import

@@ -3,7 +3,8 @@
 #ifndef QFUSE_LIB_FRONTEND_ONNX_CONVERTER_H
 #define QFUSE_LIB_FRONTEND_ONNX_CONVERTER_H
 
-#include "Emitter.h"
+#include "Frontend/Builder/TensorBuilder.h"
+#include "Frontend/ONNX/Limits.h"
 
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/StringSet.h"
@@ -18,7 +19,7 @@ namespace mlir::qfuse::onnx_import {
 class Scope;
 
 /// One node, with its inputs imported. Reading an attribute of the wrong kind,
-/// or a missing one that has no default, makes the emitter fail.
+/// or a missing one that has no default, makes the builder fail.
 ///
 /// The node notes what its converter reads. An attribute or an input that is
 /// neither read nor ignored by name is an error, since it may change the
@@ -88,7 +89,7 @@ public:
 private:
   friend class Scope;
 
-  /// Makes the emitter fail if an attribute or an input has not been read.
+  /// Makes the builder fail if an attribute or an input has not been read.
   void requireAllRead() const;
 
   const onnx::AttributeProto *find(StringRef name, int kind,
@@ -101,14 +102,6 @@ private:
   mutable llvm::SmallDenseSet<size_t> readInputs;
   mutable llvm::StringSet<> readAttributes;
 };
-
-/// Checks that the axes are distinct ones of a tensor of `rank`, and makes them
-/// non-negative.
-std::optional<Indices> checkAxes(Emitter &b, ArrayRef<Index> axes,
-                                 int64_t rank);
-
-/// 1 if `axis` is among `axes`, else 0.
-Index containsAxis(ArrayRef<Index> axes, Index axis);
 
 /// One row of the table of ops.
 struct Converter {
@@ -123,10 +116,10 @@ struct Converter {
   /// Inputs that share a capital letter have one type.
   const char *inputs;
 
-  /// Returns the first output, or null after making the emitter fail. If what
+  /// Returns the first output, or null after making the builder fail. If what
   /// it builds on 16-bit floats rounds more than once, it is called again with
   /// wider inputs, and its results are rounded to the types of the first call.
-  Value (*convert)(Emitter &, Node &);
+  Value (*convert)(TensorBuilder &, Node &);
 
   /// What is not supported, for the generated page.
   const char *limits = "";
@@ -135,28 +128,35 @@ struct Converter {
   int64_t since = 1;
 };
 
+/// The rows of each file in Converters/.
+ArrayRef<Converter> getActivationConverters();
 ArrayRef<Converter> getAttentionConverters();
 ArrayRef<Converter> getControlFlowConverters();
 ArrayRef<Converter> getConvolutionConverters();
+ArrayRef<Converter> getCumulativeConverters();
+ArrayRef<Converter> getEinsumConverters();
 ArrayRef<Converter> getElementwiseConverters();
+ArrayRef<Converter> getGeneratorsConverters();
 ArrayRef<Converter> getGridSampleConverters();
 ArrayRef<Converter> getIndexingConverters();
-ArrayRef<Converter> getLoopConverters();
+ArrayRef<Converter> getMatMulConverters();
 ArrayRef<Converter> getNormalizationConverters();
 ArrayRef<Converter> getPoolingConverters();
-ArrayRef<Converter> getProductConverters();
 ArrayRef<Converter> getQuantizationConverters();
 ArrayRef<Converter> getReductionConverters();
+ArrayRef<Converter> getReshapingConverters();
 ArrayRef<Converter> getResizeConverters();
+ArrayRef<Converter> getScatterConverters();
+ArrayRef<Converter> getSelectionConverters();
 ArrayRef<Converter> getSequenceConverters();
-ArrayRef<Converter> getShapeConverters();
 ArrayRef<Converter> getSlicingConverters();
+ArrayRef<Converter> getSoftmaxConverters();
 
 /// Null if the op is not supported.
 const Converter *findConverter(StringRef name);
 
-/// Makes the emitter fail unless the inputs fit `converter.inputs`.
-void checkInputs(Emitter &b, const Converter &converter,
+/// Makes the builder fail unless the inputs fit `converter.inputs`.
+void checkInputs(TensorBuilder &b, const Converter &converter,
                  ArrayRef<Value> inputs);
 
 } // namespace mlir::qfuse::onnx_import

@@ -26,7 +26,7 @@ static constexpr uint64_t kTableBytesPerNode = 1 << 10;
 /// Null after a failure.
 static RankedTensorType getInputType(ModelState &state,
                                      const onnx::TypeProto &type) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   if (!b.require(type.has_tensor_type(), "only tensors are supported"))
     return nullptr;
   Type elementType = state.take(
@@ -45,7 +45,7 @@ static RankedTensorType getInputType(ModelState &state,
 /// Adds the graph's inputs to the current block, and returns their attributes.
 static SmallVector<DictionaryAttr> importInputs(ModelState &state,
                                                 Scope &scope) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   const onnx::GraphProto &graph = state.file.model.graph();
   llvm::StringSet<> defaulted;
   for (const onnx::TensorProto &tensor : graph.initializer())
@@ -92,7 +92,7 @@ static SmallVector<DictionaryAttr> importInputs(ModelState &state,
 /// Ends the current block with `results`, and returns their attributes.
 static SmallVector<DictionaryAttr> importOutputs(ModelState &state,
                                                  ValueRange results) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   b.require(!results.empty(), "the graph has no output");
   SmallVector<DictionaryAttr> attributes;
   for (auto [output, result] :
@@ -112,7 +112,7 @@ static SmallVector<DictionaryAttr> importOutputs(ModelState &state,
 }
 
 static void importFunction(ModelState &state) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   auto function = func::FuncOp::create(b, "main", b.getFunctionType({}, {}));
   Block *body = function.addEntryBlock();
   b.setInsertionPointToEnd(body);

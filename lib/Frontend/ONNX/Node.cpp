@@ -1,6 +1,7 @@
 //===- Node.cpp - Reading a node's attributes -----------------------------===//
 
 #include "Scope.h"
+#include "Utils/Axes.h"
 
 using onnx::AttributeProto;
 
@@ -16,7 +17,7 @@ Node::Node(Scope &scope, const onnx::NodeProto &proto, int64_t opset)
 }
 
 void Node::requireAllRead() const {
-  Emitter &b = scope.state.b;
+  TensorBuilder &b = scope.state.b;
   for (const AttributeProto &attribute : proto.attribute()) {
     StringRef name = attribute.name();
     // ONNX leaves names with two underscores to tools, and its first opsets

@@ -26,7 +26,8 @@ static void collectReads(const onnx::NodeProto &node,
   }
 }
 
-std::optional<SmallVector<int>> sortNodes(Emitter &b, const Nodes &nodes) {
+std::optional<SmallVector<int>> sortNodes(TensorBuilder &b,
+                                          const Nodes &nodes) {
   DenseMap<StringRef, int> producers;
   for (int position = 0; position < nodes.size(); ++position)
     for (const std::string &output : nodes[position].output())

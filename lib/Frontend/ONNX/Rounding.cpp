@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Scope.h"
+#include "Rounding.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -47,6 +47,15 @@ Type getWorkingType(Type half, ArrayRef<Operation *> ops) {
       ops,
       llvm::IsaPred<BatchNormOp, ConvOp, LayerNormOp, MatMulOp, SoftmaxOp>);
   return half.isF16() || hasLayer ? builder.getF32Type() : builder.getF64Type();
+}
+
+Value widenToStash(TensorBuilder &b, Node &n, Value input) {
+  // The primitives compute in f32 or better, whatever they are given.
+  Type type = n.elementType("stash_type", b.getF32Type());
+  if (type && b.require(isa<FloatType>(type), "stash_type must be a float") &&
+      type.isF64())
+    return b.cast(input, type);
+  return input;
 }
 
 } // namespace mlir::qfuse::onnx_import

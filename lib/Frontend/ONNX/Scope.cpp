@@ -2,6 +2,7 @@
 
 #include "Scope.h"
 
+#include "Rounding.h"
 #include "Support/Diagnostics.h"
 #include "Support/Memory.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -81,7 +82,8 @@ std::optional<SmallVector<int64_t>> getShape(const onnx::TypeProto &type) {
   return shape;
 }
 
-ModelState::ModelState(ModelFile &file, Location loc) : file(file), b(loc) {
+ModelState::ModelState(ModelFile &file, Location loc)
+    : file(file), b(loc, TensorBuilder::Task::Import) {
   for (const onnx::FunctionProto &function : file.model.functions())
     functions[qualify(function.domain(), function.name()) + ":" +
               llvm::join(readField(function, kFunctionOverloadField), "")] =
@@ -126,7 +128,7 @@ Scope::resolve(const onnx::AttributeProto &attr) const {
 
 std::optional<SmallVector<Value>>
 Scope::importGraph(const onnx::GraphProto &graph) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   llvm::SaveAndRestore subject(b.subject);
   Location loc = b.getLoc();
   if (graph.sparse_initializer_size())
@@ -173,7 +175,7 @@ Scope::importSubgraph(const onnx::GraphProto &graph) {
 }
 
 void Scope::importNodes(const Nodes &nodes) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   if (b.hasFailed())
     return;
   std::optional<SmallVector<int>> order = sortNodes(b, nodes);
@@ -190,7 +192,7 @@ void Scope::importNodes(const Nodes &nodes) {
 }
 
 void Scope::importNode(const onnx::NodeProto &proto, int position) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   std::string name = prefix + getNodeName(proto, position);
   b.subject = "node '" + name + "' (" + getOpName(proto) + ")";
   b.setLoc(NameLoc::get(b.getStringAttr(name)));
@@ -228,7 +230,7 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
 
 void Scope::expand(const onnx::FunctionProto &function, Node &call,
                    StringRef name) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   int64_t ownOpset = getDefaultOpset(function.opset_import());
   Scope body(state, ownOpset ? ownOpset : opset);
   body.call = &call;
@@ -253,8 +255,8 @@ void Scope::expand(const onnx::FunctionProto &function, Node &call,
     result = body.lookup(output);
 }
 
-/// Makes the emitter fail if `op` is invalid.
-static void verifyOp(Emitter &b, Operation *op) {
+/// Makes the builder fail if `op` is invalid.
+static void verifyOp(TensorBuilder &b, Operation *op) {
   for (Type type : op->getResultTypes())
     if (auto tensor = dyn_cast<RankedTensorType>(type))
       if (!b.require(isWithinLimits(tensor.getShape()),
@@ -265,7 +267,7 @@ static void verifyOp(Emitter &b, Operation *op) {
 }
 
 /// The ops that `build` appends to the current block, verified.
-static SmallVector<Operation *> collectOps(Emitter &b,
+static SmallVector<Operation *> collectOps(TensorBuilder &b,
                                            function_ref<void()> build) {
   Block *block = b.getBlock();
   Operation *previous = block->empty() ? nullptr : &block->back();
@@ -286,12 +288,13 @@ static bool holdsHalves(Value value) {
 }
 
 void Scope::convertWidened(const Converter &converter, Node &node,
-                           ArrayRef<Operation *> narrow) {
-  Emitter &b = state.b;
-  // Inputs of one type must stay so, whichever of the two halves they hold.
+                           ArrayRef<Operation *> firstAttempt) {
+  TensorBuilder &b = state.b;
+  // Inputs of one type must stay so, whether that is f16 or bf16.
   Type wide = b.getF32Type();
   for (Value input : llvm::make_filter_range(node.inputs, holdsHalves))
-    wide = getWider(wide, getWorkingType(getElementTypeOrSelf(input), narrow));
+    wide = getWider(wide,
+                    getWorkingType(getElementTypeOrSelf(input), firstAttempt));
   for (Value &input : node.inputs)
     if (holdsHalves(input))
       input = b.cast(input, wide);
@@ -304,7 +307,7 @@ void Scope::convertWidened(const Converter &converter, Node &node,
 }
 
 void Scope::convert(const Converter &converter, Node &node) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   if (!StringRef(converter.name).contains('.'))
     b.require(converter.since <= opset && opset <= kMaxOpset,
               "it is supported in opsets " + Twine(converter.since) + " to " +
@@ -321,16 +324,17 @@ void Scope::convert(const Converter &converter, Node &node) {
   node.requireAllRead();
   if (!b.hasFailed() && llvm::any_of(node.inputs, holdsHalves) &&
       (b.hasRoundedNumber || roundsOnTheWay(built))) {
-    SmallVector<Operation *> narrow = std::move(built);
-    built = collectOps(b, [&] { convertWidened(converter, node, narrow); });
-    for (Operation *op : narrow)
+    SmallVector<Operation *> firstAttempt = std::move(built);
+    built =
+        collectOps(b, [&] { convertWidened(converter, node, firstAttempt); });
+    for (Operation *op : firstAttempt)
       if (isa<cf::AssertOp>(op))
         op->erase();
   }
   if (b.hasFailed())
     return;
 
-  foldSmallTensors(b, built, node.results);
+  b.foldShapeTensors(built, node.results);
   // Tracing extents node by node keeps its recursion shallow.
   for (Value result : node.results)
     if (result && isa<TensorType>(result.getType()))

@@ -18,7 +18,7 @@ struct ModelState {
   /// The function of the model that `node` calls, or null.
   const onnx::FunctionProto *findFunction(const onnx::NodeProto &node) const;
 
-  /// Takes the value, or makes the emitter fail and returns null.
+  /// Takes the value, or makes the builder fail and returns null.
   template <typename T>
   T take(llvm::Expected<T> result) {
     if (result)
@@ -28,11 +28,11 @@ struct ModelState {
   }
 
   ModelFile &file;
-  Emitter b;
+  TensorBuilder b;
   llvm::StringMap<const onnx::FunctionProto *> functions;
 };
 
-/// Makes the emitter fail if the model is too large or too deeply nested, or
+/// Makes the builder fail if the model is too large or too deeply nested, or
 /// has unsupported ops, which one message lists. Gives the number of nodes.
 int64_t surveyModel(ModelState &state);
 
@@ -49,13 +49,7 @@ int64_t getDefaultOpset(const Opsets &opsets);
 std::optional<SmallVector<int64_t>> getShape(const onnx::TypeProto &type);
 
 /// The positions of `nodes`, each after those whose outputs it reads.
-std::optional<SmallVector<int>> sortNodes(Emitter &b, const Nodes &nodes);
-
-/// True if one of `ops` computes with a 16-bit float that another has rounded.
-bool roundsOnTheWay(ArrayRef<Operation *> ops);
-
-/// The type in which `ops` neither overflow nor lose the precision of `half`.
-Type getWorkingType(Type half, ArrayRef<Operation *> ops);
+std::optional<SmallVector<int>> sortNodes(TensorBuilder &b, const Nodes &nodes);
 
 /// The names that the nodes of one graph or function body can read.
 class Scope {
@@ -91,9 +85,9 @@ private:
   void convert(const Converter &converter, Node &node);
 
   /// Converts `node` again with wider floats, and rounds only its results. The
-  /// first attempt's ops, `narrow`, are left without users.
+  /// ops of the `firstAttempt` are left without users.
   void convertWidened(const Converter &converter, Node &node,
-                      ArrayRef<Operation *> narrow);
+                      ArrayRef<Operation *> firstAttempt);
 
   int64_t opset;
 

@@ -59,7 +59,7 @@ Survey::Size Survey::measure(const Nodes &body, int64_t depth) {
 }
 
 int64_t surveyModel(ModelState &state) {
-  Emitter &b = state.b;
+  TensorBuilder &b = state.b;
   Survey survey(state);
   Survey::Size size = survey.measure(state.file.model.graph().node(), 0);
   b.require(size.nesting <= kMaxNesting,

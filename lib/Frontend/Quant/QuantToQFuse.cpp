@@ -1,6 +1,6 @@
 //===- QuantToQFuse.cpp - Raises the quant dialect's casts ----------------===//
 
-#include "Frontend/Builder/Raiser.h"
+#include "Frontend/Builder/Rewriting.h"
 #include "qfuse/Conversion/Raising.h"
 
 #include "mlir/Dialect/Quant/IR/Quant.h"
@@ -31,10 +31,9 @@ struct Uniform {
         type.isSigned() ? IntegerType::Signless : IntegerType::Unsigned);
   }
 
-  Value build(Raiser &b, ArrayRef<double> values, Type element) const {
+  Value build(TensorBuilder &b, ArrayRef<double> values, Type element) const {
     SmallVector<int64_t> shape(axis.has_value(), values.size());
-    return createConstant(
-        b, b.getLoc(),
+    return b.constant(
         makeConstant(RankedTensorType::get(shape, element), values));
   }
 
@@ -46,31 +45,31 @@ struct Uniform {
 
 /// Rounds as `--lower-quant-ops` does: toward zero, after adding the zero
 /// point. Where that pass overflows, this saturates.
-static Value raiseQuantize(Raiser &b, quant::QuantizeCastOp op) {
+static Value raiseQuantize(TensorBuilder &b, quant::QuantizeCastOp op) {
   std::optional<Uniform> uniform = Uniform::get(op);
   if (!uniform)
     return {};
   Value x = b.read(op.getInput());
   Type real = getElementTypeOrSelf(x), storage = uniform->getStorage();
   auto parameter = [&](ArrayRef<double> values) {
-    return alongAxis(b, b.getLoc(), uniform->build(b, values, real),
-                     uniform->axis.value_or(0), getRank(x));
+    return b.alongAxis(uniform->build(b, values, real),
+                       uniform->axis.value_or(0), getRank(x));
   };
-  x = b.make<DivOp>(x, parameter(uniform->scales));
+  x = b.div(x, parameter(uniform->scales));
   if (llvm::any_of(uniform->zeroPoints, [](double zero) { return zero != 0; }))
-    x = b.make<AddOp>(x, parameter(uniform->zeroPoints));
+    x = b.add(x, parameter(uniform->zeroPoints));
   if (storage.isInteger(8)) {
     // Whole numbers pass through a quantize unrounded, and fusions look for
     // one.
-    x = b.convert(b.convert(x, b.getI32Type()), real);
+    x = b.cast(b.cast(x, b.getI32Type()), real);
     Value one = b.scalar(real, 1);
     x = b.make<QuantizeOp>(x, one, b.scalar(storage, 0));
   }
-  return b.clamp(b.convert(x, storage), uniform->type.getStorageTypeMin(),
+  return b.clamp(b.cast(x, storage), uniform->type.getStorageTypeMin(),
                  uniform->type.getStorageTypeMax());
 }
 
-static Value raiseDequantize(Raiser &b, quant::DequantizeCastOp op) {
+static Value raiseDequantize(TensorBuilder &b, quant::DequantizeCastOp op) {
   std::optional<Uniform> uniform = Uniform::get(op.getInput());
   if (!uniform)
     return {};
@@ -87,7 +86,7 @@ static Value raiseDequantize(Raiser &b, quant::DequantizeCastOp op) {
 }
 
 /// Raised ops hand quantized values over as casts from their storage.
-static Value cancelStorageCasts(Raiser &, quant::StorageCastOp op) {
+static Value cancelStorageCasts(TensorBuilder &, quant::StorageCastOp op) {
   auto inner = op.getInput().getDefiningOp<quant::StorageCastOp>();
   if (!inner || !getElementTypeOrSelf(op).isInteger())
     return {};

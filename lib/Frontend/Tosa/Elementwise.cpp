@@ -27,7 +27,7 @@ Type raising::getResultElement(Operation *op) {
       quantized.isSigned() ? IntegerType::Signless : IntegerType::Unsigned);
 }
 
-Value raising::readZeroPoint(Raiser &b, Value zeroPoint, Type type,
+Value raising::readZeroPoint(TensorBuilder &b, Value zeroPoint, Type type,
                              bool isUnsigned) {
   zeroPoint = b.read(zeroPoint);
   if (std::optional<double> value = getUniformValue(zeroPoint)) {
@@ -35,21 +35,21 @@ Value raising::readZeroPoint(Raiser &b, Value zeroPoint, Type type,
       *value -= 2 * getLowest(getElementTypeOrSelf(zeroPoint));
     return b.scalar(type, *value);
   }
-  zeroPoint = b.reshape(zeroPoint, {});
-  return b.convert(isUnsigned ? b.asUnsigned(zeroPoint) : zeroPoint, type);
+  zeroPoint = b.toScalar(zeroPoint);
+  return b.cast(isUnsigned ? b.asUnsigned(zeroPoint) : zeroPoint, type);
 }
 
-Value raising::center(Raiser &b, Value x, Value zeroPoint, Type type,
+Value raising::center(TensorBuilder &b, Value x, Value zeroPoint, Type type,
                       bool isUnsigned) {
-  x = b.convert(isUnsigned ? b.asUnsigned(x) : x, type);
+  x = b.cast(isUnsigned ? b.asUnsigned(x) : x, type);
   zeroPoint = readZeroPoint(b, zeroPoint, type, isUnsigned);
-  return getUniformValue(zeroPoint) == 0 ? x : b.make<SubOp>(x, zeroPoint);
+  return getUniformValue(zeroPoint) == 0 ? x : b.sub(x, zeroPoint);
 }
 
 /// Adds a pattern for an op that is `To` on the same operands.
 template <typename From, typename To, typename... Leading>
 static void addDirect(RewritePatternSet &patterns, Leading... leading) {
-  addPattern<From>(patterns, [=](Raiser &b, From op) {
+  addPattern<From>(patterns, [=](TensorBuilder &b, From op) {
     if (!propagatesNaN(op))
       return Value();
     auto x = llvm::map_to_vector(op->getOperands(),
@@ -66,29 +66,28 @@ static void addDirect(RewritePatternSet &patterns, Leading... leading) {
 /// Adds a pattern for a function of floats that has no primitive of its own.
 template <typename From, typename Scalar>
 static void addMapped(RewritePatternSet &patterns) {
-  addPattern<From>(patterns, [](Raiser &b, From op) {
+  addPattern<From>(patterns, [](TensorBuilder &b, From op) {
     if (!isa<FloatType>(getResultElement(op)))
       return Value();
     return b.map<Scalar>(b.read(op->getOperand(0)));
   });
 }
 
-static Value raiseMul(Raiser &b, tosa::MulOp op) {
+static Value raiseMul(TensorBuilder &b, tosa::MulOp op) {
   if (getUniformValue(b.read(op.getShift())) != 0)
     return {};
-  Value lhs = b.convert(b.read(op.getInput1()), getResultElement(op));
-  return b.make<MulOp>(lhs,
-                       b.convert(b.read(op.getInput2()), getResultElement(op)));
+  Value lhs = b.cast(b.read(op.getInput1()), getResultElement(op));
+  return b.mul(lhs, b.cast(b.read(op.getInput2()), getResultElement(op)));
 }
 
-static Value raiseNegate(Raiser &b, tosa::NegateOp op) {
+static Value raiseNegate(TensorBuilder &b, tosa::NegateOp op) {
   // On integers it saturates.
   if (!isa<FloatType>(getResultElement(op)))
     return {};
   return b.make<NegOp>(b.read(op.getInput1()));
 }
 
-static Value raiseClamp(Raiser &b, tosa::ClampOp op) {
+static Value raiseClamp(TensorBuilder &b, tosa::ClampOp op) {
   if (!propagatesNaN(op))
     return {};
   Value x = b.read(op.getInput());
@@ -101,17 +100,17 @@ static Value raiseClamp(Raiser &b, tosa::ClampOp op) {
     return IntegerAttr::get(type,
                             bits.sextOrTrunc(type.getIntOrFloatBitWidth()));
   };
-  x = b.make<MaxOp>(x, b.scalar(bound(op.getMinVal())));
-  return b.make<MinOp>(x, b.scalar(bound(op.getMaxVal())));
+  x = b.max(x, b.scalar(bound(op.getMinVal())));
+  return b.min(x, b.scalar(bound(op.getMaxVal())));
 }
 
-static Value raiseCast(Raiser &b, tosa::CastOp op) {
+static Value raiseCast(TensorBuilder &b, tosa::CastOp op) {
   Value x = b.read(op.getInput());
   Type type = getResultElement(op);
   if (isa<FloatType>(getElementTypeOrSelf(x)) && type.isInteger() &&
       !type.isInteger(1))
     x = b.map<math::RoundEvenOp>(x);
-  return b.convert(x, type);
+  return b.cast(x, type);
 }
 
 /// The specification's `apply_scale`: `value * multiplier / 2^shift`, in fixed
@@ -144,7 +143,7 @@ static Value applyScale(ImplicitLocOpBuilder b, ValueRange x,
                                  arith::ShRSIOp::create(b, sum, shift));
 }
 
-static Value raiseRescale(Raiser &b, tosa::RescaleOp op) {
+static Value raiseRescale(TensorBuilder &b, tosa::RescaleOp op) {
   if (op.getRoundingMode() == tosa::RoundingMode::INEXACT_ROUND)
     return {};
   Type i32 = b.getI32Type(), type = getResultElement(op);
@@ -153,8 +152,8 @@ static Value raiseRescale(Raiser &b, tosa::RescaleOp op) {
   auto parameter = [&](Value vector) {
     vector = b.read(vector);
     if (!op.getPerChannel() || getRank(x) == 0)
-      return b.reshape(vector, {});
-    return alongAxis(b, b.getLoc(), vector, getRank(x) - 1, getRank(x));
+      return b.toScalar(vector);
+    return b.alongAxis(vector, getRank(x) - 1, getRank(x));
   };
   SmallVector<Value> inputs = {x, parameter(op.getMultiplier()),
                                parameter(op.getShift())};
@@ -166,11 +165,11 @@ static Value raiseRescale(Raiser &b, tosa::RescaleOp op) {
   Value zeroPoint =
       readZeroPoint(b, op.getOutputZp(), i32, op.getOutputUnsigned());
   if (getUniformValue(zeroPoint) != 0)
-    x = b.make<AddOp>(x, zeroPoint);
+    x = b.add(x, zeroPoint);
   Type range = op.getOutputUnsigned()
                    ? b.getIntegerType(type.getIntOrFloatBitWidth(), false)
                    : getSignless(type);
-  return b.convert(b.clamp(x, getLowest(range), getHighest(range)), type);
+  return b.cast(b.clamp(x, getLowest(range), getHighest(range)), type);
 }
 
 void qfuse::populateTosaToQFusePatterns(RewritePatternSet &patterns) {
@@ -198,11 +197,11 @@ void qfuse::populateTosaToQFusePatterns(RewritePatternSet &patterns) {
   addMapped<tosa::LogOp, math::LogOp>(patterns);
   addMapped<tosa::SinOp, math::SinOp>(patterns);
   addMapped<tosa::CosOp, math::CosOp>(patterns);
-  addPattern<tosa::ReciprocalOp>(patterns, [](Raiser &b, auto op) {
-    return b.reciprocal(b.read(op.getInput1()));
+  addPattern<tosa::ReciprocalOp>(patterns, [](TensorBuilder &b, auto op) {
+    return b.div(1, b.read(op.getInput1()));
   });
-  addPattern<tosa::RsqrtOp>(patterns, [](Raiser &b, auto op) {
-    return b.reciprocal(b.make<SqrtOp>(b.read(op.getInput1())));
+  addPattern<tosa::RsqrtOp>(patterns, [](TensorBuilder &b, auto op) {
+    return b.div(1, b.make<SqrtOp>(b.read(op.getInput1())));
   });
   addPattern<tosa::MulOp>(patterns, raiseMul);
   addPattern<tosa::NegateOp>(patterns, raiseNegate);

@@ -6,7 +6,7 @@ namespace mlir::qfuse::raising {
 
 template <typename OpType>
 static void addReduction(RewritePatternSet &patterns, ReduceKind kind) {
-  addPattern<OpType>(patterns, [=](Raiser &b, OpType op) {
+  addPattern<OpType>(patterns, [=](TensorBuilder &b, OpType op) {
     int64_t axis = op.getAxis();
     if (!propagatesNaN(op) || axis >= getRank(op.getInput()))
       return Value();
@@ -14,7 +14,7 @@ static void addReduction(RewritePatternSet &patterns, ReduceKind kind) {
   });
 }
 
-static Value raiseMatMul(Raiser &b, tosa::MatMulOp op) {
+static Value raiseMatMul(TensorBuilder &b, tosa::MatMulOp op) {
   Type type = getResultElement(op);
   Value lhs = center(b, b.read(op.getA()), op.getAZp(), type);
   return b.make<MatMulOp>(lhs, center(b, b.read(op.getB()), op.getBZp(), type));
@@ -31,7 +31,8 @@ static SmallVector<int64_t> getPadding(ArrayRef<int64_t> pairs) {
 
 /// `weights` are laid out as `qfuse.conv` takes them.
 template <typename OpType>
-static Value convolve(Raiser &b, OpType op, Value weights, int64_t groups) {
+static Value convolve(TensorBuilder &b, OpType op, Value weights,
+                      int64_t groups) {
   if (!getTensorType(weights).hasStaticShape())
     return {};
   Type type = getResultElement(op);
@@ -43,30 +44,27 @@ static Value convolve(Raiser &b, OpType op, Value weights, int64_t groups) {
   if (getUniformValue(bias) == 0)
     return result;
   int64_t rank = getRank(result);
-  return b.make<AddOp>(
-      result, alongAxis(b, b.getLoc(), b.convert(bias, type), rank - 1, rank));
+  return b.add(result, b.alongAxis(b.cast(bias, type), rank - 1, rank));
 }
 
 template <typename OpType>
-static Value raiseConv(Raiser &b, OpType op) {
+static Value raiseConv(TensorBuilder &b, OpType op) {
   Value weights = b.read(op.getWeight());
   return convolve(b, op, b.moveAxis(weights, getRank(weights) - 1, 1), 1);
 }
 
 /// The weights are `[height, width, channels, multiplier]`.
-static Value raiseDepthwise(Raiser &b, tosa::DepthwiseConv2DOp op) {
+static Value raiseDepthwise(TensorBuilder &b, tosa::DepthwiseConv2DOp op) {
   Value weights = b.read(op.getWeight());
   if (!getTensorType(weights).hasStaticShape())
     return {};
   ArrayRef<int64_t> shape = getTensorType(weights).getShape();
-  weights = b.reshape(weights, getAsIndexOpFoldResult(
-                                   b.getContext(), {shape[0], shape[1],
-                                                    shape[2] * shape[3], 1}));
+  weights = b.reshape(weights, {shape[0], shape[1], shape[2] * shape[3], 1});
   return convolve(b, op, b.transpose(weights, {2, 3, 0, 1}), shape[2]);
 }
 
 template <typename OpType>
-static Value pool(Raiser &b, OpType op, PoolKind kind) {
+static Value pool(TensorBuilder &b, OpType op, PoolKind kind) {
   if (!propagatesNaN(op))
     return {};
   return b.make<PoolOp>(kind, b.read(op.getInput()), op.getKernel(),
@@ -85,9 +83,10 @@ void populateTosaLayerPatterns(RewritePatternSet &patterns) {
   addPattern<tosa::Conv2DOp>(patterns, raiseConv<tosa::Conv2DOp>);
   addPattern<tosa::Conv3DOp>(patterns, raiseConv<tosa::Conv3DOp>);
   addPattern<tosa::DepthwiseConv2DOp>(patterns, raiseDepthwise);
-  addPattern<tosa::MaxPool2dOp>(
-      patterns, [](Raiser &b, auto op) { return pool(b, op, PoolKind::Max); });
-  addPattern<tosa::AvgPool2dOp>(patterns, [](Raiser &b, auto op) {
+  addPattern<tosa::MaxPool2dOp>(patterns, [](TensorBuilder &b, auto op) {
+    return pool(b, op, PoolKind::Max);
+  });
+  addPattern<tosa::AvgPool2dOp>(patterns, [](TensorBuilder &b, auto op) {
     return pool(b, op, PoolKind::Average);
   });
 }

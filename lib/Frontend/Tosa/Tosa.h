@@ -3,7 +3,7 @@
 #ifndef QFUSE_LIB_FRONTEND_TOSA_TOSA_H
 #define QFUSE_LIB_FRONTEND_TOSA_TOSA_H
 
-#include "Frontend/Builder/Raiser.h"
+#include "Frontend/Builder/Rewriting.h"
 
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 
@@ -16,11 +16,11 @@ bool propagatesNaN(Operation *op);
 Type getResultElement(Operation *op);
 
 /// A zero point, which TOSA holds in a tensor of one element, with rank 0.
-Value readZeroPoint(Raiser &b, Value zeroPoint, Type type,
+Value readZeroPoint(TensorBuilder &b, Value zeroPoint, Type type,
                     bool isUnsigned = false);
 
 /// Converts `x` to `type` and subtracts its zero point.
-Value center(Raiser &b, Value x, Value zeroPoint, Type type,
+Value center(TensorBuilder &b, Value x, Value zeroPoint, Type type,
              bool isUnsigned = false);
 
 void populateTosaLayerPatterns(RewritePatternSet &patterns);

@@ -34,3 +34,20 @@ func.func @f(%x: tensor<?x?x8xf32> {qfuse.dims = ["batch", "length", ""]},
       : (tensor<?x?x8xf32>, tensor<8x8x3xf32>) -> tensor<?x?x8xf32>
   return
 }
+
+// A product with a huge factor may wrap, so it has no sign and no exact quotient.
+func.func @wrapping(%x: tensor<?xf32> {qfuse.dims = ["n"]}) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %huge = arith.constant 4611686018427387904 : index
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %small = arith.muli %n, %c4 : index
+  %hash = arith.muli %n, %huge : index
+  %0 = arith.maxsi %small, %c0 : index
+  %1 = arith.divsi %small, %c4 : index
+  %2 = arith.maxsi %hash, %c0 : index
+  %3 = arith.divsi %hash, %c4 : index
+  // expected-remark @+1 {{[n*4, n, max(0, n*4611686018427387904), div(n*4611686018427387904, 4)]}}
+  %all = tensor.empty(%0, %1, %2, %3) : tensor<?x?x?x?xf32>
+  return
+}

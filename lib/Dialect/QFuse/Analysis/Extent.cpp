@@ -4,7 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "qfuse/Dialect/QFuse/Analysis/Extents.h"
+#include "qfuse/Dialect/QFuse/Analysis/ExtentAlgebra.h"
+
+#include "llvm/ADT/STLExtras.h"
 
 #include <algorithm>
 

@@ -9,14 +9,8 @@
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <set>
-
 using namespace mlir;
 using namespace mlir::qfuse;
-
-/// A polynomial beyond these sizes becomes a symbol, which bounds the cost.
-static constexpr size_t kMostTerms = 16;
-static constexpr size_t kHighestDegree = 16;
 
 static bool isIndexLike(Type type) {
   return type.isIndex() || type.isSignlessInteger(64);
@@ -76,11 +70,7 @@ ExtentAnalysis::Shape ExtentAnalysis::compute(Value value) {
                                                   : computeAxis(value, axis));
   }
   for (Extent &extent : shape)
-    if (extent.getTerms().size() > kMostTerms ||
-        llvm::any_of(extent.getTerms(), [](const auto &term) {
-          return term.first.size() > kHighestDegree;
-        }))
-      extent = unknown(type != nullptr);
+    extent = limitSize(std::move(extent), /*nonNegative=*/type != nullptr);
   return shape;
 }
 
@@ -101,9 +91,7 @@ static StringRef getDeclaredName(BlockArgument argument, int64_t axis) {
 Extent ExtentAnalysis::computeAxis(Value value, int64_t axis) {
   if (auto argument = dyn_cast<BlockArgument>(value)) {
     StringRef name = getDeclaredName(argument, axis);
-    return name.empty()
-               ? unknown(true)
-               : intern({Kind::Named, {}, name.str()}, argument.getOwner());
+    return name.empty() ? unknown(true) : named(name, argument.getOwner());
   }
   return TypeSwitch<Operation *, Extent>(value.getDefiningOp())
       .Case([&](ExtentOpInterface op) {
@@ -169,8 +157,9 @@ evaluate(AffineExpr expr, ArrayRef<Extent> operands, unsigned dimensions) {
     return std::nullopt;
   if (expr.getKind() == AffineExprKind::Add)
     return *lhs + *rhs;
-  return expr.getKind() == AffineExprKind::Mul ? *lhs * *rhs
-                                               : lhs->divideExactly(*rhs);
+  return expr.getKind() == AffineExprKind::Mul
+             ? *lhs * *rhs
+             : ExtentAlgebra::divideExactly(*lhs, *rhs);
 }
 
 Extent ExtentAnalysis::computeIndex(Value index) {
@@ -209,18 +198,16 @@ Extent ExtentAnalysis::computeIndex(Value index) {
   if (isa<BroadcastExtentOp>(op))
     return broadcast(lhs, rhs);
   if (isa<arith::MinSIOp>(op) || (natural && isa<arith::MinUIOp>(op)))
-    return extremum(Kind::Min, lhs, rhs);
+    return minimum(lhs, rhs);
   if (isa<arith::MaxSIOp>(op) || (natural && isa<arith::MaxUIOp>(op)))
-    return extremum(Kind::Max, lhs, rhs);
+    return maximum(lhs, rhs);
   if (isa<arith::DivSIOp>(op) ||
       (natural && isa<arith::DivUIOp, arith::FloorDivSIOp>(op)))
     return divide(lhs, rhs);
   if (natural && isa<arith::CeilDivSIOp, arith::CeilDivUIOp>(op))
-    return lhs.divideExactly(rhs).value_or(divide(lhs + rhs - 1, rhs));
+    return divideExactly(lhs, rhs).value_or(divide(lhs + rhs - 1, rhs));
   if (isa<arith::RemSIOp>(op))
-    return lhs.divideExactly(rhs)
-               ? Extent(0)
-               : intern({Kind::Remainder, {lhs, rhs}, {}, natural});
+    return remainder(lhs, rhs);
   return unknown(false);
 }
 
@@ -232,122 +219,12 @@ Extent ExtentAnalysis::apply(const ExtentRule &rule) {
     extent = broadcast(extent, get(source));
   if (!rule.isWindowed())
     return extent;
-  return extremum(Kind::Max, divide(extent + rule.offset, rule.stride), 0);
-}
-
-Extent ExtentAnalysis::broadcast(const Extent &lhs, const Extent &rhs) {
-  if (lhs == rhs)
-    return lhs;
-  if (std::optional<int64_t> known = lhs.getConstant())
-    return *known == 1 ? rhs : lhs;
-  if (std::optional<int64_t> known = rhs.getConstant())
-    return *known == 1 ? lhs : rhs;
-  // Broadcasting is a join: only the set of extents that took part matters.
-  std::set<Extent> members;
-  for (const Extent &extent : {lhs, rhs}) {
-    std::optional<unsigned> id = extent.getSymbol();
-    if (id && symbols[*id].kind == Kind::Broadcast)
-      members.insert(symbols[*id].arguments.begin(),
-                     symbols[*id].arguments.end());
-    else
-      members.insert(extent);
-  }
-  // min(x, c) with c > 1 broadcasts with x only where it equals x.
-  for (auto member = members.begin(); member != members.end();) {
-    std::optional<unsigned> id = member->getSymbol();
-    bool isCapped = false;
-    if (id && symbols[*id].kind == Kind::Min) {
-      const std::vector<Extent> &pair = symbols[*id].arguments;
-      for (int cap : {0, 1})
-        isCapped |= pair[cap].getConstant() > 1 && members.count(pair[1 - cap]);
-    }
-    member = isCapped ? members.erase(member) : std::next(member);
-  }
-  if (members.size() == 1)
-    return *members.begin();
-  if (members.size() > kMostTerms)
-    return unknown(true);
-  return intern({Kind::Broadcast, {members.begin(), members.end()}});
-}
-
-Extent ExtentAnalysis::divide(const Extent &lhs, const Extent &rhs) {
-  if (std::optional<Extent> quotient = lhs.divideExactly(rhs))
-    return *quotient;
-  std::optional<int64_t> above = lhs.getConstant(), below = rhs.getConstant();
-  if (above && below > 0)
-    return *above / *below;
-  return intern(
-      {Kind::Divide, {lhs, rhs}, {}, isNonNegative(lhs) && isNonNegative(rhs)});
-}
-
-Extent ExtentAnalysis::extremum(Kind kind, const Extent &lhs,
-                                const Extent &rhs) {
-  bool isMax = kind == Kind::Max;
-  if (isNonNegative(lhs - rhs))
-    return isMax ? lhs : rhs;
-  if (isNonNegative(rhs - lhs))
-    return isMax ? rhs : lhs;
-  for (const auto &[outer, other] :
-       {std::pair(lhs, rhs), std::pair(rhs, lhs)}) {
-    std::optional<unsigned> id = outer.getSymbol();
-    if (id && symbols[*id].kind == kind &&
-        llvm::is_contained(symbols[*id].arguments, other))
-      return outer;
-  }
-  bool nonNegative = isMax ? isNonNegative(lhs) || isNonNegative(rhs)
-                           : isNonNegative(lhs) && isNonNegative(rhs);
-  return intern(
-      {kind, {std::min(lhs, rhs), std::max(lhs, rhs)}, {}, nonNegative});
-}
-
-bool ExtentAnalysis::isNonNegative(const Extent &extent) const {
-  return llvm::all_of(extent.getTerms(), [&](const auto &term) {
-    return term.second > 0 && llvm::all_of(term.first, [&](unsigned id) {
-             return symbols[id].nonNegative;
-           });
-  });
-}
-
-Extent ExtentAnalysis::unknown(bool nonNegative) {
-  symbols.push_back({Kind::Unknown, {}, {}, nonNegative});
-  return Extent::symbol(symbols.size() - 1);
-}
-
-Extent ExtentAnalysis::intern(Symbol symbol, const void *scope) {
-  auto [entry, isNew] = interned.try_emplace(
-      {symbol.kind, symbol.arguments, symbol.name, scope}, symbols.size());
-  if (isNew)
-    symbols.push_back(std::move(symbol));
-  return Extent::symbol(entry->second);
-}
-
-std::string ExtentAnalysis::describe(const Extent &extent) const {
-  static constexpr StringLiteral functions[] = {
-      "", "", "broadcast", "div", "rem", "min", "max"};
-  auto describeSymbol = [&](unsigned id) -> std::string {
-    const Symbol &symbol = symbols[id];
-    if (symbol.arguments.empty())
-      return symbol.name.empty() ? "s" + std::to_string(id) : symbol.name;
-    SmallVector<std::string> arguments;
-    for (const Extent &argument : symbol.arguments)
-      arguments.push_back(describe(argument));
-    return functions[static_cast<int>(symbol.kind)].str() + "(" +
-           llvm::join(arguments, ", ") + ")";
-  };
-  SmallVector<std::string> terms;
-  for (const auto &[ids, coefficient] : extent.getTerms()) {
-    auto factors = llvm::map_to_vector(ids, describeSymbol);
-    if (coefficient != 1 || ids.empty())
-      factors.push_back(std::to_string(coefficient));
-    terms.push_back(llvm::join(factors, "*"));
-  }
-  return terms.empty() ? "0" : llvm::join(terms, " + ");
+  return maximum(divide(extent + rule.offset, rule.stride), 0);
 }
 
 void ExtentAnalysis::clear() {
   cache.clear();
-  symbols.clear();
-  interned.clear();
+  forgetSymbols();
 }
 
 void ExtentAnalysis::notifyOperationErased(Operation *op) {

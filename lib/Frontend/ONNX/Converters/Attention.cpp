@@ -1,32 +1,33 @@
 //===- Attention.cpp - Attention and rotary embeddings --------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converter.h"
 
 namespace mlir::qfuse::onnx_import {
 
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 /// From [batch, length, heads * size] to [batch, heads, length, size].
-static Value splitHeads(Emitter &b, Value x, Index heads) {
+static Value splitHeads(TensorBuilder &b, Value x, Index heads) {
   Indices e = b.extents(x);
   return b.transpose(b.reshape(x, {e[0], e[1], heads, e[2] / heads}),
                      {0, 2, 1, 3});
 }
 
-static Value mergeHeads(Emitter &b, Value x) {
+static Value mergeHeads(TensorBuilder &b, Value x) {
   Indices e = b.extents(x);
   return b.reshape(b.transpose(x, {0, 2, 1, 3}), {e[0], e[2], e[1] * e[3]});
 }
 
-static Value scaleScores(Emitter &b, Node &n, Value scores, Index headSize) {
+static Value scaleScores(TensorBuilder &b, Node &n, Value scores,
+                         Index headSize) {
   if (n.has("scale"))
     return b.mul(scores, n.number("scale", 1));
   Value size = b.fromIndex(headSize, getElementTypeOrSelf(scores));
-  return b.div(scores, b.apply<SqrtOp>(size));
+  return b.div(scores, b.make<SqrtOp>(size));
 }
 
 /// Keys beyond the end of a mask take no part.
-static Value extendMask(Emitter &b, Value mask, Index keys) {
+static Value extendMask(TensorBuilder &b, Value mask, Index keys) {
   int64_t last = getRank(mask) - 1;
   Indices low(last + 1, 0), high = low;
   high[last] = keys - b.extent(mask, last);
@@ -37,7 +38,8 @@ static Value extendMask(Emitter &b, Value mask, Index keys) {
 }
 
 /// How far a window reaches to one side of the query; nothing if it is endless.
-static std::optional<int64_t> getReach(Emitter &b, Node &n, StringRef name) {
+static std::optional<int64_t> getReach(TensorBuilder &b, Node &n,
+                                       StringRef name) {
   int64_t reach = n.integer(name, -1);
   b.require(reach >= -1, name + " must be -1 or more");
   return reach < 0 || reach >= kMaxElements ? std::nullopt
@@ -46,7 +48,7 @@ static std::optional<int64_t> getReach(Emitter &b, Node &n, StringRef name) {
 
 /// True for the keys that lie at most `distance` after the query. The queries
 /// follow the past, or else are the last of the keys that are not padding.
-static Value isAtMostAhead(Emitter &b, Node &n, Value scores,
+static Value isAtMostAhead(TensorBuilder &b, Node &n, Value scores,
                            int64_t distance) {
   Index queries = b.extent(scores, 2), keys = b.extent(scores, 3);
   if (n[4] || !n[6])
@@ -61,7 +63,7 @@ static Value isAtMostAhead(Emitter &b, Node &n, Value scores,
 }
 
 /// The boolean tensors that say which scores take part.
-static SmallVector<Value> getKeeps(Emitter &b, Node &n, Value scores,
+static SmallVector<Value> getKeeps(TensorBuilder &b, Node &n, Value scores,
                                    Value mask, std::optional<int64_t> left) {
   SmallVector<Value> keeps;
   if (mask && getElementTypeOrSelf(mask).isInteger(1))
@@ -72,7 +74,7 @@ static SmallVector<Value> getKeeps(Emitter &b, Node &n, Value scores,
   if (right)
     keeps.push_back(isAtMostAhead(b, n, scores, *right));
   if (left)
-    keeps.push_back(b.apply<NotOp>(isAtMostAhead(b, n, scores, -*left - 1)));
+    keeps.push_back(b.make<NotOp>(isAtMostAhead(b, n, scores, -*left - 1)));
   if (n[6])
     keeps.push_back(b.compare(Predicate::Lt, b.iota(b.extent(scores, 3)),
                               b.alongAxis(b.cast(n[6], b.getI64Type()), 0, 4)));
@@ -81,7 +83,7 @@ static SmallVector<Value> getKeeps(Emitter &b, Node &n, Value scores,
 
 /// Casts the scores to `softmax_precision`. The query's own type asks for no
 /// cast, so 16-bit floats still round only at the end.
-static Value castForSoftmax(Emitter &b, Node &n, Value scores) {
+static Value castForSoftmax(TensorBuilder &b, Node &n, Value scores) {
   Type own = getElementTypeOrSelf(n[0]);
   Type type = n.elementType("softmax_precision", own);
   if (!type || type == own ||
@@ -90,7 +92,7 @@ static Value castForSoftmax(Emitter &b, Node &n, Value scores) {
   return b.round(scores, type);
 }
 
-static Value convertAttention(Emitter &b, Node &n) {
+static Value convertAttention(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   if (rank > 4 || getRank(n[1]) != rank || getRank(n[2]) != rank)
     return b.fail("Q, K and V must all have rank 3, or all rank 4");
@@ -116,8 +118,8 @@ static Value convertAttention(Emitter &b, Node &n) {
   if (!b.require(equal(group * b.extent(key, 1), heads),
                  "the query's heads are no multiple of the key's"))
     return nullptr;
-  key = repeatEach(b, b.widen(key), 1, group);
-  value = repeatEach(b, b.widen(value), 1, group);
+  key = b.repeatEach(b.widen(key), 1, group);
+  value = b.repeatEach(b.widen(value), 1, group);
   Value scores = b.matmul(b.widen(query), b.transpose(key, {0, 1, 3, 2}));
   Type type = getElementTypeOrSelf(scores);
   scores = scaleScores(b, n, scores, b.extent(query, 3));
@@ -126,7 +128,7 @@ static Value convertAttention(Emitter &b, Node &n) {
   SmallVector<Value> stages = {scores};
   // A cap would bring masked keys back, so the masks come after it.
   if (double cap = n.number("softcap", 0); cap > 0)
-    scores = b.mul(b.apply<TanhOp>(b.div(scores, cap)), cap);
+    scores = b.mul(b.make<TanhOp>(b.div(scores, cap)), cap);
   stages.push_back(scores);
 
   Value mask = n[3] ? extendMask(b, n[3], b.extent(key, 2)) : nullptr;
@@ -138,11 +140,10 @@ static Value convertAttention(Emitter &b, Node &n) {
   stages.push_back(scores);
 
   scores = castForSoftmax(b, n, scores);
-  Value weights = SoftmaxOp::create(b, scores, 3);
-  if (mask || n[6] || left) {
-    Value isMasked = b.compare(Predicate::Eq, scores, kMasked);
-    weights = b.select(b.reduce(ReduceKind::Min, isMasked, 3), 0, weights);
-  }
+  // A causal mask alone leaves each query its first key.
+  bool mayMaskAll = mask || n[6] || left;
+  Value weights =
+      mayMaskAll ? b.maskedSoftmax(scores, 3) : b.make<SoftmaxOp>(scores, 3);
   stages.push_back(weights);
 
   uint64_t stage = n.integer("qk_matmul_output_mode", 0);
@@ -154,7 +155,7 @@ static Value convertAttention(Emitter &b, Node &n) {
   return rank == 3 ? mergeHeads(b, result) : result;
 }
 
-static Value convertRotaryEmbedding(Emitter &b, Node &n) {
+static Value convertRotaryEmbedding(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]), tableRank = n[3] ? 2 : 3;
   if (rank > 4 || getRank(n[1]) != tableRank || getRank(n[2]) != tableRank)
     return b.fail("the input must have rank 3 or 4, and the caches rank " +

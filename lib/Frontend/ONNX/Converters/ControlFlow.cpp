@@ -2,14 +2,13 @@
 
 #include "Frontend/ONNX/Converter.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qfuse::onnx_import {
 
 static const StringRef kBranches[] = {"then_branch", "else_branch"};
 
-static std::optional<SmallVector<Value>> importBranch(Emitter &b, Node &n,
+static std::optional<SmallVector<Value>> importBranch(TensorBuilder &b, Node &n,
                                                       StringRef name) {
   std::optional<SmallVector<Value>> results = n.importGraph(name);
   if (results && results->size() == n.results.size())
@@ -29,7 +28,7 @@ static Type joinTypes(RankedTensorType lhs, RankedTensorType rhs) {
   return lhs.clone(shape);
 }
 
-static Value convertIf(Emitter &b, Node &n) {
+static Value convertIf(TensorBuilder &b, Node &n) {
   Index condition = b.element(n[0]);
   if (condition.isConstant()) {
     // The branch that never runs may be invalid.
@@ -40,8 +39,7 @@ static Value convertIf(Emitter &b, Node &n) {
   }
 
   // The op's types follow from its branches, so those are built in a draft.
-  Value flag =
-      arith::IndexCastOp::create(b, b.getI1Type(), condition.getValue());
+  Value flag = b.toBoolean(condition);
   auto draft = scf::IfOp::create(b, TypeRange(), flag, /*addThenBlock=*/true,
                                  /*addElseBlock=*/true);
   OpBuilder::InsertionGuard guard(b);

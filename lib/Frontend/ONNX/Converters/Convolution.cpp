@@ -1,11 +1,12 @@
 //===- Convolution.cpp - Convolutions and their transposes ----------------===//
 
-#include "Window.h"
+#include "Frontend/ONNX/Converters/Layers.h"
+#include "Frontend/ONNX/Utils/Window.h"
 
 namespace mlir::qfuse::onnx_import {
 
-static std::optional<Window> readConvWindow(Emitter &b, Node &n, Value input,
-                                            Value weights) {
+static std::optional<Window> readConvWindow(TensorBuilder &b, Node &n,
+                                            Value input, Value weights) {
   RankedTensorType type = getTensorType(weights);
   if (!b.require(type.getRank() == getRank(input) && type.hasStaticShape(),
                  "the weights must have the input's rank and static extents"))
@@ -17,8 +18,8 @@ static std::optional<Window> readConvWindow(Emitter &b, Node &n, Value input,
   return readWindow(b, n, input, extents);
 }
 
-static Value convolve(Emitter &b, Window window, Value input, Value weights,
-                      Value bias, int64_t groups) {
+static Value convolve(TensorBuilder &b, Window window, Value input,
+                      Value weights, Value bias, int64_t groups) {
   requireFit(b, window, input);
   if (!window.getStaticPadding())
     input = window.movePaddingTo(b, input,
@@ -26,20 +27,20 @@ static Value convolve(Emitter &b, Window window, Value input, Value weights,
   if (bias)
     b.require(equal(b.extent(bias, 0), b.extent(weights, 0)),
               "the bias must have one element for each output channel");
-  input = toChannelsLast(b, input);
+  input = b.toChannelsLast(input);
   SmallVector<int64_t> padding = *window.getStaticPadding();
   // The fused op adds the bias before it rounds.
   if (bias && isHalf(getElementTypeOrSelf(bias)))
-    return toChannelsFirst(
-        b, FusedConvOp::create(b, input, weights, bias, /*residual=*/Value(),
-                               ActivationAttr(), window.strides,
-                               window.dilations, padding, groups));
+    return b.toChannelsFirst(FusedConvOp::create(
+        b, input, weights, bias, /*residual=*/Value(), ActivationAttr(),
+        window.strides, window.dilations, padding, groups));
   Value result = ConvOp::create(b, input, weights, window.strides,
                                 window.dilations, padding, groups);
-  return toChannelsFirst(b, bias ? b.add(result, bias) : result);
+  return b.toChannelsFirst(bias ? b.add(result, bias) : result);
 }
 
-Value buildConv(Emitter &b, Node &n, Value input, Value weights, Value bias) {
+Value buildConv(TensorBuilder &b, Node &n, Value input, Value weights,
+                Value bias) {
   std::optional<Window> window = readConvWindow(b, n, input, weights);
   return window
              ? convolve(b, *window, input, weights, bias, n.count("group", 1))
@@ -47,7 +48,8 @@ Value buildConv(Emitter &b, Node &n, Value input, Value weights, Value bias) {
 }
 
 /// Puts `count - 1` zeros after each element along `axis`.
-static Value spreadOut(Emitter &b, Value input, int64_t axis, int64_t count) {
+static Value spreadOut(TensorBuilder &b, Value input, int64_t axis,
+                       int64_t count) {
   if (count == 1)
     return input;
   Indices to = b.extents(input), low(to.size() + 1, 0), high = low;
@@ -59,7 +61,7 @@ static Value spreadOut(Emitter &b, Value input, int64_t axis, int64_t count) {
 }
 
 /// Reverses the window, and swaps input and output channels in each group.
-static Value mirrorWeights(Emitter &b, Value weights, Index groups) {
+static Value mirrorWeights(TensorBuilder &b, Value weights, Index groups) {
   Indices extents = b.extents(weights);
   Index inputs = extents[0] / groups, outputs = extents[1];
   Index taps = product(ArrayRef(extents).drop_front(2));
@@ -72,7 +74,7 @@ static Value mirrorWeights(Emitter &b, Value weights, Index groups) {
 }
 
 /// A convolution of the input with zeros between its elements.
-static Value convertConvTranspose(Emitter &b, Node &n) {
+static Value convertConvTranspose(TensorBuilder &b, Node &n) {
   std::optional<Window> window = readConvWindow(b, n, n[0], n[1]);
   if (!window)
     return nullptr;
@@ -88,17 +90,18 @@ static Value convertConvTranspose(Emitter &b, Node &n) {
 
   Value input = n[0];
   for (int64_t axis = 0; axis < rank; ++axis) {
-    int64_t stride = window->strides[axis], span = window->getSpan(axis);
+    int64_t stride = window->strides[axis],
+            dilated = window->getDilatedExtent(axis);
     Index extent = b.extent(n[0], axis + 2);
-    Index full = (extent - 1) * stride + span + extra[axis], grown = 0;
+    Index full = (extent - 1) * stride + dilated + extra[axis], grown = 0;
     if (!shape.empty() || keepsExtents(n)) {
       Index target = shape.empty() ? extent * stride : shape[axis];
       splitPadding(n, *window, axis, maximum(full - target, 0));
       grown = maximum(target - full, 0);
     }
     input = spreadOut(b, input, axis + 2, stride);
-    Index low = span - 1 - window->low[axis];
-    Index high = span - stride + extra[axis] + grown - window->high[axis];
+    Index low = dilated - 1 - window->low[axis];
+    Index high = dilated - stride + extra[axis] + grown - window->high[axis];
     Index start = maximum(0 - low, 0);
     Index count = extent * stride - start - maximum(0 - high, 0);
     if (!b.require(atMost(0, count), "the pads cut more than there is"))
@@ -115,7 +118,9 @@ static Value convertConvTranspose(Emitter &b, Node &n) {
 ArrayRef<Converter> getConvolutionConverters() {
   static const Converter table[] = {
       {"Conv", "F3 F3 F=1?",
-       [](Emitter &b, Node &n) { return buildConv(b, n, n[0], n[1], n[2]); },
+       [](TensorBuilder &b, Node &n) {
+         return buildConv(b, n, n[0], n[1], n[2]);
+       },
        "up to 3 spatial axes; weights of static extents"},
       {"ConvTranspose", "F3 F3 F=1?", convertConvTranspose, "as Conv"},
   };

@@ -1,6 +1,6 @@
 //===- GridSample.cpp - Sampling at given coordinates ---------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -17,7 +17,8 @@ struct Corner {
 } // namespace
 
 /// Where a coordinate from -1 to 1 lies along an axis, after padding.
-static Value unnormalize(Emitter &b, Node &n, Value coordinate, Index extent) {
+static Value unnormalize(TensorBuilder &b, Node &n, Value coordinate,
+                         Index extent) {
   Value last = b.fromIndex(extent - 1, getElementTypeOrSelf(coordinate));
   double margin = n.integer("align_corners", 0) ? 0 : 0.5;
   Value width = b.add(last, 2 * margin);
@@ -34,7 +35,7 @@ static Value unnormalize(Emitter &b, Node &n, Value coordinate, Index extent) {
   return padding == "zeros" ? x : b.min(b.max(x, 0), last);
 }
 
-static Value convertGridSample(Emitter &b, Node &n) {
+static Value convertGridSample(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]), last = rank - 1;
   StringRef mode = n.text("mode", "linear");
   bool isNearest = mode == "nearest";
@@ -56,7 +57,7 @@ static Value convertGridSample(Emitter &b, Node &n) {
   for (int64_t axis = 2; axis < rank; ++axis) {
     Value coordinate = b.cast(b.slice(n[1], last, last - axis, 1), type);
     Value x = unnormalize(b, n, coordinate, extents[axis]);
-    isNaN = b.apply<OrOp>(isNaN, b.apply<IsNaNOp>(x));
+    isNaN = b.apply<OrOp>(isNaN, b.make<IsNaNOp>(x));
     SmallVector<Value> neighbors = {isNearest ? b.map<math::RoundEvenOp>(x)
                                               : b.map<math::FloorOp>(x)};
     if (!isNearest)
@@ -77,7 +78,7 @@ static Value convertGridSample(Emitter &b, Node &n) {
     corners = next;
   }
 
-  Value rows = flattenAt(b, toChannelsLast(b, b.cast(n[0], type)), last), sum;
+  Value rows = b.flattenAt(b.toChannelsLast(b.cast(n[0], type)), last), sum;
   for (const Corner &corner : corners) {
     // A weight of 0 would not cancel an infinite element at the border.
     Value samples = b.gather(rows, b.removeAxes(corner.row, last), 0);
@@ -85,7 +86,7 @@ static Value convertGridSample(Emitter &b, Node &n) {
     sum = sum ? b.add(sum, term) : term;
   }
   sum = b.select(isNaN, std::numeric_limits<double>::quiet_NaN(), sum);
-  return b.round(toChannelsFirst(b, sum), getElementTypeOrSelf(n[0]));
+  return b.round(b.toChannelsFirst(sum), getElementTypeOrSelf(n[0]));
 }
 
 ArrayRef<Converter> getGridSampleConverters() {

@@ -1,6 +1,7 @@
 //===- Normalization.cpp - Batch, layer and other norms -------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Rounding.h"
+#include "Frontend/ONNX/Utils/Axes.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -10,21 +11,22 @@ struct Moments {
 };
 } // namespace
 
-static Moments getMoments(Emitter &b, Value x, ArrayRef<int64_t> axes) {
+static Moments getMoments(TensorBuilder &b, Value x, ArrayRef<int64_t> axes) {
   Value mean = b.reduce(ReduceKind::Mean, x, axes), centered = b.sub(x, mean);
   return {mean, centered,
           b.reduce(ReduceKind::Mean, b.mul(centered, centered), axes)};
 }
 
 /// Normalizes the last axis. `scale` and `bias` may be null.
-static Value normalizeRows(Emitter &b, Node &n, Value x, Value scale = nullptr,
-                           Value bias = nullptr, bool isRms = false) {
+static Value normalizeRows(TensorBuilder &b, Node &n, Value x,
+                           Value scale = nullptr, Value bias = nullptr,
+                           bool isRms = false) {
   return LayerNormOp::create(b, x, scale, bias, n.number("epsilon", 1e-5),
                              isRms);
 }
 
 /// Normalizes in the element type of `x`, which has an axis of channels.
-static Value buildBatchNorm(Emitter &b, Node &n, Value x) {
+static Value buildBatchNorm(TensorBuilder &b, Node &n, Value x) {
   Type type = getElementTypeOrSelf(x);
   Value mean = b.cast(n[3], type), variance = b.cast(n[4], type);
   Value scale = b.cast(n[1], type), bias = b.cast(n[2], type);
@@ -46,12 +48,12 @@ static Value buildBatchNorm(Emitter &b, Node &n, Value x) {
   update(1, mean, batch.mean);
   update(2, variance, batch.variance);
   Value y =
-      b.div(batch.centered, b.apply<SqrtOp>(b.add(batch.variance, epsilon)));
+      b.div(batch.centered, b.make<SqrtOp>(b.add(batch.variance, epsilon)));
   return b.add(b.mul(y, b.alongAxis(scale, 1, rank)),
                b.alongAxis(bias, 1, rank));
 }
 
-static Value convertBatchNorm(Emitter &b, Node &n) {
+static Value convertBatchNorm(TensorBuilder &b, Node &n) {
   // Parameters for each position would have more axes than a vector.
   n.ignore({"spatial"});
   Value x = getRank(n[0]) == 1 ? b.insertAxis(n[0], 1) : n[0];
@@ -62,7 +64,7 @@ static Value convertBatchNorm(Emitter &b, Node &n) {
 }
 
 template <bool isRms>
-static Value convertLayerNorm(Emitter &b, Node &n) {
+static Value convertLayerNorm(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   std::optional<int64_t> axis = n.axis("axis", -1, rank);
   if (!axis)
@@ -71,7 +73,7 @@ static Value convertLayerNorm(Emitter &b, Node &n) {
   if (!isRms && (n.wants(1) || n.wants(2))) {
     Moments moments = getMoments(b, b.widen(x), axisRange(*axis, rank));
     Value deviation =
-        b.apply<SqrtOp>(b.add(moments.variance, n.number("epsilon", 1e-5)));
+        b.make<SqrtOp>(b.add(moments.variance, n.number("epsilon", 1e-5)));
     Type stashed = n.elementType("stash_type", b.getF32Type());
     if (!stashed)
       return nullptr;
@@ -89,14 +91,14 @@ static Value convertLayerNorm(Emitter &b, Node &n) {
       type == getElementTypeOrSelf(x))
     return normalizeRows(b, n, x, n[1], n[2], isRms);
 
-  Value rows = *axis == rank - 1 ? x : flattenAt(b, x, *axis);
+  Value rows = *axis == rank - 1 ? x : b.flattenAt(x, *axis);
   Value y = normalizeRows(b, n, rows, nullptr, nullptr, isRms);
   y = b.mul(b.round(b.reshape(y, extents), type), n[1]);
   return n[2] ? b.add(y, n[2]) : y;
 }
 
 /// Normalizes each of `groups` runs of channels, with all their positions.
-static Value normalizeGroups(Emitter &b, Node &n, Value x, Index groups,
+static Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
                              Value scale, Value bias) {
   Indices extents = b.extents(n[0]);
   int64_t rank = extents.size();
@@ -108,21 +110,21 @@ static Value normalizeGroups(Emitter &b, Node &n, Value x, Index groups,
                b.alongAxis(bias, 1, rank));
 }
 
-static Value convertInstanceNorm(Emitter &b, Node &n) {
+static Value convertInstanceNorm(TensorBuilder &b, Node &n) {
   return normalizeGroups(b, n, n[0], b.extent(n[0], 1), n[1], n[2]);
 }
 
-static Value convertGroupNorm(Emitter &b, Node &n) {
+static Value convertGroupNorm(TensorBuilder &b, Node &n) {
   Index groups = n.count("num_groups");
   // Before opset 21 there is one scale and bias for each group.
   auto perChannel = [&](Value vector) {
-    return repeatEach(b, vector, 0, b.extent(n[0], 1) / b.extent(vector, 0));
+    return b.repeatEach(vector, 0, b.extent(n[0], 1) / b.extent(vector, 0));
   };
   return normalizeGroups(b, n, widenToStash(b, n, n[0]), groups,
                          perChannel(n[1]), perChannel(n[2]));
 }
 
-static Value convertMeanVarianceNorm(Emitter &b, Node &n) {
+static Value convertMeanVarianceNorm(TensorBuilder &b, Node &n) {
   std::optional<Indices> axes =
       checkAxes(b, llvm::to_vector_of<Index>(n.integers("axes", {0, 2, 3})),
                 getRank(n[0]));
@@ -133,11 +135,11 @@ static Value convertMeanVarianceNorm(Emitter &b, Node &n) {
   if (sorted.empty())
     sorted = axisRange(0, getRank(n[0]));
   Moments moments = getMoments(b, n[0], sorted);
-  return b.div(moments.centered, b.add(b.apply<SqrtOp>(moments.variance),
+  return b.div(moments.centered, b.add(b.make<SqrtOp>(moments.variance),
                                        n.number("epsilon", 1e-9)));
 }
 
-static Value convertLpNorm(Emitter &b, Node &n) {
+static Value convertLpNorm(TensorBuilder &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", -1, getRank(n[0]));
   int64_t order = n.integer("p", 2);
   if (!axis || !b.require(order == 1 || order == 2, "p must be 1 or 2"))
@@ -147,12 +149,12 @@ static Value convertLpNorm(Emitter &b, Node &n) {
   Value norm =
       b.reduce(ReduceKind::Sum, order == 1 ? b.abs(x) : b.mul(x, x), *axis);
   if (order == 2)
-    norm = b.apply<SqrtOp>(norm);
+    norm = b.make<SqrtOp>(norm);
   return b.round(b.div(x, b.select(b.compare(Predicate::Eq, norm, 0), 1, norm)),
                  getElementTypeOrSelf(n[0]));
 }
 
-static Value convertLRN(Emitter &b, Node &n) {
+static Value convertLRN(TensorBuilder &b, Node &n) {
   int64_t size = n.count("size");
   Indices extents = b.extents(n[0]);
   // The window slides over the channels, and the positions take their place.

@@ -1,20 +1,23 @@
 //===- Pooling.cpp - Pools ------------------------------------------------===//
 
-#include "Window.h"
+#include "Frontend/ONNX/Converters/Layers.h"
+#include "Frontend/ONNX/Converters/Scatter.h"
+#include "Frontend/ONNX/Utils/Window.h"
 
 namespace mlir::qfuse::onnx_import {
 
 /// Pads the high ends so that windows that start within the input or its low
 /// padding count. Returns the result's spatial extents.
-static Indices roundUp(Emitter &b, Window &window, Value input,
+static Indices roundUp(TensorBuilder &b, Window &window, Value input,
                        ArrayRef<int64_t> bounds) {
   Indices counts;
   for (int64_t axis = 0; axis < window.getRank(); ++axis) {
-    Index stride = window.strides[axis], span = window.getSpan(axis);
+    Index stride = window.strides[axis],
+          dilated = window.getDilatedExtent(axis);
     Index front = b.extent(input, axis + 2) + window.low[axis];
-    Index slack = front + window.high[axis] - span;
+    Index slack = front + window.high[axis] - dilated;
     Index count = divideUp(slack, stride) + 1;
-    if (!atMost(stride + window.high[axis] + bounds[axis], span).is(1))
+    if (!atMost(stride + window.high[axis] + bounds[axis], dilated).is(1))
       count = minimum(count, divideUp(front - bounds[axis], stride));
     counts.push_back(maximum(count, 0));
     Index needed = maximum((count - 1) * stride - slack, 0);
@@ -26,7 +29,7 @@ static Indices roundUp(Emitter &b, Window &window, Value input,
 
 /// `kind` is what the node asks for. With `countsOverhang`, the padding that
 /// `ceil_mode` adds counts as zeros too.
-static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
+static Value buildPool(TensorBuilder &b, Node &n, PoolKind kind, Value input,
                        bool countsOverhang = false) {
   std::optional<Window> window =
       readWindow(b, n, input, n.integers("kernel_shape"));
@@ -42,9 +45,8 @@ static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
   if (!window->getStaticPadding()) {
     if (kind == PoolKind::Average)
       return b.fail("auto_pad with strides needs static spatial extents");
-    input = window->movePaddingTo(b, input,
-                                  kind == PoolKind::Max ? lowestValue(b, type)
-                                                        : b.scalar(type, 0));
+    input = window->movePaddingTo(
+        b, input, kind == PoolKind::Max ? b.lowest(type) : b.scalar(type, 0));
   } else if (roundsUp && kind == PoolKind::AverageWithPadding &&
              !countsOverhang) {
     held = *getConstants(window->high);
@@ -56,17 +58,17 @@ static Value buildPool(Emitter &b, Node &n, PoolKind kind, Value input,
     counts = roundUp(b, *window, input, held);
   requireFit(b, *window, input);
 
-  Value result = PoolOp::create(b, kind, toChannelsLast(b, input),
+  Value result = PoolOp::create(b, kind, b.toChannelsLast(input),
                                 window->extents, window->strides,
                                 window->dilations, *window->getStaticPadding());
   for (auto [axis, count] : llvm::enumerate(counts))
     if (!b.hasFailed())
       result = b.slice(result, axis + 1, 0,
                        minimum(count, b.extent(result, axis + 1)));
-  return toChannelsFirst(b, result);
+  return b.toChannelsFirst(result);
 }
 
-Value buildAveragePool(Emitter &b, Node &n, Value input) {
+Value buildAveragePool(TensorBuilder &b, Node &n, Value input) {
   if (!n.integer("count_include_pad", 0))
     return buildPool(b, n, PoolKind::Average, input);
   // The specification does not say whether the part of a last window that
@@ -79,16 +81,16 @@ Value buildAveragePool(Emitter &b, Node &n, Value input) {
                    /*countsOverhang=*/isDilated);
 }
 
-Value buildGlobalPool(Emitter &b, ReduceKind kind, Value input) {
+Value buildGlobalPool(TensorBuilder &b, ReduceKind kind, Value input) {
   return b.reduce(kind, input, axisRange(2, getRank(input)));
 }
 
 /// Powers soon leave the range of f32 where their root does not.
-static Value widePowers(Emitter &b, Value input, double order) {
+static Value widePowers(TensorBuilder &b, Value input, double order) {
   return b.apply<PowOp>(b.abs(b.cast(input, b.getF64Type())), order);
 }
 
-static Value convertLpPool(Emitter &b, Node &n) {
+static Value convertLpPool(TensorBuilder &b, Node &n) {
   double order = n.count("p", 2), taps = 1;
   Value means = buildPool(b, n, PoolKind::AverageWithPadding,
                           widePowers(b, n[0], order), /*countsOverhang=*/true);
@@ -100,20 +102,20 @@ static Value convertLpPool(Emitter &b, Node &n) {
                  getElementTypeOrSelf(n[0]));
 }
 
-static Value convertGlobalLpPool(Emitter &b, Node &n) {
+static Value convertGlobalLpPool(TensorBuilder &b, Node &n) {
   double order = n.count("p", 2);
   Value sums = buildGlobalPool(b, ReduceKind::Sum, widePowers(b, n[0], order));
   return b.round(b.apply<PowOp>(sums, 1 / order), getElementTypeOrSelf(n[0]));
 }
 
 template <ReduceKind kind>
-static Value globalPool(Emitter &b, Node &n) {
+static Value globalPool(TensorBuilder &b, Node &n) {
   return buildGlobalPool(b, kind, n[0]);
 }
 
 /// The row-major offset in `input` of the first element in each window that is
 /// its maximum, or NaN.
-static Value findMaxima(Emitter &b, const Window &window, Value input,
+static Value findMaxima(TensorBuilder &b, const Window &window, Value input,
                         Value maxima) {
   // Each spatial axis becomes two: the window, and the tap within it.
   Indices extents = b.extents(input);
@@ -147,7 +149,7 @@ static Value findMaxima(Emitter &b, const Window &window, Value input,
   }
   Value isTaken = b.compare(Predicate::Eq, input, maxima);
   if (isa<FloatType>(getElementTypeOrSelf(input)))
-    isTaken = b.apply<OrOp>(isTaken, b.apply<IsNaNOp>(input));
+    isTaken = b.apply<OrOp>(isTaken, b.make<IsNaNOp>(input));
   isMaximum = b.apply<AndOp>(isMaximum, isTaken);
   Value candidates =
       b.select(isMaximum, offsets, b.fromIndex(product(extents)));
@@ -155,7 +157,8 @@ static Value findMaxima(Emitter &b, const Window &window, Value input,
 }
 
 /// Renumbers row-major offsets so that the first spatial axis runs fastest.
-static Value toColumnMajor(Emitter &b, Value offsets, ArrayRef<Index> spatial) {
+static Value toColumnMajor(TensorBuilder &b, Value offsets,
+                           ArrayRef<Index> spatial) {
   Value within = b.fromIndex(0);
   for (Index extent : llvm::reverse(spatial)) {
     Value size = b.fromIndex(extent);
@@ -165,7 +168,7 @@ static Value toColumnMajor(Emitter &b, Value offsets, ArrayRef<Index> spatial) {
   return b.add(b.mul(offsets, b.fromIndex(product(spatial))), within);
 }
 
-static Value convertMaxPool(Emitter &b, Node &n) {
+static Value convertMaxPool(TensorBuilder &b, Node &n) {
   bool isColumnMajor = n.integer("storage_order", 0);
   Value maxima = buildPool(b, n, PoolKind::Max, n[0]);
   if (!maxima || !n.wants(1) || b.hasFailed())
@@ -179,7 +182,7 @@ static Value convertMaxPool(Emitter &b, Node &n) {
   return maxima;
 }
 
-static Value convertMaxUnpool(Emitter &b, Node &n) {
+static Value convertMaxUnpool(TensorBuilder &b, Node &n) {
   std::optional<Window> window =
       readWindow(b, n, n[0], n.integers("kernel_shape"));
   if (!window)
@@ -187,8 +190,9 @@ static Value convertMaxUnpool(Emitter &b, Node &n) {
   Indices extents = b.extents(n[0]);
   for (auto [axis, extent] :
        llvm::enumerate(MutableArrayRef(extents).drop_front(2)))
-    extent = (extent - 1) * window->strides[axis] + window->getSpan(axis) -
-             window->low[axis] - window->high[axis];
+    extent = (extent - 1) * window->strides[axis] +
+             window->getDilatedExtent(axis) - window->low[axis] -
+             window->high[axis];
   if (std::optional<Indices> shape = n.list("output_shape", 2)) {
     b.require(shape->size() == extents.size(), "output_shape has another rank");
     extents = *shape;
@@ -201,7 +205,7 @@ static Value convertMaxUnpool(Emitter &b, Node &n) {
 ArrayRef<Converter> getPoolingConverters() {
   static const Converter table[] = {
       {"AveragePool", "f3",
-       [](Emitter &b, Node &n) { return buildAveragePool(b, n, n[0]); },
+       [](TensorBuilder &b, Node &n) { return buildAveragePool(b, n, n[0]); },
        "up to 3 spatial axes, which are static under auto_pad with strides"},
       {"GlobalAveragePool", "f2", globalPool<ReduceKind::Mean>},
       {"GlobalLpPool", "f2", convertGlobalLpPool, "", 2},

@@ -5,13 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converters/Layers.h"
 
 namespace mlir::qfuse::onnx_import {
 
 /// A scale or a zero point: of rank 0 if it has one element, and null if it is
 /// left out. Every op reads its parameters through this.
-static Value getParameter(Emitter &b, Value parameter) {
+static Value getParameter(TensorBuilder &b, Value parameter) {
   if (!parameter || !getRank(parameter))
     return parameter;
   return product(b.extents(parameter)).is(1) ? b.toScalar(parameter)
@@ -19,7 +19,7 @@ static Value getParameter(Emitter &b, Value parameter) {
 }
 
 /// The same, for a parameter of the whole tensor.
-static Value getScalar(Emitter &b, Value parameter) {
+static Value getScalar(TensorBuilder &b, Value parameter) {
   if (!parameter || !b.require(equal(product(b.extents(parameter)), 1),
                                "a scale or zero point must have one element"))
     return parameter;
@@ -31,21 +31,22 @@ static bool isVectorOrScalar(Value parameter) {
 }
 
 /// A parameter in the form in which it broadcasts with `tensor`.
-static Value layOut(Emitter &b, Value parameter, Value tensor, int64_t axis) {
+static Value layOut(TensorBuilder &b, Value parameter, Value tensor,
+                    int64_t axis) {
   if (getRank(parameter) != 1 || !getRank(tensor))
     return parameter;
   return b.alongAxis(parameter, axis, getRank(tensor));
 }
 
 /// `x - zeroPoint` as i32.
-static Value center(Emitter &b, Value x, Value zeroPoint, int64_t axis) {
+static Value center(TensorBuilder &b, Value x, Value zeroPoint, int64_t axis) {
   Value wide = b.cast(x, b.getI32Type());
   if (!(zeroPoint = getParameter(b, zeroPoint)))
     return wide;
   return b.sub(wide, layOut(b, b.cast(zeroPoint, b.getI32Type()), x, axis));
 }
 
-static Value dequantize(Emitter &b, Value x, Value scale, Value zeroPoint,
+static Value dequantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,
                         int64_t axis = 0) {
   scale = getParameter(b, scale);
   zeroPoint = getParameter(b, zeroPoint);
@@ -62,7 +63,7 @@ static Value dequantize(Emitter &b, Value x, Value scale, Value zeroPoint,
 }
 
 /// `type` is the result's where there is no zero point.
-static Value quantize(Emitter &b, Value x, Value scale, Value zeroPoint,
+static Value quantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,
                       Type type, int64_t axis = 0) {
   scale = b.cast(getParameter(b, scale), getElementTypeOrSelf(x));
   zeroPoint = zeroPoint ? getParameter(b, zeroPoint) : b.scalar(type, 0);
@@ -92,7 +93,7 @@ struct Parameters {
 } // namespace
 
 /// Those of QuantizeLinear or DequantizeLinear, with blocks written out.
-static std::optional<Parameters> readParameters(Emitter &b, Node &n) {
+static std::optional<Parameters> readParameters(TensorBuilder &b, Node &n) {
   Parameters result = {getParameter(b, n[1]), getParameter(b, n[2])};
   if (!getRank(result.scale) && (!n[2] || !getRank(result.zeroPoint))) {
     n.ignore({"axis", "block_size"});
@@ -120,7 +121,7 @@ static std::optional<Parameters> readParameters(Emitter &b, Node &n) {
   return result;
 }
 
-static Value convertQuantize(Emitter &b, Node &n) {
+static Value convertQuantize(TensorBuilder &b, Node &n) {
   std::optional<Parameters> p = readParameters(b, n);
   // Integers always saturate.
   n.ignore({"saturate"});
@@ -137,7 +138,7 @@ static Value convertQuantize(Emitter &b, Node &n) {
                   p->axis);
 }
 
-static Value convertDequantize(Emitter &b, Node &n) {
+static Value convertDequantize(TensorBuilder &b, Node &n) {
   std::optional<Parameters> p = readParameters(b, n);
   Type type = n.elementType("output_dtype", getElementTypeOrSelf(n[1]));
   if (!p || !type)
@@ -150,7 +151,7 @@ static Value convertDequantize(Emitter &b, Node &n) {
 }
 
 /// The parameters that spread `x` and 0 over u8.
-static Parameters measure(Emitter &b, Value x) {
+static Parameters measure(TensorBuilder &b, Value x) {
   Type type = b.getIntegerType(8, /*isSigned=*/false);
   auto extreme = [&](ReduceKind kind) {
     return b.toScalar(b.reduce(kind, x, axisRange(0, getRank(x))));
@@ -159,10 +160,10 @@ static Parameters measure(Emitter &b, Value x) {
   Value range = b.sub(b.max(extreme(ReduceKind::Max), 0), low);
   Value scale =
       b.select(b.compare(Predicate::Eq, range, 0), 1, b.div(range, 255));
-  return {scale, quantize(b, b.apply<NegOp>(low), scale, nullptr, type)};
+  return {scale, quantize(b, b.make<NegOp>(low), scale, nullptr, type)};
 }
 
-static Value convertDynamicQuantize(Emitter &b, Node &n) {
+static Value convertDynamicQuantize(TensorBuilder &b, Node &n) {
   Parameters p = measure(b, n[0]);
   n.set(1, p.scale);
   n.set(2, p.zeroPoint);
@@ -179,32 +180,32 @@ static int64_t rowAxis(Value lhs) {
 }
 static int64_t columnAxis(Value rhs) { return getRank(rhs) - 1; }
 
-static Value convertMatMulInteger(Emitter &b, Node &n) {
+static Value convertMatMulInteger(TensorBuilder &b, Node &n) {
   Value lhs = center(b, n[0], n[2], rowAxis(n[0]));
   return b.matmul(lhs, center(b, n[1], n[3], columnAxis(n[1])));
 }
 
-static Value convertConvInteger(Emitter &b, Node &n) {
+static Value convertConvInteger(TensorBuilder &b, Node &n) {
   Value input = center(b, n[0], n[2], 1);
   return buildConv(b, n, input, center(b, n[1], n[3], 0), nullptr);
 }
 
 /// The floats of the input at `index`, whose parameters follow it. Half-size
 /// scales are widened, so that sums keep their precision.
-static Value operand(Emitter &b, Node &n, size_t index, int64_t axis) {
+static Value operand(TensorBuilder &b, Node &n, size_t index, int64_t axis) {
   return dequantize(b, n[index], b.cast(n[index + 1], b.getF32Type()),
                     n[index + 2], axis);
 }
 
 /// The same, for an input with one scale and zero point.
-static Value operand(Emitter &b, Node &n, size_t index) {
+static Value operand(TensorBuilder &b, Node &n, size_t index) {
   return dequantize(b, n[index],
                     getScalar(b, b.cast(n[index + 1], b.getF32Type())),
                     getScalar(b, n[index + 2]));
 }
 
 /// Quantizes `x`, which may be null, by the parameters at `index`.
-static Value result(Emitter &b, Node &n, Value x, size_t index) {
+static Value result(TensorBuilder &b, Node &n, Value x, size_t index) {
   if (!x)
     return nullptr;
   Value scale = getScalar(b, n[index]);
@@ -213,7 +214,7 @@ static Value result(Emitter &b, Node &n, Value x, size_t index) {
 }
 
 /// The i32 bias at `index`, whose scale is the product of the operands'.
-static Value getBias(Emitter &b, Node &n, size_t index) {
+static Value getBias(TensorBuilder &b, Node &n, size_t index) {
   if (!n[index])
     return nullptr;
   Value scale = b.mul(b.cast(getParameter(b, n[1]), b.getF32Type()),
@@ -222,17 +223,17 @@ static Value getBias(Emitter &b, Node &n, size_t index) {
   return dequantize(b, bias, scale, nullptr, getRank(bias) - 1);
 }
 
-static Value convertQLinearMatMul(Emitter &b, Node &n) {
+static Value convertQLinearMatMul(TensorBuilder &b, Node &n) {
   Value lhs = operand(b, n, 0, rowAxis(n[0]));
   return result(b, n, b.matmul(lhs, operand(b, n, 3, columnAxis(n[3]))), 6);
 }
 
-static Value convertQLinearConv(Emitter &b, Node &n) {
+static Value convertQLinearConv(TensorBuilder &b, Node &n) {
   Value input = operand(b, n, 0, 1), weights = operand(b, n, 3, 0);
   return result(b, n, buildConv(b, n, input, weights, getBias(b, n, 8)), 6);
 }
 
-static Value convertQGemm(Emitter &b, Node &n) {
+static Value convertQGemm(TensorBuilder &b, Node &n) {
   Value lhs = operand(b, n, 0), bias = getBias(b, n, 6);
   Value rhs = operand(b, n, 3, n.integer("transB", 0) ? 0 : 1);
   if (double alpha = n.number("alpha", 1); bias && alpha != 1)
@@ -244,12 +245,12 @@ static Value convertQGemm(Emitter &b, Node &n) {
 }
 
 template <typename Op>
-static Value binary(Emitter &b, Node &n) {
+static Value binary(TensorBuilder &b, Node &n) {
   Value lhs = operand(b, n, 0);
   return result(b, n, b.apply<Op>(lhs, operand(b, n, 3)), 6);
 }
 
-static Value convertQLinearConcat(Emitter &b, Node &n) {
+static Value convertQLinearConcat(TensorBuilder &b, Node &n) {
   SmallVector<Value> parts;
   for (size_t index = 2; index < n.getInputs().size(); index += 3) {
     if (!n[index + 2] || !isa<FloatType>(getElementTypeOrSelf(n[index + 1])))
@@ -260,34 +261,34 @@ static Value convertQLinearConcat(Emitter &b, Node &n) {
   return axis ? result(b, n, b.concat(parts, *axis), 0) : nullptr;
 }
 
-static Value convertQLinearWhere(Emitter &b, Node &n) {
+static Value convertQLinearWhere(TensorBuilder &b, Node &n) {
   Value onTrue = operand(b, n, 1);
   return result(b, n, b.select(n[0], onTrue, operand(b, n, 4)), 7);
 }
 
 template <bool isGlobal>
-static Value averagePool(Emitter &b, Node &n) {
+static Value averagePool(TensorBuilder &b, Node &n) {
   bool isChannelsLast = n.integer("channels_last", 0);
   Value x = operand(b, n, 0);
   if (isChannelsLast)
-    x = toChannelsFirst(b, x);
+    x = b.toChannelsFirst(x);
   x = isGlobal ? buildGlobalPool(b, ReduceKind::Mean, x)
                : buildAveragePool(b, n, x);
-  return result(b, n, x && isChannelsLast ? toChannelsLast(b, x) : x, 3);
+  return result(b, n, x && isChannelsLast ? b.toChannelsLast(x) : x, 3);
 }
 
-static Value convertQLinearSigmoid(Emitter &b, Node &n) {
-  return result(b, n, b.apply<SigmoidOp>(operand(b, n, 0)), 3);
+static Value convertQLinearSigmoid(TensorBuilder &b, Node &n) {
+  return result(b, n, b.make<SigmoidOp>(operand(b, n, 0)), 3);
 }
 
-static Value convertQLinearLeakyRelu(Emitter &b, Node &n) {
+static Value convertQLinearLeakyRelu(TensorBuilder &b, Node &n) {
   return result(b, n,
                 b.activation(operand(b, n, 0), ActivationKind::LeakyRelu,
                              n.number("alpha", 0.01)),
                 3);
 }
 
-static Value convertQLinearSoftmax(Emitter &b, Node &n) {
+static Value convertQLinearSoftmax(TensorBuilder &b, Node &n) {
   // The axis defaults to the last one, whichever opset the node names.
   int64_t opset = n.integer("opset");
   return result(
@@ -298,7 +299,7 @@ static Value convertQLinearSoftmax(Emitter &b, Node &n) {
 /// com.microsoft's products broadcast their scales with the result, so a vector
 /// lies along its columns. A scalar or a vector goes into an operand's
 /// dequantization, so that the product fuses.
-static Value buildScaledProduct(Emitter &b, Value lhs, Parameters left,
+static Value buildScaledProduct(TensorBuilder &b, Value lhs, Parameters left,
                                 Value rhs, Parameters right, Value bias) {
   left.scale = getParameter(b, left.scale);
   right.scale = getParameter(b, right.scale);
@@ -322,13 +323,13 @@ static Value buildScaledProduct(Emitter &b, Value lhs, Parameters left,
   return bias ? b.add(y, bias) : y;
 }
 
-static Value convertDynamicQuantizeMatMul(Emitter &b, Node &n) {
+static Value convertDynamicQuantizeMatMul(TensorBuilder &b, Node &n) {
   Parameters p = measure(b, n[0]);
   Value lhs = quantize(b, n[0], p.scale, p.zeroPoint, /*type=*/nullptr);
   return buildScaledProduct(b, lhs, p, n[1], {n[2], n[3]}, n[4]);
 }
 
-static Value convertMatMulIntegerToFloat(Emitter &b, Node &n) {
+static Value convertMatMulIntegerToFloat(TensorBuilder &b, Node &n) {
   return buildScaledProduct(b, n[0], {n[2], n[4]}, n[1], {n[3], n[5]}, n[6]);
 }
 

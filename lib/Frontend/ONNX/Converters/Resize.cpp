@@ -1,9 +1,8 @@
 //===- Resize.cpp - Resampling along each axis in turn --------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Utils/Axes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "qfuse/Dialect/QFuse/IR/Constants.h"
 
 namespace mlir::qfuse::onnx_import {
 namespace {
@@ -25,23 +24,24 @@ struct Resampling {
 
 } // namespace
 
-static Value toFloat(Emitter &b, Index index) {
+static Value toFloat(TensorBuilder &b, Index index) {
   return b.fromIndex(index, b.getF64Type());
 }
 
-static Index truncate(Emitter &b, Value number) {
+static Index truncate(TensorBuilder &b, Value number) {
   return b.element(b.cast(number, b.getI64Type()));
 }
 
-static Value elementOf(Emitter &b, Value vector, int64_t index) {
+static Value elementOf(TensorBuilder &b, Value vector, int64_t index) {
   return b.toScalar(b.slice(b.cast(vector, b.getF64Type()), 0, index, 1));
 }
 
-static bool isGiven(Emitter &b, Value vector) {
+static bool isGiven(TensorBuilder &b, Value vector) {
   return vector && !b.extent(vector, 0).is(0);
 }
 
-static void setScale(Emitter &b, Resampling &r, Value scales, int64_t index) {
+static void setScale(TensorBuilder &b, Resampling &r, Value scales,
+                     int64_t index) {
   if (ElementsAttr known = getConstant(scales))
     r.knownScale = ConstantData(known).getDouble(index);
   r.numerator = elementOf(b, scales, index);
@@ -60,7 +60,7 @@ static void setScale(Emitter &b, Resampling &r, Value scales, int64_t index) {
         truncate(b, b.mul(b.fromIndex(r.from, f32), b.cast(r.numerator, f32)));
 }
 
-static void setSize(Emitter &b, Resampling &r, Index size) {
+static void setSize(TensorBuilder &b, Resampling &r, Index size) {
   r.to = size;
   r.numerator = toFloat(b, r.to);
   r.denominator = toFloat(b, r.from);
@@ -71,7 +71,7 @@ static void setSize(Emitter &b, Resampling &r, Index size) {
 }
 
 /// Gives all axes the smallest or the largest of their scales.
-static void keepAspectRatio(Emitter &b, MutableArrayRef<Resampling> plan,
+static void keepAspectRatio(TensorBuilder &b, MutableArrayRef<Resampling> plan,
                             bool takesSmallest) {
   Value numerator = plan.front().numerator;
   Value denominator = plan.front().denominator;
@@ -92,7 +92,8 @@ static void keepAspectRatio(Emitter &b, MutableArrayRef<Resampling> plan,
 }
 
 /// Where each index of the result lies in the input. Null on failure.
-static Value getCoordinates(Emitter &b, StringRef mode, const Resampling &r) {
+static Value getCoordinates(TensorBuilder &b, StringRef mode,
+                            const Resampling &r) {
   Value x = b.cast(b.iota(r.to), b.getF64Type());
   Value from = toFloat(b, r.from), to = toFloat(b, r.to), last = b.sub(from, 1);
   Value isSingle = b.compare(Predicate::Eq, to, 1);
@@ -120,7 +121,7 @@ static Value getCoordinates(Emitter &b, StringRef mode, const Resampling &r) {
 }
 
 /// Positions outside the axis read its ends.
-static Value sample(Emitter &b, Value input, const Resampling &r,
+static Value sample(TensorBuilder &b, Value input, const Resampling &r,
                     Value positions) {
   Value indices = b.max(b.cast(positions, b.getI64Type()), 0);
   return b.gather(input, b.min(indices, b.fromIndex(r.from - 1)), r.axis);
@@ -130,7 +131,7 @@ static Value sample(Emitter &b, Value input, const Resampling &r,
 /// lie on an element or midway between two. This puts them back. A position has
 /// moved in proportion to `distance`, which is how far it lies from the point
 /// that the scaling leaves in place.
-static Value restoreTies(Emitter &b, Value x, Value distance) {
+static Value restoreTies(TensorBuilder &b, Value x, Value distance) {
   Value tie = b.mul(b.map<math::FloorOp>(b.add(b.mul(x, 2), 0.5)), 0.5);
   // The cap keeps far positions under an exact scale from being taken for ties.
   Value error = b.min(b.mul(b.add(distance, 1), 0x1p-24), 0x1p-12);
@@ -138,7 +139,7 @@ static Value restoreTies(Emitter &b, Value x, Value distance) {
                   x);
 }
 
-static Value roundCoordinates(Emitter &b, StringRef mode, Value x) {
+static Value roundCoordinates(TensorBuilder &b, StringRef mode, Value x) {
   if (mode == "round_prefer_floor")
     return b.map<math::CeilOp>(b.sub(x, 0.5));
   if (mode == "round_prefer_ceil")
@@ -151,15 +152,15 @@ static Value roundCoordinates(Emitter &b, StringRef mode, Value x) {
 }
 
 /// Keys' cubic convolution kernel at a non-negative distance.
-static Value cubicWeight(Emitter &b, Value d, double a) {
+static Value cubicWeight(TensorBuilder &b, Value d, double a) {
   Value inner = b.add(b.mul(b.sub(b.mul(d, a + 2), a + 3), b.mul(d, d)), 1);
   Value outer = b.mul(b.sub(b.mul(b.add(b.mul(b.sub(d, 5), d), 8), d), 4), a);
   return b.select(b.compare(Predicate::Le, d, 1), inner,
                   b.select(b.compare(Predicate::Lt, d, 2), outer, 0));
 }
 
-static Value interpolate(Emitter &b, Node &n, Value input, const Resampling &r,
-                         Value coordinates, bool isCubic) {
+static Value interpolate(TensorBuilder &b, Node &n, Value input,
+                         const Resampling &r, Value coordinates, bool isCubic) {
   // Antialiasing widens the kernel by the factor that the axis shrinks by.
   Index reach = isCubic ? 2 : 1;
   bool widens = n.integer("antialias", 0) && r.knownScale.value_or(0) < 1;
@@ -211,7 +212,7 @@ static Value interpolate(Emitter &b, Node &n, Value input, const Resampling &r,
 
 /// `roi` is null unless it is used, and so is one of `scales` and `sizes`.
 static std::optional<SmallVector<Resampling>>
-planResize(Emitter &b, Node &n, Value roi, Value scales, Value sizes) {
+planResize(TensorBuilder &b, Node &n, Value roi, Value scales, Value sizes) {
   int64_t rank = getRank(n[0]);
   std::optional<Indices> axes = getAxes(b, n, /*input=*/-1, rank, rank);
   std::optional<Indices> extents = sizes ? b.elements(sizes) : Indices();
@@ -245,7 +246,7 @@ planResize(Emitter &b, Node &n, Value roi, Value scales, Value sizes) {
   return b.hasFailed() ? std::nullopt : std::optional(plan);
 }
 
-static Value convertResize(Emitter &b, Node &n) {
+static Value convertResize(TensorBuilder &b, Node &n) {
   // Upsample and the first Resize have their scales second, and fixed modes.
   bool isOld = n.opset < 11;
   StringRef mode = n.text("mode", "nearest");

@@ -1,6 +1,6 @@
 //===- Sequence.cpp - Sequences whose length the import knows -------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converter.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -8,7 +8,7 @@ namespace mlir::qfuse::onnx_import {
 
 /// A sequence is a placeholder op that holds its tensors. Converters read its
 /// operands, so it never has a user, and goes with the other dead ops.
-static Value pack(Emitter &b, ValueRange tensors) {
+static Value pack(TensorBuilder &b, ValueRange tensors) {
   if (tensors.size() > kMaxSequence)
     return b.fail("a sequence has more than " + Twine(kMaxSequence) +
                   " tensors");
@@ -21,7 +21,7 @@ static SmallVector<Value> unpack(Value sequence) {
 }
 
 /// A position from 0 to `last` in a sequence of `length`.
-static std::optional<int64_t> getPosition(Emitter &b, Value position,
+static std::optional<int64_t> getPosition(TensorBuilder &b, Value position,
                                           int64_t length, int64_t last) {
   Index index = position ? fromEnd(b.element(position), length) : last;
   if (index.isConstant() && index.isNonNegative() &&
@@ -31,30 +31,30 @@ static std::optional<int64_t> getPosition(Emitter &b, Value position,
   return std::nullopt;
 }
 
-static Value convertEmpty(Emitter &b, Node &n) {
+static Value convertEmpty(TensorBuilder &b, Node &n) {
   // The tensors that are inserted bring their type.
   n.ignore({"dtype"});
   return pack(b, {});
 }
 
-static Value convertAt(Emitter &b, Node &n) {
+static Value convertAt(TensorBuilder &b, Node &n) {
   SmallVector<Value> tensors = unpack(n[0]);
   auto position = getPosition(b, n[1], tensors.size(), tensors.size() - 1);
   return position ? tensors[*position] : nullptr;
 }
 
-static Value convertInsert(Emitter &b, Node &n) {
+static Value convertInsert(TensorBuilder &b, Node &n) {
   SmallVector<Value> tensors = unpack(n[0]);
   if (auto position = getPosition(b, n[2], tensors.size(), tensors.size()))
     tensors.insert(tensors.begin() + *position, n[1]);
   return pack(b, tensors);
 }
 
-static Value convertLength(Emitter &b, Node &n) {
+static Value convertLength(TensorBuilder &b, Node &n) {
   return b.fromIndex(unpack(n[0]).size());
 }
 
-static Value convertSplitToSequence(Emitter &b, Node &n) {
+static Value convertSplitToSequence(TensorBuilder &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", 0, getRank(n[0]));
   std::optional<Indices> parts = n[1] ? b.elements(n[1]) : Indices{1};
   if (!axis || !parts)
@@ -70,8 +70,7 @@ static Value convertSplitToSequence(Emitter &b, Node &n) {
     if (!count.is(0))
       parts->back() = extent - size * (count - 1);
   }
-  std::optional<SmallVector<Value>> tensors =
-      buildSplit(b, n[0], *axis, *parts);
+  std::optional<SmallVector<Value>> tensors = b.split(n[0], *axis, *parts);
   if (!tensors)
     return nullptr;
   if (!n.integer("keepdims", 1) && !n[1])
@@ -80,7 +79,7 @@ static Value convertSplitToSequence(Emitter &b, Node &n) {
   return pack(b, *tensors);
 }
 
-static Value convertConcatFromSequence(Emitter &b, Node &n) {
+static Value convertConcatFromSequence(TensorBuilder &b, Node &n) {
   SmallVector<Value> tensors = unpack(n[0]);
   if (tensors.empty() ||
       !llvm::all_equal(llvm::map_to_vector(tensors, getRank)))
@@ -101,7 +100,7 @@ ArrayRef<Converter> getSequenceConverters() {
       {"ConcatFromSequence", "s", convertConcatFromSequence},
       {"SequenceAt", "s i", convertAt, "a constant position"},
       {"SequenceConstruct", "T*",
-       [](Emitter &b, Node &n) { return pack(b, n.getInputs()); }},
+       [](TensorBuilder &b, Node &n) { return pack(b, n.getInputs()); }},
       {"SequenceEmpty", "", convertEmpty},
       {"SequenceInsert", "s t i?", convertInsert, "a constant position"},
       {"SequenceLength", "s", convertLength},

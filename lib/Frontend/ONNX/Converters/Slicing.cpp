@@ -1,6 +1,6 @@
 //===- Slicing.cpp - Slices, joins and pads -------------------------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Utils/Axes.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -19,14 +19,14 @@ static Index clampBound(Index bound, Index extent, Index low, Index high) {
 }
 
 /// The indices `start`, `start + step`, ... of an axis.
-static Value takeEvery(Emitter &b, Value input, int64_t axis, Index start,
+static Value takeEvery(TensorBuilder &b, Value input, int64_t axis, Index start,
                        Index count, Index step) {
   Value indices =
       b.add(b.mul(b.iota(count), b.fromIndex(step)), b.fromIndex(start));
   return b.gather(input, indices, axis);
 }
 
-static Value convertSlice(Emitter &b, Node &n) {
+static Value convertSlice(TensorBuilder &b, Node &n) {
   std::optional<Indices> starts = n.list("starts", 1), ends = n.list("ends", 2);
   if (!starts || !ends)
     return b.fail("the starts or the ends are missing");
@@ -62,22 +62,7 @@ static Value convertSlice(Emitter &b, Node &n) {
   return b.slice(result, *starts, counts, steps);
 }
 
-std::optional<SmallVector<Value>>
-buildSplit(Emitter &b, Value input, int64_t axis, ArrayRef<Index> parts) {
-  Indices starts = {0};
-  for (Index part : parts) {
-    b.require(atMost(0, part), "a part's extent is negative");
-    starts.push_back(starts.back() + part);
-  }
-  b.require(equal(starts.back(), b.extent(input, axis)),
-            "the parts do not add up to the extent");
-  SmallVector<Value> results;
-  for (auto [start, part] : llvm::zip(starts, parts))
-    results.push_back(b.slice(input, axis, start, part));
-  return b.hasFailed() ? std::nullopt : std::optional(results);
-}
-
-static Value convertSplit(Emitter &b, Node &n) {
+static Value convertSplit(TensorBuilder &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", 0, getRank(n[0]));
   if (!axis)
     return nullptr;
@@ -92,19 +77,19 @@ static Value convertSplit(Emitter &b, Node &n) {
       n.integer("num_outputs", count) != count)
     return b.fail("there must be one part for each output");
 
-  if (auto results = buildSplit(b, n[0], *axis, *parts))
+  if (auto results = b.split(n[0], *axis, *parts))
     n.results = *results;
   return n.results[0];
 }
 
-static Value convertConcat(Emitter &b, Node &n) {
+static Value convertConcat(TensorBuilder &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", std::nullopt, getRank(n[0]));
   return axis ? b.concat(n.getInputs(), *axis) : nullptr;
 }
 
 /// Pads an axis with its own elements.
-static Value padWithElements(Emitter &b, Value input, int64_t axis, Index low,
-                             Index high, StringRef mode) {
+static Value padWithElements(TensorBuilder &b, Value input, int64_t axis,
+                             Index low, Index high, StringRef mode) {
   if (low.is(0) && high.is(0))
     return input;
   Index extent = b.extent(input, axis);
@@ -123,7 +108,7 @@ static Value padWithElements(Emitter &b, Value input, int64_t axis, Index low,
 }
 
 /// Pads, and cuts where a pad is negative.
-static Value padOrCut(Emitter &b, Value input, Indices low, Indices high,
+static Value padOrCut(TensorBuilder &b, Value input, Indices low, Indices high,
                       StringRef mode, Value fill) {
   int64_t rank = getRank(input);
   bool isConstant = mode == "constant";
@@ -154,7 +139,7 @@ static Value padOrCut(Emitter &b, Value input, Indices low, Indices high,
   return result;
 }
 
-static Value convertPad(Emitter &b, Node &n) {
+static Value convertPad(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   StringRef mode = n.text("mode", "constant");
   if (!llvm::is_contained({"constant", "reflect", "edge", "wrap"}, mode))
@@ -172,7 +157,7 @@ static Value convertPad(Emitter &b, Node &n) {
                   mode, fill);
 }
 
-static Value convertCenterCropPad(Emitter &b, Node &n) {
+static Value convertCenterCropPad(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   std::optional<Indices> shape = b.elements(n[1]);
   std::optional<Indices> axes = getAxes(b, n, 2, rank, rank);
@@ -187,7 +172,7 @@ static Value convertCenterCropPad(Emitter &b, Node &n) {
                   b.scalar(getElementTypeOrSelf(n[0]), 0));
 }
 
-static Value convertTrilu(Emitter &b, Node &n) {
+static Value convertTrilu(TensorBuilder &b, Node &n) {
   Indices extents = b.extents(n[0]);
   std::fill(extents.begin(), extents.end() - 2, 1);
   bool isUpper = n.integer("upper", 1);

@@ -14,8 +14,10 @@ function(get_sources result target)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-get_sources(sources QFuseImportONNX)
-add_library(SanitizedImporter OBJECT EXCLUDE_FROM_ALL Options.cpp ${sources})
+get_sources(importer QFuseImportONNX)
+get_sources(builder QFuseBuilder)
+add_library(SanitizedImporter OBJECT EXCLUDE_FROM_ALL Options.cpp ${importer}
+  ${builder})
 add_dependencies(SanitizedImporter qfuse-headers)
 target_compile_options(SanitizedImporter PRIVATE ${sanitizers}
   -fsanitize=fuzzer-no-link ${QFUSE_COMPILER_OPT} -gline-tables-only

@@ -1,62 +1,10 @@
-//===- Product.cpp - Matrix products and Einsum ---------------------------===//
+//===- Einsum.cpp - Einsum, as transposes, sums and matrix products -------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converter.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 namespace mlir::qfuse::onnx_import {
-
-/// True if `bias` has one element for each column of `product`, and no more.
-static bool isRow(Emitter &b, Value bias, Value product) {
-  Indices extents = b.extents(bias);
-  return !extents.empty() && extents.back().isSame(b.extents(product).back()) &&
-         llvm::all_of(llvm::drop_end(extents),
-                      [](Index extent) { return extent.is(1); });
-}
-
-Value buildGemm(Emitter &b, Node &n, Value lhs, Value rhs, Value bias,
-                double beta) {
-  int64_t rank = getRank(lhs);
-  if (n.integer("transA", 0) && rank > 1)
-    lhs = b.moveAxis(lhs, rank - 2, rank - 1);
-  if (n.integer("transB", 0))
-    rhs = b.transpose(rhs, {1, 0});
-  double alpha = n.number("alpha", 1);
-  if (beta == 0)
-    bias = nullptr;
-  if (bias)
-    b.require(getRank(bias) <= rank, "the bias has more axes than the result");
-  Value result = b.matmul(lhs, rhs);
-  Type type = getElementTypeOrSelf(result);
-
-  if (alpha == 1 && (!bias || beta == 1)) {
-    // The fused op adds the bias before it rounds.
-    if (bias && isHalf(type) && rank > 1 && isRow(b, bias, result))
-      return FusedMatMulOp::create(b, lhs, rhs, b.flatten(bias),
-                                   /*residual=*/Value(), ActivationAttr());
-    return bias ? b.add(result, bias) : result;
-  }
-  // Integers are scaled as doubles, since the factors need not be whole.
-  auto scale = [&](Value x, double factor) {
-    x = isa<FloatType>(type) ? x : b.cast(x, b.getF64Type());
-    return factor == 1 ? x : b.mul(x, factor);
-  };
-  result = scale(result, alpha);
-  return b.cast(bias ? b.add(result, scale(bias, beta)) : result, type);
-}
-
-static Value convertGemm(Emitter &b, Node &n) {
-  if (n.opset < 29 && getRank(n[0]) != 2)
-    return b.fail("input 0 must have rank 2 before opset 29");
-  // The shape of the bias tells whether it broadcasts.
-  if (n.opset < 7)
-    n.ignore({"broadcast"});
-  return buildGemm(b, n, n[0], n[1], n[2], n.number("beta", 1));
-}
-
-//===----------------------------------------------------------------------===//
-// Einsum
-//===----------------------------------------------------------------------===//
 
 namespace {
 
@@ -93,13 +41,13 @@ static std::optional<std::string> parseLabels(StringRef text, int64_t count) {
   return labels + after.str();
 }
 
-static Value arrange(Emitter &b, const Term &term, StringRef order) {
+static Value arrange(TensorBuilder &b, const Term &term, StringRef order) {
   return b.transpose(term.tensor, llvm::map_to_vector(order, [&](char label) {
                        return int64_t(term.labels.find(label));
                      }));
 }
 
-static Indices extentsOf(Emitter &b, const Term &term, StringRef labels) {
+static Indices extentsOf(TensorBuilder &b, const Term &term, StringRef labels) {
   Indices extents;
   for (char label : labels)
     extents.push_back(b.extent(term.tensor, term.labels.find(label)));
@@ -107,7 +55,7 @@ static Indices extentsOf(Emitter &b, const Term &term, StringRef labels) {
 }
 
 /// Takes the diagonal of each two axes that share a label.
-static void takeDiagonals(Emitter &b, Term &term) {
+static void takeDiagonals(TensorBuilder &b, Term &term) {
   for (size_t second = term.labels.size(); second-- > 0;) {
     size_t first = term.labels.find(term.labels[second]);
     if (first == second)
@@ -126,7 +74,7 @@ static void takeDiagonals(Emitter &b, Term &term) {
   }
 }
 
-static void sumAllBut(Emitter &b, Term &term, StringRef needed) {
+static void sumAllBut(TensorBuilder &b, Term &term, StringRef needed) {
   SmallVector<int64_t> axes;
   for (auto [axis, label] : llvm::enumerate(term.labels))
     if (!has(needed, label))
@@ -137,7 +85,7 @@ static void sumAllBut(Emitter &b, Term &term, StringRef needed) {
 }
 
 /// Multiplies two terms, and sums the shared labels that are not `needed`.
-static Term contract(Emitter &b, Term lhs, Term rhs,
+static Term contract(TensorBuilder &b, Term lhs, Term rhs,
                      const std::string &needed) {
   sumAllBut(b, lhs, needed + rhs.labels);
   sumAllBut(b, rhs, needed + lhs.labels);
@@ -181,7 +129,7 @@ static Term contract(Emitter &b, Term lhs, Term rhs,
   return {b.reshape(result, extents), batch + rows + columns};
 }
 
-static Value convertEinsum(Emitter &b, Node &n) {
+static Value convertEinsum(TensorBuilder &b, Node &n) {
   std::string equation = n.text("equation", "").str();
   llvm::erase(equation, ' ');
   auto refuse = [&] {
@@ -227,12 +175,9 @@ static Value convertEinsum(Emitter &b, Node &n) {
   return arrange(b, result, *labels);
 }
 
-ArrayRef<Converter> getProductConverters() {
+ArrayRef<Converter> getEinsumConverters() {
   static const Converter table[] = {
       {"Einsum", "N*", convertEinsum},
-      {"Gemm", "N1 N=2 N?", convertGemm},
-      {"MatMul", "N1 N1",
-       [](Emitter &b, Node &n) { return b.matmul(n[0], n[1]); }},
   };
   return table;
 }

@@ -1,9 +1,9 @@
 //===- Window.h - The attributes of convolutions and pools ------*- C++ -*-===//
 
-#ifndef QFUSE_LIB_FRONTEND_ONNX_CONVERTERS_WINDOW_H
-#define QFUSE_LIB_FRONTEND_ONNX_CONVERTERS_WINDOW_H
+#ifndef QFUSE_LIB_FRONTEND_ONNX_UTILS_WINDOW_H
+#define QFUSE_LIB_FRONTEND_ONNX_UTILS_WINDOW_H
 
-#include "Shared.h"
+#include "Frontend/ONNX/Converter.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -15,7 +15,9 @@ struct Window {
   Indices low, high;
 
   int64_t getRank() const { return extents.size(); }
-  int64_t getSpan(int64_t axis) const {
+
+  /// How many input elements lie from the first tap to the last.
+  int64_t getDilatedExtent(int64_t axis) const {
     return (extents[axis] - 1) * dilations[axis] + 1;
   }
   std::optional<SmallVector<int64_t>> getStaticPadding() const {
@@ -23,7 +25,7 @@ struct Window {
   }
 
   /// Pads `input` itself, which leaves the window with no padding.
-  Value movePaddingTo(Emitter &b, Value input, Value fill) {
+  Value movePaddingTo(TensorBuilder &b, Value input, Value fill) {
     low.insert(low.begin(), 2, 0);
     high.insert(high.begin(), 2, 0);
     Value padded = b.pad(input, low, high, fill);
@@ -33,11 +35,11 @@ struct Window {
 };
 
 /// The window of `extents` that the node's attributes describe.
-std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
+std::optional<Window> readWindow(TensorBuilder &b, Node &n, Value input,
                                  ArrayRef<int64_t> extents);
 
 /// Requires `count` numbers from `least` to `kMaxWindow`.
-bool checkList(Emitter &b, StringRef name, ArrayRef<int64_t> values,
+bool checkList(TensorBuilder &b, StringRef name, ArrayRef<int64_t> values,
                size_t count, int64_t least);
 
 /// True if `auto_pad` is one of the SAME modes.
@@ -47,8 +49,8 @@ bool keepsExtents(Node &n);
 void splitPadding(Node &n, Window &window, int64_t axis, Index total);
 
 /// Fails if a static extent of the padded input is smaller than the window.
-void requireFit(Emitter &b, const Window &window, Value input);
+void requireFit(TensorBuilder &b, const Window &window, Value input);
 
 } // namespace mlir::qfuse::onnx_import
 
-#endif // QFUSE_LIB_FRONTEND_ONNX_CONVERTERS_WINDOW_H
+#endif // QFUSE_LIB_FRONTEND_ONNX_UTILS_WINDOW_H

@@ -1,126 +1,10 @@
-//===- Shape.cpp - Constants, shapes and rearrangements -------------------===//
+//===- Reshaping.cpp - Reshapes, transposes and repetitions ---------------===//
 
-#include "Shared.h"
+#include "Frontend/ONNX/Utils/Axes.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "qfuse/Dialect/QFuse/IR/Constants.h"
 
 namespace mlir::qfuse::onnx_import {
-
-//===----------------------------------------------------------------------===//
-// Making tensors
-//===----------------------------------------------------------------------===//
-
-static Value fromList(Emitter &b, ArrayRef<Index> elements) {
-  return b.fromElements(elements,
-                        RankedTensorType::get(elements.size(), b.getI64Type()));
-}
-
-static Value convertConstant(Emitter &b, Node &n) {
-  if (n.has("value_int"))
-    return b.fromIndex(n.integer("value_int"));
-  if (n.has("value_ints"))
-    return fromList(b, llvm::to_vector_of<Index>(n.integers("value_ints")));
-  if (n.has("value_float"))
-    return b.scalar(b.getF32Type(), n.number("value_float", 0));
-  if (n.has("value_floats")) {
-    SmallVector<double> values = n.numbers("value_floats");
-    return b.constant(makeConstant(
-        RankedTensorType::get(values.size(), b.getF32Type()), values));
-  }
-  if (!n.has("value"))
-    return b.fail("only dense tensors of numbers are supported");
-  ElementsAttr value = n.tensor("value");
-  return value ? b.constant(value) : nullptr;
-}
-
-static Value convertConstantOfShape(Emitter &b, Node &n) {
-  std::optional<Indices> shape = b.elements(n[0]);
-  if (!shape)
-    return nullptr;
-  if (!n.has("value"))
-    return b.broadcast(b.scalar(b.getF32Type(), 0), *shape);
-  ElementsAttr value = n.tensor("value");
-  if (!value || !b.require(value.getNumElements() == 1,
-                           "the value must have one element"))
-    return nullptr;
-  return b.broadcast(b.constant(reshapeConstant(value, {})), *shape);
-}
-
-static Value convertShape(Emitter &b, Node &n) {
-  int64_t rank = getRank(n[0]);
-  auto bound = [&](StringRef name, int64_t fallback) {
-    int64_t position = n.integer(name, fallback);
-    return std::clamp<int64_t>(position < 0 ? position + rank : position, 0,
-                               rank);
-  };
-  Indices extents;
-  for (int64_t axis : axisRange(bound("start", 0), bound("end", rank)))
-    extents.push_back(b.extent(n[0], axis));
-  return fromList(b, extents);
-}
-
-static Value convertSize(Emitter &b, Node &n) {
-  return b.fromIndex(product(b.extents(n[0])));
-}
-
-static Value convertRange(Emitter &b, Node &n) {
-  auto read = [&](Value x) {
-    if (isHalf(getElementTypeOrSelf(x)))
-      x = b.widen(widenToStash(b, n, x));
-    return b.toScalar(x);
-  };
-  // Only 16-bit floats are stashed.
-  n.ignore({"stash_type"});
-  Value start = read(n[0]), limit = read(n[1]), delta = read(n[2]);
-  Type type = getElementTypeOrSelf(start);
-  std::optional<double> first = getUniformValue(start);
-  std::optional<double> last = getUniformValue(limit);
-  std::optional<double> step = getUniformValue(delta);
-  b.require(step != 0.0, "the step is 0");
-
-  Index count;
-  if (isa<IntegerType>(type)) {
-    Index from = b.element(n[0]), to = b.element(n[1]);
-    Index by = b.element(n[2]), span = to - from;
-    b.require(1 - equal(by, 0), "the step is 0");
-    if (first != 0.0)
-      b.require(equal(less(to, from), less(span, 0)),
-                "the distance from the start to the limit overflows");
-    Index sign = choose(less(by, 0), -1, 1);
-    count = divideUp(maximum(span * sign, 0), by * sign);
-  } else if (first && last && step) {
-    double steps = type.isF32() ? float(*last - *first) / float(*step)
-                                : (*last - *first) / *step;
-    count = steps > 0 ? int64_t(std::ceil(std::min(steps, 1e18))) : 0;
-  } else {
-    if (!step)
-      b.require(b.element(b.compare(Predicate::Ne, delta, 0)), "the step is 0");
-    Value steps = b.map<math::CeilOp>(b.div(b.sub(limit, start), delta));
-    count = maximum(b.element(b.cast(steps, b.getI64Type())), 0);
-  }
-  Value result = b.cast(b.iota(count), type);
-  if (step != 1.0)
-    result = b.mul(result, delta);
-  return b.round(first == 0.0 ? result : b.add(result, start),
-                 getElementTypeOrSelf(n[0]));
-}
-
-static Value convertEyeLike(Emitter &b, Node &n) {
-  Type type = n.elementType("dtype", getElementTypeOrSelf(n[0]));
-  if (!type)
-    return nullptr;
-  Value rows = b.alongAxis(b.iota(b.extent(n[0], 0)), 0, 2);
-  Value diagonals = b.sub(b.iota(b.extent(n[0], 1)), rows);
-  return b.cast(
-      b.compare(Predicate::Eq, diagonals, b.fromIndex(n.integer("k", 0))),
-      type);
-}
-
-//===----------------------------------------------------------------------===//
-// Reshaping
-//===----------------------------------------------------------------------===//
 
 /// The extent that `-1` stands for, beside the `others`.
 static Index inferExtent(Node &n, size_t position, ArrayRef<Index> from,
@@ -142,7 +26,7 @@ static Index inferExtent(Node &n, size_t position, ArrayRef<Index> from,
   return isConfirmed ? stated : extent;
 }
 
-static Value convertReshape(Emitter &b, Node &n) {
+static Value convertReshape(TensorBuilder &b, Node &n) {
   std::optional<Indices> to = n.list("shape", 1);
   if (!to)
     return b.fail("the shape is missing");
@@ -168,14 +52,14 @@ static Value convertReshape(Emitter &b, Node &n) {
   return b.reshape(n[0], *to);
 }
 
-static Value convertFlatten(Emitter &b, Node &n) {
+static Value convertFlatten(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   std::optional<int64_t> axis =
       n.integer("axis", 1) == rank ? rank : n.axis("axis", 1, rank);
-  return axis ? flattenAt(b, n[0], *axis) : nullptr;
+  return axis ? b.flattenAt(n[0], *axis) : nullptr;
 }
 
-static Value convertSqueeze(Emitter &b, Node &n) {
+static Value convertSqueeze(TensorBuilder &b, Node &n) {
   std::optional<Indices> axes = n.list("axes", 1);
   if (axes && !axes->empty()) {
     axes = checkAxes(b, *axes, getRank(n[0]));
@@ -192,7 +76,7 @@ static Value convertSqueeze(Emitter &b, Node &n) {
   return squeeze(b, n[0], ones);
 }
 
-static Value convertUnsqueeze(Emitter &b, Node &n) {
+static Value convertUnsqueeze(TensorBuilder &b, Node &n) {
   std::optional<Indices> axes = n.list("axes", 1);
   if (!axes)
     return b.fail("the axes are missing");
@@ -211,7 +95,7 @@ static Value convertUnsqueeze(Emitter &b, Node &n) {
   return b.reshape(n[0], to);
 }
 
-static Value convertTranspose(Emitter &b, Node &n) {
+static Value convertTranspose(TensorBuilder &b, Node &n) {
   int64_t rank = getRank(n[0]);
   SmallVector<int64_t> permutation =
       n.integers("perm", llvm::to_vector(llvm::reverse(llvm::seq(rank))));
@@ -220,7 +104,7 @@ static Value convertTranspose(Emitter &b, Node &n) {
   return b.transpose(n[0], permutation);
 }
 
-static Value convertExpand(Emitter &b, Node &n) {
+static Value convertExpand(TensorBuilder &b, Node &n) {
   std::optional<Indices> to = b.elements(n[1]);
   if (!to)
     return nullptr;
@@ -240,33 +124,23 @@ static Value convertExpand(Emitter &b, Node &n) {
   return b.broadcast(n[0], *to);
 }
 
-static Value convertTile(Emitter &b, Node &n) {
+static Value convertTile(TensorBuilder &b, Node &n) {
   std::optional<Indices> repeats = b.elements(n[1]);
   if (!repeats || !b.require(int64_t(repeats->size()) == getRank(n[0]),
                              "there must be one count for each axis"))
     return nullptr;
-  Indices narrow, wide, to;
-  for (auto [count, extent] : llvm::zip(*repeats, b.extents(n[0]))) {
-    if (!count.is(1) && !extent.is(1)) {
-      narrow.push_back(1);
-      wide.push_back(count);
-    }
-    narrow.push_back(extent);
-    wide.push_back(extent.is(1) ? count : extent);
-    to.push_back(count * extent);
-  }
-  return b.reshape(b.broadcast(b.reshape(n[0], narrow), wide), to);
+  return b.tile(n[0], *repeats);
 }
 
 /// True if the channels of one position in a block are adjacent.
-static bool hasDepthLast(Emitter &b, Node &n) {
+static bool hasDepthLast(TensorBuilder &b, Node &n) {
   StringRef mode = n.text("mode", "DCR");
   b.require(mode == "DCR" || mode == "CRD",
             "the mode '" + mode + "' is unknown");
   return mode == "DCR";
 }
 
-static Value convertDepthToSpace(Emitter &b, Node &n) {
+static Value convertDepthToSpace(TensorBuilder &b, Node &n) {
   Index size = n.count("blocksize");
   Indices e = b.extents(n[0]);
   Index depth = e[1] / (size * size);
@@ -279,7 +153,7 @@ static Value convertDepthToSpace(Emitter &b, Node &n) {
   return b.reshape(moved, {e[0], depth, e[2] * size, e[3] * size});
 }
 
-static Value convertSpaceToDepth(Emitter &b, Node &n) {
+static Value convertSpaceToDepth(TensorBuilder &b, Node &n) {
   Index size = n.count("blocksize");
   Indices e = b.extents(n[0]);
   Index height = e[2] / size, width = e[3] / size;
@@ -289,19 +163,13 @@ static Value convertSpaceToDepth(Emitter &b, Node &n) {
   return b.reshape(moved, {e[0], e[1] * size * size, height, width});
 }
 
-ArrayRef<Converter> getShapeConverters() {
+ArrayRef<Converter> getReshapingConverters() {
   static const Converter table[] = {
-      {"Constant", "", convertConstant, "not sparse"},
-      {"ConstantOfShape", "i=1", convertConstantOfShape},
       {"DepthToSpace", "t=4", convertDepthToSpace},
       {"Expand", "t i=1", convertExpand},
-      {"EyeLike", "t=2", convertEyeLike},
       {"Flatten", "t", convertFlatten},
-      {"Identity", "t", [](Emitter &, Node &n) { return n[0]; }},
-      {"Range", "N N N", convertRange},
+      {"Identity", "t", [](TensorBuilder &, Node &n) { return n[0]; }},
       {"Reshape", "t i?", convertReshape},
-      {"Shape", "t", convertShape},
-      {"Size", "t", convertSize},
       {"SpaceToDepth", "t=4", convertSpaceToDepth},
       {"Squeeze", "t i?", convertSqueeze,
        "without axes, a dynamic extent that turns out to be 1 is an error"},

@@ -1,18 +1,18 @@
-//===- Folding.cpp - Computing small tensors during the import ------------===//
+//===- Folding.cpp - Computing the tensors that hold shapes ---------------===//
 //
-// ONNX computes extents as tensors: Shape, Gather, Concat, Where and so on.
+// Models compute shapes as tensors, with gathers, concatenations and so on.
 // Their primitives are evaluated here over `Index`, so that an op that takes a
 // shape finds constants and arithmetic on `tensor.dim`.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Emitter.h"
+#include "TensorBuilder.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-namespace mlir::qfuse::onnx_import {
+namespace mlir::qfuse {
 namespace {
 
 using Position = SmallVector<int64_t>;
@@ -33,7 +33,7 @@ struct Known {
 
 } // namespace
 
-static Index compare(Predicate predicate, Index lhs, Index rhs) {
+static Index compareIndices(Predicate predicate, Index lhs, Index rhs) {
   switch (predicate) {
   case Predicate::Eq:
     return equal(lhs, rhs);
@@ -94,7 +94,7 @@ static std::optional<Index> evaluate(Operation *op, ArrayRef<Known> operands,
       .Case<MinOp, AndOp>([&](auto) { return minimum(at(0), at(1)); })
       .Case([&](SelectOp) { return choose(at(0), at(1), at(2)); })
       .Case([&](CompareOp comparison) {
-        return compare(comparison.getPredicate(), at(0), at(1));
+        return compareIndices(comparison.getPredicate(), at(0), at(1));
       })
       .Case([&](CastOp) {
         return type.getElementType().isInteger(1) ? 1 - equal(at(0), 0) : at(0);
@@ -141,15 +141,14 @@ static bool isFoldable(Type type) {
 /// True if `index` looks like an extent, and not like a hash or a seed that is
 /// meant to overflow.
 static bool isLikeAnExtent(Index index) {
+  Extent polynomial = index.getExtent();
   return index.isConstant() ||
          (index.isNonNegative() &&
-          llvm::all_of(index.getAlgebra()->getPolynomial(index),
+          llvm::all_of(polynomial.getTerms(),
                        [](auto &term) { return term.second <= UINT16_MAX; }));
 }
 
-/// The tensor that stands for `op`'s result, or null.
-static Value fold(Emitter &b, Operation *op,
-                  const DenseMap<Value, Value> &folded) {
+Value TensorBuilder::fold(Operation *op, const DenseMap<Value, Value> &folded) {
   if (op->getNumResults() != 1 || !op->getNumOperands() ||
       !isFoldable(op->getResult(0).getType()) ||
       !llvm::all_of(op->getOperandTypes(), isFoldable))
@@ -158,13 +157,13 @@ static Value fold(Emitter &b, Operation *op,
   bool hasWrapped = false;
   for (Value operand : op->getOperands()) {
     std::optional<Indices> elements =
-        b.knownElements(folded.lookup_or(operand, operand));
+        knownElements(folded.lookup_or(operand, operand));
     if (!elements)
       return nullptr;
     operands.push_back({getTensorType(operand).getShape(), *elements});
     for (Index &element : *elements) {
-      hasWrapped |= !element.isSame(b.getUnwrapped(element));
-      element = b.getUnwrapped(element);
+      hasWrapped |= !element.isSame(getUnwrapped(element));
+      element = getUnwrapped(element);
     }
     unwrappedOperands.push_back({operands.back().shape, *elements});
   }
@@ -184,20 +183,20 @@ static Value fold(Emitter &b, Operation *op,
     if (wraps)
       element = wrapToI32(*element);
     if (!wraps || isLikeAnExtent(*unwrapped))
-      b.setUnwrapped(*element, *unwrapped);
+      setUnwrapped(*element, *unwrapped);
     elements.push_back(*element);
   }
-  return b.fromElements(elements, type);
+  return fromElements(elements, type);
 }
 
-void foldSmallTensors(Emitter &b, ArrayRef<Operation *> ops,
-                      MutableArrayRef<Value> results) {
+void TensorBuilder::foldShapeTensors(ArrayRef<Operation *> ops,
+                                     MutableArrayRef<Value> results) {
   DenseMap<Value, Value> folded;
   for (Operation *op : ops)
-    if (Value replacement = fold(b, op, folded))
+    if (Value replacement = fold(op, folded))
       folded[op->getResult(0)] = replacement;
   for (Value &result : results)
     result = folded.lookup_or(result, result);
 }
 
-} // namespace mlir::qfuse::onnx_import
+} // namespace mlir::qfuse

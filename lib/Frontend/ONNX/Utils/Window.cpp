@@ -4,7 +4,7 @@
 
 namespace mlir::qfuse::onnx_import {
 
-bool checkList(Emitter &b, StringRef name, ArrayRef<int64_t> values,
+bool checkList(TensorBuilder &b, StringRef name, ArrayRef<int64_t> values,
                size_t count, int64_t least) {
   bool fits =
       values.size() == count && llvm::all_of(values, [&](int64_t value) {
@@ -26,7 +26,7 @@ void splitPadding(Node &n, Window &window, int64_t axis, Index total) {
     std::swap(window.low[axis], window.high[axis]);
 }
 
-std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
+std::optional<Window> readWindow(TensorBuilder &b, Node &n, Value input,
                                  ArrayRef<int64_t> extents) {
   int64_t rank = getRank(input) - 2;
   StringRef mode = n.text("auto_pad", "NOTSET");
@@ -52,7 +52,7 @@ std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
   for (int64_t axis = 0; axis < rank && keepsExtents(n); ++axis) {
     Index extent = b.extent(input, axis + 2), stride = window.strides[axis];
     Index reach =
-        (divideUp(extent, stride) - 1) * stride + window.getSpan(axis);
+        (divideUp(extent, stride) - 1) * stride + window.getDilatedExtent(axis);
     splitPadding(n, window, axis, maximum(reach - extent, 0));
   }
   // Exporters write zeros beside auto_pad, or the pads that it stands for.
@@ -63,11 +63,11 @@ std::optional<Window> readWindow(Emitter &b, Node &n, Value input,
   return window;
 }
 
-void requireFit(Emitter &b, const Window &window, Value input) {
+void requireFit(TensorBuilder &b, const Window &window, Value input) {
   for (int64_t axis = 0; axis < window.getRank(); ++axis) {
     Index room =
         b.extent(input, axis + 2) + window.low[axis] + window.high[axis];
-    b.require(atMost(window.getSpan(axis), room),
+    b.require(atMost(window.getDilatedExtent(axis), room),
               "the window is larger than the padded input");
   }
 }

@@ -1,0 +1,68 @@
+//===- Offsets.cpp - Where tensors of indices point -----------------------===//
+
+#include "Offsets.h"
+
+namespace mlir::qfuse::onnx_import {
+
+Value checkIndices(TensorBuilder &b, Value indices, Index extent) {
+  return b.gather(b.iota(extent), indices, 0);
+}
+
+Value getElementOffsets(TensorBuilder &b, Value data, Value indices,
+                        int64_t axis) {
+  int64_t rank = getRank(data);
+  if (getRank(indices) != rank)
+    return b.fail("the indices must have the data's rank");
+  Value offsets;
+  for (int64_t next = 0; next < rank; ++next) {
+    Index extent = b.extent(data, next), count = b.extent(indices, next);
+    if (next != axis)
+      b.require(atMost(count, extent),
+                "the indices exceed the data along axis " + Twine(next));
+    Value position = next == axis ? checkIndices(b, indices, extent)
+                                  : b.alongAxis(b.iota(count), next, rank);
+    offsets = offsets ? b.add(b.mul(offsets, b.fromIndex(extent)), position)
+                      : position;
+  }
+  return offsets;
+}
+
+std::optional<Rows> getRows(TensorBuilder &b, Value data, Value indices,
+                            int64_t batchRank) {
+  int64_t last = getRank(indices) - 1;
+  Index tuple = b.extent(indices, last);
+  if (!tuple.isConstant() || batchRank < 0 || batchRank > last ||
+      batchRank + tuple.getConstant() > getRank(data)) {
+    b.fail("the last axis of the indices must be static, and fit the data's "
+           "rank together with batch_dims");
+    return std::nullopt;
+  }
+  Indices extents = b.extents(data);
+  int64_t depth = batchRank + tuple.getConstant();
+  Value offsets;
+  for (int64_t axis = 0; axis < depth; ++axis) {
+    Value position;
+    if (axis < batchRank) {
+      b.require(equal(b.extent(indices, axis), extents[axis]),
+                "the data and the indices differ along a batch axis");
+      position = b.alongAxis(b.iota(extents[axis]), axis, last);
+    } else {
+      Value column = b.slice(indices, last, axis - batchRank, 1);
+      position = checkIndices(b, b.removeAxes(column, last), extents[axis]);
+    }
+    offsets = offsets
+                  ? b.add(b.mul(offsets, b.fromIndex(extents[axis])), position)
+                  : position;
+  }
+  // An empty tuple picks the whole tensor.
+  if (tuple.is(0)) {
+    Indices count = b.extents(indices);
+    count.pop_back();
+    offsets = b.broadcast(offsets ? offsets : b.fromIndex(0), count);
+  }
+  Indices merged = {product(ArrayRef(extents).take_front(depth))};
+  merged.append(extents.begin() + depth, extents.end());
+  return Rows{b.reshape(data, merged), offsets};
+}
+
+} // namespace mlir::qfuse::onnx_import

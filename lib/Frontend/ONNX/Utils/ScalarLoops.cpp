@@ -1,0 +1,89 @@
+//===- ScalarLoops.cpp - Loops over single elements -----------------------===//
+
+#include "ScalarLoops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace mlir::qfuse::onnx_import {
+
+State repeat(TensorBuilder &b, Index count, ValueRange first,
+             function_ref<State(Index, ValueRange)> body) {
+  State bounds = b.materialize({0, count, 1});
+  auto loop = scf::ForOp::create(b, bounds[0], bounds[1], bounds[2], first);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(loop.getBody());
+  State next = body(b.adopt(loop.getInductionVar(), /*isNonNegative=*/true),
+                    loop.getRegionIterArgs());
+  scf::YieldOp::create(b, next);
+  return loop.getResults();
+}
+
+/// `outer` is the position along the axes that enclosing loops run over.
+static Value nestLoops(TensorBuilder &b, Value tensor, ArrayRef<Index> counts,
+                       function_ref<Value(Value, ArrayRef<Index>)> body,
+                       const Indices &outer) {
+  if (counts.empty())
+    return body(tensor, outer);
+  auto step = [&](Index index, ValueRange state) {
+    Indices position = outer;
+    position.push_back(index);
+    return State{nestLoops(b, state[0], counts.drop_front(), body, position)};
+  };
+  return repeat(b, counts.front(), tensor, step).front();
+}
+
+Value updateEach(TensorBuilder &b, Value tensor, ArrayRef<Index> counts,
+                 function_ref<Value(Value, ArrayRef<Index>)> body) {
+  Value result = nestLoops(b, tensor, counts, body, {});
+  return b.withExtents(result, b.extents(tensor));
+}
+
+Value load(TensorBuilder &b, Value tensor, ArrayRef<Index> position) {
+  return tensor::ExtractOp::create(b, tensor, b.materialize(position));
+}
+
+Value store(TensorBuilder &b, Value element, Value tensor,
+            ArrayRef<Index> position) {
+  return tensor::InsertOp::create(b, element, tensor, b.materialize(position));
+}
+
+Index toIndex(TensorBuilder &b, Value integer) {
+  return b.adopt(b.make<arith::IndexCastOp>(b.getIndexType(), integer));
+}
+
+Value toI64(TensorBuilder &b, Index index) {
+  return arith::IndexCastOp::create(b, b.getI64Type(), b.materialize(index));
+}
+
+Value toArith(TensorBuilder &b, Value tensor, std::optional<ReduceKind> kind) {
+  Type type = getElementTypeOrSelf(tensor);
+  if (!isa<FloatType>(type))
+    return b.asSignless(tensor);
+  return b.widen(tensor, kind == ReduceKind::Sum ? Type(b.getF64Type())
+                                                 : Type(b.getF32Type()));
+}
+
+template <typename OnFloats, typename OnSigned, typename OnUnsigned = OnSigned>
+static Value combineWith(TensorBuilder &b, Type type, Value lhs, Value rhs) {
+  if (isa<FloatType>(type))
+    return OnFloats::create(b, lhs, rhs);
+  if (type.isUnsignedInteger() || type.isInteger(1))
+    return OnUnsigned::create(b, lhs, rhs);
+  return OnSigned::create(b, lhs, rhs);
+}
+
+Value combine(TensorBuilder &b, ReduceKind kind, Type type, Value lhs,
+              Value rhs) {
+  using namespace arith;
+  if (kind == ReduceKind::Product)
+    return combineWith<MulFOp, MulIOp>(b, type, lhs, rhs);
+  if (kind == ReduceKind::Min)
+    return combineWith<MinimumFOp, MinSIOp, MinUIOp>(b, type, lhs, rhs);
+  if (kind == ReduceKind::Max || type.isInteger(1))
+    return combineWith<MaximumFOp, MaxSIOp, MaxUIOp>(b, type, lhs, rhs);
+  return combineWith<AddFOp, AddIOp>(b, type, lhs, rhs);
+}
+
+} // namespace mlir::qfuse::onnx_import
