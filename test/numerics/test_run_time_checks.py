@@ -62,7 +62,7 @@ CASES = {
     "empty table": ("Gather", [f(3, 2), i(0)], [(0, f(0, 2), "out of range")]),
     "scatter": ("ScatterElements", [f(3), i(0, 1), f(2)], [(1, i(0, 3), "out of range"), (2, f(1), "do not fit")]),
     "reshape": ("Reshape", [f(6), i(2, 3)], [(1, i(4, -1), "number of elements"), (1, i(-2, -3), "negative")]),
-    "pad": ("Pad", [f(3), i(1, 1)], [(1, i(-5, 5), "cut more"), (1, i(MOST, LEAST), "too large")]),
+    "pad": ("Pad", [f(3), i(1, 1)], [(1, i(-5, 1), "cut more"), (1, i(MOST, LEAST), "too large")]),
     "tile": ("Tile", [f(4), i(2)], [(1, i(-1), "negative"), (1, i(2**62), "too large")]),
     "top k": (lambda g, x, k: g.TopK(x, k, outputs=2)[0], [f(4), i(2)], [(1, i(5), "larger than the axis")]),
 }
