@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-PAGES = ["docs/architecture.md", "docs/runtime.md"]
+PAGES = ["docs/internals/architecture.md", "docs/internals/runtime.md"]
 SOURCES = {".c", ".cpp", ".h", ".inc", ".pdll", ".td"}
 INCLUDE = re.compile(r'\s*#?\s*include\s*["<]([^">]+)[">]')
 

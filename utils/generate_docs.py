@@ -29,7 +29,7 @@ def pages(mlir: str) -> dict[str, str]:
     return {
         "ops.md": tablegen(mlir, ops, "-gen-dialect-doc", "-dialect=qfuse"),
         "runtime-ops.md": tablegen(mlir, ops, "-gen-dialect-doc", "-dialect=qfuse_rt"),
-        "passes.md": "\n# Passes\n\nThe pipelines that join them are in [lowering.md](../lowering.md).\n" + passes,
+        "passes.md": "\n# Passes\n\nThe pipelines that join them are in [Pipelines](../pipelines.md).\n" + passes,
     }
 
 

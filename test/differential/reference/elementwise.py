@@ -12,7 +12,7 @@ from .. import arithmetic as ar
 from ..bounds import BOOL, Array, Bounds, Invalid, choose, hull, limits
 from .registry import OPS, op
 
-# docs/lowering.md and docs/kernels.md give the accuracy of the polynomials. This leaves a margin over both.
+# docs/numerics.md gives the accuracy of the polynomials. This leaves a margin over both.
 _ERROR = 1e-6
 
 
