@@ -19,7 +19,8 @@ from onnx.defs import OpSchema
 from test.models import node_tests
 
 PAGE = (ROOT / "docs/onnx-ops.md").read_text()
-FIRST_OPSETS = {op: int(first) for op, first in re.findall(r"^\| (\w+) \| (\d+) ", PAGE, re.MULTILINE)}
+ROWS = re.findall(r"^\| (\w+) \| (\d+) ", PAGE, re.MULTILINE)
+FIRST_OPSETS = {op: int(first) for op, first in ROWS if onnx.defs.has(op)}
 
 # The attributes that later versions take as inputs of other names.
 AS_ATTRIBUTE = {"K": "k", "constant_value": "value"}

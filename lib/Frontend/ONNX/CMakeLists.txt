@@ -18,6 +18,9 @@ qfuse_add_library(QFuseImportONNX
   Survey.cpp
   Converters/Activation.cpp
   Converters/Attention.cpp
+  Converters/Contrib/Attention.cpp
+  Converters/Contrib/FeedForward.cpp
+  Converters/Contrib/Normalization.cpp
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp
   Converters/Cumulative.cpp
@@ -39,6 +42,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/Slicing.cpp
   Converters/Softmax.cpp
   Utils/Axes.cpp
+  Utils/Heads.cpp
   Utils/Offsets.cpp
   Utils/ScalarLoops.cpp
   Utils/Window.cpp

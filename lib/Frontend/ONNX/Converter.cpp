@@ -2,6 +2,7 @@
 
 #include "Converter.h"
 
+#include "Converters/Contrib/Contrib.h"
 #include "qfuse/Import/ONNX.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -11,18 +12,31 @@ namespace mlir::qfuse::onnx_import {
 static const std::map<StringRef, const Converter *> &getTable() {
   static const auto table = [] {
     std::map<StringRef, const Converter *> all;
-    for (ArrayRef<Converter> family :
-         {getActivationConverters(),  getAttentionConverters(),
-          getControlFlowConverters(), getConvolutionConverters(),
-          getCumulativeConverters(),  getEinsumConverters(),
-          getElementwiseConverters(), getGeneratorsConverters(),
-          getGridSampleConverters(),  getIndexingConverters(),
-          getMatMulConverters(),      getNormalizationConverters(),
-          getPoolingConverters(),     getQuantizationConverters(),
-          getReductionConverters(),   getReshapingConverters(),
-          getResizeConverters(),      getScatterConverters(),
-          getSelectionConverters(),   getSequenceConverters(),
-          getSlicingConverters(),     getSoftmaxConverters()})
+    for (ArrayRef<Converter> family : {getActivationConverters(),
+                                       getAttentionConverters(),
+                                       getContribAttentionConverters(),
+                                       getContribFeedForwardConverters(),
+                                       getContribNormalizationConverters(),
+                                       getControlFlowConverters(),
+                                       getConvolutionConverters(),
+                                       getCumulativeConverters(),
+                                       getEinsumConverters(),
+                                       getElementwiseConverters(),
+                                       getGeneratorsConverters(),
+                                       getGridSampleConverters(),
+                                       getIndexingConverters(),
+                                       getMatMulConverters(),
+                                       getNormalizationConverters(),
+                                       getPoolingConverters(),
+                                       getQuantizationConverters(),
+                                       getReductionConverters(),
+                                       getReshapingConverters(),
+                                       getResizeConverters(),
+                                       getScatterConverters(),
+                                       getSelectionConverters(),
+                                       getSequenceConverters(),
+                                       getSlicingConverters(),
+                                       getSoftmaxConverters()})
       for (const Converter &converter : family)
         all[converter.name] = &converter;
     return all;

@@ -1,6 +1,6 @@
 //===- Activation.cpp - Activation functions, and Dropout -----------------===//
 
-#include "Frontend/ONNX/Converter.h"
+#include "Frontend/ONNX/Converters/Layers.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -56,24 +56,10 @@ static Value convertGelu(TensorBuilder &b, Node &n) {
                                            : ActivationKind::Gelu);
 }
 
-static Value convertLeakyRelu(TensorBuilder &b, Node &n) {
-  return b.activation(n[0], ActivationKind::LeakyRelu, n.number("alpha", 0.01));
-}
-
-static Value convertHardSigmoid(TensorBuilder &b, Node &n) {
-  return b.activation(n[0], ActivationKind::HardSigmoid, n.number("alpha", 0.2),
-                      n.number("beta", 0.5));
-}
-
-static Value convertHardSwish(TensorBuilder &b, Node &n) {
-  return b.activation(n[0], ActivationKind::HardSwish, 1.0f / 6, 0.5);
-}
-
-static Value convertSwish(TensorBuilder &b, Node &n) {
-  double alpha = n.number("alpha", 1);
+Value buildSwish(TensorBuilder &b, Value x, double alpha) {
   if (alpha == 1)
-    return b.activation(n[0], ActivationKind::Silu);
-  return b.mul(n[0], b.make<SigmoidOp>(b.mul(n[0], alpha)));
+    return b.activation(x, ActivationKind::Silu);
+  return b.mul(x, b.make<SigmoidOp>(b.mul(x, alpha)));
 }
 
 static Value convertPRelu(TensorBuilder &b, Node &n) {
@@ -87,35 +73,66 @@ static Value buildElu(TensorBuilder &b, Value x, double alpha,
   return b.select(b.compare(Predicate::Gt, x, 0), x, b.mul(negative, alpha));
 }
 
-static Value convertElu(TensorBuilder &b, Node &n) {
-  return buildElu(b, n[0], n.number("alpha", 1));
+static Value buildSoftplus(TensorBuilder &b, Value x) {
+  Value tail = b.make<ExpOp>(b.make<NegOp>(b.abs(x)));
+  return b.add(b.max(x, 0), b.map<math::Log1pOp>(tail));
 }
 
-static Value convertCelu(TensorBuilder &b, Node &n) {
-  return buildElu(b, n[0], n.number("alpha", 1), n.number("alpha", 1));
+Value buildActivation(TensorBuilder &b, StringRef name, Value x,
+                      function_ref<double(StringRef, float)> parameter) {
+  if (name == "Celu") {
+    double alpha = parameter("alpha", 1);
+    return buildElu(b, x, alpha, alpha);
+  }
+  if (name == "Clip") {
+    double low = parameter("min", -HUGE_VALF);
+    return buildClamp(b, x, low, parameter("max", HUGE_VALF));
+  }
+  if (name == "Elu")
+    return buildElu(b, x, parameter("alpha", 1));
+  if (name == "HardSigmoid") {
+    double alpha = parameter("alpha", 0.2);
+    return b.activation(x, ActivationKind::HardSigmoid, alpha,
+                        parameter("beta", 0.5));
+  }
+  if (name == "HardSwish")
+    return b.activation(x, ActivationKind::HardSwish, 1.0f / 6, 0.5);
+  if (name == "LeakyRelu")
+    return b.activation(x, ActivationKind::LeakyRelu, parameter("alpha", 0.01));
+  if (name == "Relu")
+    return buildClamp(b, x, 0, HUGE_VAL);
+  if (name == "Selu") {
+    Value elu = buildElu(b, x, parameter("alpha", 1.6732632423543772));
+    return b.mul(elu, parameter("gamma", 1.0507009873554805));
+  }
+  if (name == "Sigmoid")
+    return b.make<SigmoidOp>(x);
+  if (name == "Silu")
+    return buildSwish(b, x, 1);
+  if (name == "Softplus")
+    return buildSoftplus(b, x);
+  if (name == "Softsign")
+    return b.div(x, b.add(b.abs(x), 1));
+  if (name == "Tanh")
+    return b.make<TanhOp>(x);
+  if (name == "ThresholdedRelu")
+    return b.select(b.compare(Predicate::Gt, x, parameter("alpha", 1)), x, 0);
+  return b.fail("the activation '" + name + "' is not supported");
 }
 
-static Value convertSelu(TensorBuilder &b, Node &n) {
-  return b.mul(buildElu(b, n[0], n.number("alpha", 1.6732632423543772)),
-               n.number("gamma", 1.0507009873554805));
+/// An activation that is a node of its own.
+static Value activate(TensorBuilder &b, Node &n, StringRef name) {
+  return buildActivation(b, name, n[0], [&](StringRef key, float fallback) {
+    return n.number(key, fallback);
+  });
 }
 
-static Value convertSoftplus(TensorBuilder &b, Node &n) {
-  Value tail = b.make<ExpOp>(b.make<NegOp>(b.abs(n[0])));
-  return b.add(b.max(n[0], 0), b.map<math::Log1pOp>(tail));
-}
-
-static Value convertSoftsign(TensorBuilder &b, Node &n) {
-  return b.div(n[0], b.add(b.abs(n[0]), 1));
+static Value convertSwish(TensorBuilder &b, Node &n) {
+  return buildSwish(b, n[0], n.number("alpha", 1));
 }
 
 static Value convertMish(TensorBuilder &b, Node &n) {
-  return b.mul(n[0], b.make<TanhOp>(convertSoftplus(b, n)));
-}
-
-static Value convertThresholdedRelu(TensorBuilder &b, Node &n) {
-  return b.select(b.compare(Predicate::Gt, n[0], n.number("alpha", 1)), n[0],
-                  0);
+  return b.mul(n[0], b.make<TanhOp>(buildSoftplus(b, n[0])));
 }
 
 static Value convertShrink(TensorBuilder &b, Node &n) {
@@ -140,25 +157,36 @@ static Value convertDropout(TensorBuilder &b, Node &n) {
 
 ArrayRef<Converter> getActivationConverters() {
   static const Converter table[] = {
-      {"Celu", "f", convertCelu},
+      {"Celu", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "Celu"); }},
       {"Clip", "N N? N?", convertClip},
       {"Dropout", "f f? b?", convertDropout, "not in training mode", 7},
-      {"Elu", "f", convertElu},
+      {"Elu", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "Elu"); }},
       {"Gelu", "f", convertGelu},
-      {"HardSigmoid", "f", convertHardSigmoid},
-      {"HardSwish", "f", convertHardSwish},
-      {"LeakyRelu", "f", convertLeakyRelu},
+      {"HardSigmoid", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "HardSigmoid"); }},
+      {"HardSwish", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "HardSwish"); }},
+      {"LeakyRelu", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "LeakyRelu"); }},
       {"Mish", "f", convertMish},
       {"PRelu", "N N", convertPRelu, "", 7},
       {"Relu", "n", convertRelu},
-      {"Selu", "f", convertSelu, "", 6},
+      {"Selu", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "Selu"); }, "", 6},
       {"Shrink", "f", convertShrink, "floats only"},
       {"Sigmoid", "f",
        [](TensorBuilder &b, Node &n) { return b.make<SigmoidOp>(n[0]); }},
-      {"Softplus", "f", convertSoftplus},
-      {"Softsign", "f", convertSoftsign},
+      {"Softplus", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "Softplus"); }},
+      {"Softsign", "f",
+       [](TensorBuilder &b, Node &n) { return activate(b, n, "Softsign"); }},
       {"Swish", "f", convertSwish},
-      {"ThresholdedRelu", "f", convertThresholdedRelu},
+      {"ThresholdedRelu", "f",
+       [](TensorBuilder &b, Node &n) {
+         return activate(b, n, "ThresholdedRelu");
+       }},
   };
   return table;
 }

@@ -1,22 +1,11 @@
 //===- Attention.cpp - Attention and rotary embeddings --------------------===//
 
 #include "Frontend/ONNX/Converter.h"
+#include "Frontend/ONNX/Utils/Heads.h"
 
 namespace mlir::qfuse::onnx_import {
 
 constexpr double kMasked = -std::numeric_limits<double>::infinity();
-
-/// From [batch, length, heads * size] to [batch, heads, length, size].
-static Value splitHeads(TensorBuilder &b, Value x, Index heads) {
-  Indices e = b.extents(x);
-  return b.transpose(b.reshape(x, {e[0], e[1], heads, e[2] / heads}),
-                     {0, 2, 1, 3});
-}
-
-static Value mergeHeads(TensorBuilder &b, Value x) {
-  Indices e = b.extents(x);
-  return b.reshape(b.transpose(x, {0, 2, 1, 3}), {e[0], e[2], e[1] * e[3]});
-}
 
 static Value scaleScores(TensorBuilder &b, Node &n, Value scores,
                          Index headSize) {
@@ -163,38 +152,14 @@ static Value convertRotaryEmbedding(TensorBuilder &b, Node &n) {
   if (rank == 4)
     n.ignore({"num_heads"});
   Value x = rank == 3 ? splitHeads(b, n[0], n.count("num_heads")) : n[0];
-  Index size = b.extent(x, 3);
   Index rotated = n.integer("rotary_embedding_dim", 0)
                       ? n.count("rotary_embedding_dim")
-                      : size;
-  Index half = rotated / 2;
-  if (!b.require(minimum(atMost(rotated, size), equal(half * 2, rotated)),
-                 "the rotated extent must be even, and fit in a head"))
-    return nullptr;
-  auto lookUp = [&](Value table) {
-    b.require(equal(b.extent(table, tableRank - 1), half),
-              "a cache must hold half the rotated extent");
-    return b.insertAxis(n[3] ? b.gather(table, n[3], 0) : table, 1);
-  };
-  Value cosine = lookUp(n[1]), sine = lookUp(n[2]);
-
-  bool isInterleaved = n.integer("interleaved", 0);
-  Index step = isInterleaved ? 2 : 1;
-  Value first = b.slice(x, 3, 0, half, step);
-  Value second = b.slice(x, 3, isInterleaved ? 1 : half, half, step);
-  Value real = b.sub(b.mul(first, cosine), b.mul(second, sine));
-  Value imaginary = b.add(b.mul(first, sine), b.mul(second, cosine));
-  SmallVector<Value> parts = {real, imaginary};
-  if (isInterleaved) {
-    Indices extents = b.extents(real);
-    extents.back() = rotated;
-    Value pairs =
-        b.concat({b.insertAxis(real, 4), b.insertAxis(imaginary, 4)}, 4);
-    parts = {b.reshape(pairs, extents)};
-  }
-  parts.push_back(b.slice(x, 3, rotated, size - rotated));
-  Value result = b.concat(parts, 3);
-  return rank == 3 ? mergeHeads(b, result) : result;
+                      : b.extent(x, 3);
+  Value cosine = n[3] ? b.gather(n[1], n[3], 0) : n[1];
+  Value sine = n[3] ? b.gather(n[2], n[3], 0) : n[2];
+  Value result =
+      rotateHeads(b, x, cosine, sine, rotated, n.integer("interleaved", 0));
+  return result && rank == 3 ? mergeHeads(b, result) : result;
 }
 
 ArrayRef<Converter> getAttentionConverters() {

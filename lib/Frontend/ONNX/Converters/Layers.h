@@ -1,4 +1,4 @@
-//===- Layers.h - The float layers that quantized ops reuse -----*- C++ -*-===//
+//===- Layers.h - The layers that quantized and fused ops reuse -*- C++ -*-===//
 
 #ifndef QFUSE_LIB_FRONTEND_ONNX_CONVERTERS_LAYERS_H
 #define QFUSE_LIB_FRONTEND_ONNX_CONVERTERS_LAYERS_H
@@ -16,6 +16,22 @@ Value buildGlobalPool(TensorBuilder &b, ReduceKind kind, Value input);
 Value buildGemm(TensorBuilder &b, Node &n, Value lhs, Value rhs, Value bias,
                 double beta);
 Value buildSoftmax(TensorBuilder &b, Node &n, Value input, int64_t opset);
+
+/// Normalizes each of `groups` runs of channels, with all their positions.
+Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
+                      Value scale, Value bias);
+
+/// Vectors of parameters lie along `axis`. `zeroPoint` may be null.
+Value dequantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,
+                 int64_t axis = 0);
+
+/// `x * sigmoid(alpha * x)`.
+Value buildSwish(TensorBuilder &b, Value x, double alpha);
+
+/// The activation that is the op `name`; null on failure. `parameter` is asked
+/// for each of that op's attributes in turn, by its name and with its default.
+Value buildActivation(TensorBuilder &b, StringRef name, Value x,
+                      function_ref<double(StringRef, float)> parameter);
 
 } // namespace mlir::qfuse::onnx_import
 

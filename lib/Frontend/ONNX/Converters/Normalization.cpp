@@ -1,5 +1,6 @@
 //===- Normalization.cpp - Batch, layer and other norms -------------------===//
 
+#include "Frontend/ONNX/Converters/Layers.h"
 #include "Frontend/ONNX/Rounding.h"
 #include "Frontend/ONNX/Utils/Axes.h"
 
@@ -97,10 +98,27 @@ static Value convertLayerNorm(TensorBuilder &b, Node &n) {
   return n[2] ? b.add(y, n[2]) : y;
 }
 
-/// Normalizes each of `groups` runs of channels, with all their positions.
-static Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
-                             Value scale, Value bias) {
-  Indices extents = b.extents(n[0]);
+/// ONNX Runtime's RMS norm, which it keeps in the default domain.
+static Value convertSimplifiedLayerNorm(TensorBuilder &b, Node &n) {
+  int64_t rank = getRank(n[0]);
+  std::optional<int64_t> axis = n.axis("axis", -1, rank);
+  Type stashed = n.elementType("stash_type", b.getF32Type());
+  if (axis && stashed && n.wants(1)) {
+    Value x = b.widen(widenToStash(b, n, n[0]));
+    Value mean =
+        b.reduce(ReduceKind::Mean, b.mul(x, x), axisRange(*axis, rank));
+    Value root = b.make<SqrtOp>(b.add(mean, n.number("epsilon", 1e-5)));
+    n.set(1, b.cast(b.div(1, root), stashed));
+  }
+  return convertLayerNorm<true>(b, n);
+}
+
+Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
+                      Value scale, Value bias) {
+  Indices extents = b.extents(x);
+  if (!groups.isSame(extents[1]))
+    b.require(equal(extents[1] / groups * groups, extents[1]),
+              "the channels are no multiple of the groups");
   int64_t rank = extents.size();
   Index size =
       divideProducts(Indices(ArrayRef(extents).drop_front()), {groups});
@@ -180,6 +198,7 @@ ArrayRef<Converter> getNormalizationConverters() {
       {"LRN", "f2", convertLRN},
       {"MeanVarianceNormalization", "f", convertMeanVarianceNorm},
       {"RMSNormalization", "f1 f", convertLayerNorm<true>},
+      {"SimplifiedLayerNormalization", "f1 f", convertSimplifiedLayerNorm},
   };
   return table;
 }

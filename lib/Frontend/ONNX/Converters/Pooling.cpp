@@ -182,6 +182,11 @@ static Value convertMaxPool(TensorBuilder &b, Node &n) {
   return maxima;
 }
 
+static Value convertNhwcMaxPool(TensorBuilder &b, Node &n) {
+  Value maxima = buildPool(b, n, PoolKind::Max, b.toChannelsFirst(n[0]));
+  return maxima ? b.toChannelsLast(maxima) : nullptr;
+}
+
 static Value convertMaxUnpool(TensorBuilder &b, Node &n) {
   std::optional<Window> window =
       readWindow(b, n, n[0], n.integers("kernel_shape"));
@@ -213,6 +218,7 @@ ArrayRef<Converter> getPoolingConverters() {
       {"LpPool", "f3", convertLpPool, "up to 3 spatial axes", 2},
       {"MaxPool", "n3", convertMaxPool, "up to 3 spatial axes"},
       {"MaxUnpool", "f3 i i=1?", convertMaxUnpool, "up to 3 spatial axes"},
+      {"com.microsoft.NhwcMaxPool", "n3", convertNhwcMaxPool, "as MaxPool"},
   };
   return table;
 }

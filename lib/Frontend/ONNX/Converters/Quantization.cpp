@@ -46,8 +46,8 @@ static Value center(TensorBuilder &b, Value x, Value zeroPoint, int64_t axis) {
   return b.sub(wide, layOut(b, b.cast(zeroPoint, b.getI32Type()), x, axis));
 }
 
-static Value dequantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,
-                        int64_t axis = 0) {
+Value dequantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,
+                 int64_t axis) {
   scale = getParameter(b, scale);
   zeroPoint = getParameter(b, zeroPoint);
   if (!isVectorOrScalar(scale) || !isVectorOrScalar(zeroPoint)) {
@@ -233,6 +233,15 @@ static Value convertQLinearConv(TensorBuilder &b, Node &n) {
   return result(b, n, buildConv(b, n, input, weights, getBias(b, n, 8)), 6);
 }
 
+static Value convertContribQLinearConv(TensorBuilder &b, Node &n) {
+  if (!n.integer("channels_last", 0))
+    return convertQLinearConv(b, n);
+  Value input = b.toChannelsFirst(operand(b, n, 0)),
+        weights = operand(b, n, 3, 0);
+  Value y = buildConv(b, n, input, weights, getBias(b, n, 8));
+  return result(b, n, y ? b.toChannelsLast(y) : y, 6);
+}
+
 static Value convertQGemm(TensorBuilder &b, Node &n) {
   Value lhs = operand(b, n, 0), bias = getBias(b, n, 6);
   Value rhs = operand(b, n, 3, n.integer("transB", 0) ? 0 : 1);
@@ -352,6 +361,8 @@ ArrayRef<Converter> getQuantizationConverters() {
       {"com.microsoft.QLinearAveragePool", "Q3 f Q? f Q?", averagePool<false>,
        "as AveragePool"},
       {"com.microsoft.QLinearConcat", "f q t*", convertQLinearConcat},
+      {"com.microsoft.QLinearConv", "q3 f q q3 f q f q q=1?",
+       convertContribQLinearConv, "as Conv"},
       {"com.microsoft.QLinearGlobalAveragePool", "Q2 f Q? f Q?",
        averagePool<true>},
       {"com.microsoft.QLinearLeakyRelu", "Q f Q? f Q?",
