@@ -30,10 +30,10 @@ def assert_rounded_once(got, want):
     np.testing.assert_array_less(np.abs(got.astype(np.float64) - want), step / 2 + 2e-6 * np.abs(want).max())
 
 
-def check(op, inputs, attributes, dtype):
+def check(op, inputs, attributes, dtype, **options):
     inputs = [x.astype(dtype) if x.dtype == np.float64 else x for x in inputs]
     model, feed = model_of(op, inputs, attributes)
-    [got] = qfuse.compile(model, threads=1).run(feed)
+    [got] = qfuse.compile(model, threads=1, **options).run(feed)
     model, feed = model_of(op, [x if x.dtype.kind == "i" else x.astype(np.float64) for x in inputs], attributes)
     assert got.dtype == dtype
     assert_rounded_once(got, np.asarray(ReferenceEvaluator(model).run(None, feed)[0]))
@@ -84,6 +84,13 @@ CASES = [
 @pytest.mark.parametrize("op, inputs, attributes", CASES, ids=[case[0] for case in CASES])
 def test_halves(op, inputs, attributes, dtype):
     check(op, inputs, attributes, dtype)
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16])
+def test_products_and_their_biases_unfused(dtype):
+    for case in CASES:
+        if case[0] in ("Conv", "Gemm"):
+            check(*case, dtype, disable="all")
 
 
 @pytest.mark.parametrize("factor", [1e30, 1e-30])

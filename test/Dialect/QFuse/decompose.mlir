@@ -49,3 +49,17 @@ func.func @chain(%x: !q, %v: !v, %w: tensor<8x8xf32>, %f: tensor<8x8x1xf32>, %z:
   %5 = qfuse.transpose_dequantize %4, %v, %z permutation [2, 1, 0] : (tensor<8x?x4xi8>, !v, tensor<i8>) -> !q
   return %5 : !q
 }
+
+// CHECK-LABEL: @half_products_round_once
+// CHECK: qfuse.matmul {{.*}}xf32>{{$}}
+// CHECK: qfuse.add {{.*}}xf32>{{$}}
+// CHECK: qfuse.cast {{.*}}xf16>{{$}}
+// CHECK: qfuse.conv {{.*}}xf32>{{$}}
+// CHECK-COUNT-2: qfuse.add {{.*}}xf32>{{$}}
+// CHECK: qfuse.cast {{.*}}xf16>{{$}}
+!h = tensor<1x4x8xf16>
+func.func @half_products_round_once(%x: !h, %b: tensor<8xf16>, %w: tensor<8x8xf16>, %f: tensor<8x8x1xf16>) -> !h {
+  %0 = qfuse.fused_matmul %x, %w bias %b : (!h, tensor<8x8xf16>, tensor<8xf16>) -> !h
+  %1 = qfuse.fused_conv %0, %f bias %b residual %x strides [1] dilations [1] padding [0, 0] : (!h, tensor<8x8x1xf16>, tensor<8xf16>, !h) -> !h
+  return %1 : !h
+}

@@ -160,18 +160,27 @@ Value qfuse::buildEpilogue(OpBuilder &builder, Location loc, Value product,
   return product;
 }
 
+/// The epilogue of `op` on its widened `product`.
+template <typename Op>
+static Value finishProduct(Formula &f, Op op, Value product) {
+  auto widen = [&](Value term) { return term ? f.widen(term) : term; };
+  Value bias = widen(op.getBias()), residual = widen(op.getResidual());
+  return f.narrow(buildEpilogue(f.builder, f.loc, product, bias, residual,
+                                op.getActivationAttr()));
+}
+
 Value FusedMatMulOp::decompose(OpBuilder &builder) {
-  return buildEpilogue(builder, getLoc(),
-                       MatMulOp::create(builder, getLoc(), getLhs(), getRhs()),
-                       getBias(), getResidual(), getActivationAttr());
+  Formula f(builder, getLoc(), getLhs());
+  Value lhs = f.widen(getLhs()), rhs = f.widen(getRhs());
+  return finishProduct(f, *this, f.make<MatMulOp>(lhs, rhs));
 }
 
 Value FusedConvOp::decompose(OpBuilder &builder) {
-  Value product =
-      ConvOp::create(builder, getLoc(), getInput(), getWeights(), getStrides(),
-                     getDilations(), getPadding(), getGroups());
-  return buildEpilogue(builder, getLoc(), product, getBias(), getResidual(),
-                       getActivationAttr());
+  Formula f(builder, getLoc(), getInput());
+  Value input = f.widen(getInput()), weights = f.widen(getWeights());
+  Value product = f.make<ConvOp>(input, weights, getStrides(), getDilations(),
+                                 getPadding(), getGroups());
+  return finishProduct(f, *this, product);
 }
 
 static Value applyStep(OpBuilder &builder, Location loc, Value scores,
