@@ -58,6 +58,12 @@ def test_slices_and_pads(check, rng, length):
     check(model, [normal(rng, 2, length, 6)])
 
 
+def test_an_empty_slice_starts_at_the_end_of_a_fixed_axis(check, rng):
+    g = Graph(19)
+    x = g.input("x", F32, ["b", 6])
+    check(g.model(*(g.Slice(x, [start], extent(g, x, 0), [1]) for start in (6, 9))), [normal(rng, 8, 6)])
+
+
 def test_gathers_and_scatters(check, rng):
     g = Graph(18)
     x, at = g.input("x", F32, ["b", "n", 3]), g.input("at", I64, ["b", "k", 2])

@@ -140,10 +140,12 @@ Value TensorBuilder::slice(Value input, ArrayRef<Index> starts,
   // Within its bounds, a slice of all extents is the whole.
   if (areSame(extents(input), counts))
     return input;
-  // Upstream takes any offset into an empty axis to be out of bounds.
-  if (llvm::is_contained(getTensorType(input).getShape(), 0) ||
-      llvm::any_of(counts, [](Index count) { return count.is(0); }))
-    return broadcast(scalar(getElementTypeOrSelf(input), 0), counts);
+  // Upstream takes an offset at the end of an axis to be out of bounds, though
+  // an empty slice may start there.
+  for (auto [size, start, count] :
+       llvm::zip_equal(getTensorType(input).getShape(), starts, counts))
+    if (size == 0 || count.is(0) || (size > 0 && start.is(size)))
+      return broadcast(scalar(getElementTypeOrSelf(input), 0), counts);
   SmallVector<OpFoldResult> mixed = sizes(counts);
   Value result =
       tensor::ExtractSliceOp::create(*this, typeOf(mixed, input), input,
