@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 from . import values
 from .bounds import Array, Bounds, Invalid
 from .case import Case, Feed, assemble, declare
-from .reference import evaluate_node
+from .reference import PIECE, evaluate_node
 
 # A graph has three sets of extents, and two feeds for each, since a call costs far less than a compile. The first feed
 # is mild and not empty, so that it can calibrate. The others may be hostile.
@@ -189,6 +189,12 @@ class Builder:
 
     def commuted(self, op: str, a: Tensor | float, b: Tensor | float) -> Tensor:
         return self.node(op, *self.one_of((a, b), (b, a)))[0]
+
+    def whole(self, since: int, result: Tensor) -> Tensor:
+        """Marks the nodes from that one on as pieces of `result`."""
+        for node in self.nodes[since:-1]:
+            node.doc_string = PIECE
+        return result
 
     def finish(self, outputs: Sequence[Tensor]) -> Case:
         model = assemble(self.nodes, self._inputs, self._constants, {x.name: x.bounds[0] for x in outputs})

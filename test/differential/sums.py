@@ -12,7 +12,7 @@ from .bounds import F32, NAN, Array, Bounds, choose, roundoff
 _LARGEST = float(np.finfo(F32).max)
 
 
-def _drift(terms: int) -> float:
+def drift(terms: int) -> float:
     """The error of a sum as a share of its terms' magnitudes. Roundings that all fall one way, as those of equal terms
     do, average a quarter of the worst case."""
     return (8 + terms / 4) * roundoff(F32)
@@ -20,7 +20,7 @@ def _drift(terms: int) -> float:
 
 def total(x: Bounds, axes: Sequence[int], is_running: bool = False) -> Bounds:
     """The sum in f32, whose axes stay with the extent 1, or the running sums along one axis."""
-    drift = _drift(math.prod(x.shape[axis] for axis in axes))
+    error = drift(math.prod(x.shape[axis] for axis in axes))
 
     def add(terms: Array) -> Array:
         return np.asarray(terms.cumsum(axes[0]) if is_running else terms.sum(tuple(axes), keepdims=True))
@@ -29,7 +29,7 @@ def total(x: Bounds, axes: Sequence[int], is_running: bool = False) -> Bounds:
         return add(mask) > 0
 
     def highest(ends: Array) -> tuple[Array, Array]:
-        terms = np.where(np.isfinite(ends), ends + drift * abs(ends), ends)
+        terms = np.where(np.isfinite(ends), ends + error * abs(ends), ends)
         may_overflow = add(np.maximum(terms, 0)) > _LARGEST
         return np.where(some(ends == -np.inf), -np.inf, np.where(may_overflow, np.inf, add(terms))), may_overflow
 
@@ -66,7 +66,7 @@ def product(a: Bounds, b: Bounds, headroom: float = 1) -> Bounds:
     radius = abs(a_middle) @ b_radius + a_radius @ (abs(b_middle) + b_radius)
     if a.dtype.kind != "f":
         return around(middle, radius, np.dtype(np.int32)).unknown_where(magnitude >= 2**31)
-    error = _drift(a.shape[-1]) * magnitude + TINY * (magnitude > 0)
+    error = drift(a.shape[-1]) * magnitude + TINY * (magnitude > 0)
     result = around(middle, radius + error, F32)
     may_overflow = magnitude + error > _LARGEST / headroom
     if a.is_finite.all() and b.is_finite.all():
@@ -115,7 +115,7 @@ def log_softmax(x: Bounds, axis: int) -> Bounds:
         return np.where(np.isnan(value), fallback, value)
 
     low, high = end(x.low, x.high, -np.inf), np.where(x.high == -np.inf, -np.inf, end(x.high, x.low, 0))
-    relative, absolute = 4 * roundoff(F32), 2e-6 + _drift(x.shape[-1])
+    relative, absolute = 4 * roundoff(F32), 2e-6 + drift(x.shape[-1])
 
     def has_nan(nan: Array, top: Array, bottom: Array) -> Array:
         rows = (nan | (top == np.inf)).any(-1, keepdims=True) | (bottom == -np.inf).all(-1, keepdims=True)

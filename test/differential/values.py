@@ -36,6 +36,7 @@ def _some(rng: np.random.Generator, shape: Sequence[int]) -> tuple[int | slice, 
     )
 
 
+@np.errstate(over="ignore")
 def hostile(rng: np.random.Generator, values: Array) -> Array:
     """A copy that is spoiled in one of several ways. Most spoil a few elements and leave their neighbours checkable."""
     values, extremes = values.copy(), _extremes(values.dtype)
@@ -49,8 +50,7 @@ def hostile(rng: np.random.Generator, values: Array) -> Array:
             values[_some(rng, values.shape)] = extremes[rng.integers(len(extremes))]
     elif kind == "scaled":
         factors = [1e-6, 1e-3, 30, 300, 1e4] if values.dtype == F16 else [1e-40, 1e-25, 1e-8, 30, 1e8, 1e17, 1e32]
-        with np.errstate(all="ignore"):
-            values[...] = values.astype(np.float64) * rng.choice(factors)
+        values[...] = values.astype(np.float64) * rng.choice(factors)
     elif kind == "offset":
         values += rng.choice([-1, 1]) * rng.choice([10, 100, 1000])
     elif kind == "ties":

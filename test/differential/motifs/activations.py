@@ -30,7 +30,7 @@ def gelu(b: Builder, x: Tensor) -> Tensor:
 
 
 def any_activation(b: Builder, x: Tensor) -> Tensor:
-    return b.one_of(
+    build = b.one_of(
         *[lambda: relu(b, x)] * 6,
         *[lambda: gelu(b, x)] * 3,
         lambda: b.Clip(x, b.one_of(0.0, -1.0, None), b.one_of(6.0, 0.5)),
@@ -40,4 +40,5 @@ def any_activation(b: Builder, x: Tensor) -> Tensor:
         lambda: b.PRelu(x, b.parameter(b.broadcastable(x.shape))),
         lambda: b.node(b.one_of("Sigmoid", "Tanh", "HardSwish", "HardSigmoid"), x)[0],
         lambda: b.node(b.one_of("Elu", "Softplus", "Mish", "Softsign"), x)[0],
-    )()
+    )
+    return b.whole(len(b.nodes), build())

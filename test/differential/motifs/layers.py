@@ -90,8 +90,8 @@ def layer_norm(b: Builder) -> Tensor:
 def softmax_of(b: Builder, x: Tensor, axis: int) -> Tensor:
     if b.chance(0.8):
         return b.Softmax(x, axis=axis)
-    powers = b.Exp(b.Sub(x, b.ReduceMax(x, [axis])))
-    return b.Div(powers, b.ReduceSum(powers, [axis]))
+    since, powers = len(b.nodes), b.Exp(b.Sub(x, b.ReduceMax(x, [axis])))
+    return b.whole(since, b.Div(powers, b.ReduceSum(powers, [axis])))
 
 
 def softmax(b: Builder) -> Tensor:

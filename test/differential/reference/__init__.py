@@ -13,8 +13,8 @@ from .registry import OPS
 
 __all__ = ["elementwise", "movement", "normalization", "products", "quantization", "reductions", "windows"]
 
-# A softmax or a mean that is found in its pieces computes these anew, even where they are outputs too.
-_RECOMPUTED = ("Sub", "Exp", "ReduceSum")
+# Marks a piece of a softmax or an activation, which the whole computes anew even where the piece is an output too.
+PIECE = "piece"
 
 
 def evaluate_node(node: onnx.NodeProto, operands: Sequence[Bounds | None], **extra: float) -> Sequence[Bounds]:
@@ -48,5 +48,5 @@ def evaluate(
         extra = {"headroom": 2.0**12} if node.op_type == "MatMul" and scaled.intersection(node.input) else {}
         for name, bounds in zip(node.output, evaluate_node(node, operands, **extra), strict=True):
             yield name, bounds
-            is_known = name in known and node.op_type not in _RECOMPUTED
+            is_known = name in known and node.doc_string != PIECE
             values[name] = Bounds.exactly(known[name]) if is_known else bounds

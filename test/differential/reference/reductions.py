@@ -18,16 +18,17 @@ def smallest(x: Bounds, axes: Sequence[int]) -> Bounds:
 
 
 def norm(x: Bounds, axes: Sequence[int], p: int) -> Bounds:
-    if p == 1:
-        return sums.total(ar.apply(np.abs, x, [0]), axes)
-    return ar.square_root(sums.total(ar.square(x), axes))
+    """The powers are taken in f64."""
+    sizes = ar.apply(np.abs, x, [0])
+    low, high = (np.asarray((end**p).sum(tuple(axes), keepdims=True) ** (1 / p)) for end in (sizes.low, sizes.high))
+    return ar.apply(np.positive, Bounds(low, high, sums.largest(x, axes).nan, x.dtype), relative=2e-7)
 
 
 def _log_sum_exp(x: Bounds, axes: Sequence[int]) -> Bounds:
     """It rises with every term. Where the largest is infinite, subtracting that first gives NaN."""
     low, high = (np.logaddexp.reduce(end, tuple(axes), keepdims=True, initial=-np.inf) for end in (x.low, x.high))
     ends = Bounds(np.asarray(low), np.asarray(high), sums.largest(x, axes).nan, x.dtype)
-    return ar.apply(lambda value: value, ends, (), 1e-6, 2e-5)
+    return ar.apply(np.positive, ends, (), 1e-6, 2e-5)
 
 
 def _reduce(reducer: Reducer, x: Bounds, axes: Bounds | None = None, keepdims: int = 1) -> Bounds:
@@ -41,7 +42,7 @@ REDUCERS: dict[str, Reducer] = {
     "ReduceMean": sums.mean,
     "ReduceMax": sums.largest,
     "ReduceMin": smallest,
-    "ReduceL1": partial(norm, p=1),
+    "ReduceL1": lambda x, axes: sums.total(ar.apply(np.abs, x, [0]), axes),
     "ReduceL2": partial(norm, p=2),
     "ReduceSumSquare": lambda x, axes: sums.total(ar.square(x), axes),
     "ReduceLogSumExp": _log_sum_exp,
@@ -65,13 +66,14 @@ def running_sum(x: Bounds, axis: Bounds) -> Bounds:
 
 @op("ArgMax")
 def arg_max(x: Bounds, axis: int, keepdims: int = 1) -> Bounds:
-    """Any place from the first to the last that could hold the largest. ONNX does not say where NaN ranks."""
+    """Any place from the first to the last that could hold the largest. NaN ranks above all numbers."""
+    low, high = (np.nan_to_num(end, nan=np.inf) for end in (x.low, x.high))
+    x = Bounds(low, np.where(x.nan, np.inf, high), np.zeros(x.shape, bool), x.dtype)
     could = x.high >= x.low.max(axis, keepdims=True)
     first = could.argmax(axis, keepdims=True).astype(np.float64)
     last = x.shape[axis] - 1.0 - np.flip(could, axis).argmax(axis, keepdims=True)
     places = Bounds(first, last, np.zeros(first.shape, bool), np.dtype(np.int64))
     places = choose((x.is_exact | ~could).all(axis, keepdims=True), Bounds.exactly(first), places)
-    places = places.unknown_where(x.nan.any(axis, keepdims=True))
     return places if keepdims else places.move(lambda part: part.squeeze(axis))
 
 

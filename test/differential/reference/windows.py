@@ -85,15 +85,18 @@ def convolve(x: Bounds, w: Bounds, is_real: Array | None = None, group: int = 1,
     return y.unknown_where(sums.meet(is_bad, ~is_inside.reshape(-1, taps).T).reshape(y.shape[1:]))
 
 
-def add_bias(y: Bounds, bias: Bounds | None) -> Bounds:
-    if bias and bias.shape != y.shape[1:2]:
+def add_bias(y: Bounds, bias: Bounds | None, terms: int = 0) -> Bounds:
+    """A float sum of so many terms may start from the bias, and round it with each."""
+    if not bias:
+        return y
+    if bias.shape != y.shape[1:2]:
         raise Invalid("the bias does not have one element for each channel")
-    return ar.add(y, bias.along(1, y.rank)) if bias else y
+    return ar.add(y, ar.apply(np.positive, bias.widen(), relative=sums.drift(terms)).along(1, y.rank))
 
 
 @op("Conv")
 def conv(x: Bounds, w: Bounds, bias: Bounds | None = None, **attributes: Any) -> Bounds:
-    return add_bias(convolve(x, w, **attributes), bias).perhaps_rounded(x.dtype)
+    return add_bias(convolve(x, w, **attributes), bias, math.prod(w.shape[1:])).perhaps_rounded(x.dtype)
 
 
 @op("ConvTranspose")
@@ -115,7 +118,7 @@ def conv_transpose(
     borders = [(w.shape[2 + i % rank] - 1) * dilations[i % rank] - pad for i, pad in enumerate(pads)]
     is_real = spread(np.ones((1, 1, *x.shape[2:]), bool))
     y = convolve(x.move(spread), mirrored, is_real, strides=[1] * rank, dilations=dilations, pads=borders)
-    return add_bias(y, bias).perhaps_rounded(x.dtype)
+    return add_bias(y, bias, math.prod(mirrored.shape[1:])).perhaps_rounded(x.dtype)
 
 
 def _taps(x: Bounds, window: Window, neutral: float = 0) -> Bounds:
@@ -134,7 +137,9 @@ def max_pool(x: Bounds, **attributes: Any) -> Bounds:
 @op("AveragePool")
 def average_pool(x: Bounds, count_include_pad: int = 0, **attributes: Any) -> Bounds:
     window = Window(**attributes)
-    counts = window.is_inside(x, bool(count_include_pad)).sum(-1, keepdims=True)
+    is_counted = window.is_inside(x, bool(count_include_pad))
+    # The specification leaves open whether an overhang is padding. docs/onnx-import.md settles it.
+    counts = (is_counted | bool(count_include_pad and max(window.dilations) > 1)).sum(-1, keepdims=True)
     y = ar.divide(sums.total(_taps(x, window), [-1]), Bounds.exactly(counts))
     return y.reshape(y.shape[:-1]).perhaps_rounded(x.dtype)
 
