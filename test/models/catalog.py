@@ -23,7 +23,8 @@ class Model:
     name: str
     group: str
     # "published": `source` is a repository on the hub that holds ONNX. "pretrained": one that holds weights.
-    # "random": a key of ARCHITECTURES. "torchvision": a key of CONVOLUTIONAL. "quantized": another model's name.
+    # "random": a key of ARCHITECTURES. "torchvision": a key of CONVOLUTIONAL.
+    # "quantized" and "optimized": another model's name.
     origin: str
     source: str
     task: str = ""
@@ -32,6 +33,9 @@ class Model:
     exporter: str = "torchscript"
     implementation: str = "eager"
     quantization: str = ""
+    optimization: str = ""
+    # The number of heads and the hidden size, which ONNX Runtime's transformer optimizer does not always find.
+    sizes: tuple[int, int] = (0, 0)
 
 
 def _full_size() -> Iterator[Model]:
@@ -52,6 +56,10 @@ def _full_size() -> Iterator[Model]:
     for model, form in ((model, form) for form, sources in forms.items() for model in sources):
         name = f"{model.name}-int8-{form}"
         yield Model(name, "int8", "quantized", model.name, attention=model.attention, quantization=form)
+    for model, sizes in ((minilm, (12, 384)), (bert, (12, 768))):
+        for form in ("session", "transformer", "f16"):
+            name = f"{model.name}-ort-{form}"
+            yield Model(name, "ort", "optimized", model.name, attention=model.attention, optimization=form, sizes=sizes)
 
 
 def _small() -> Iterator[Model]:
@@ -107,6 +115,10 @@ def obtain(name: str, cache: Path = DEFAULT_CACHE) -> Path:
             from .quantize import quantize
 
             quantize(obtain(model.source, cache), draft, model.quantization)
+        elif model.origin == "optimized":
+            from .optimize import optimize
+
+            optimize(obtain(model.source, cache), draft, model)
         else:
             from .export import export
 

@@ -15,6 +15,8 @@ from .tools import ToolError, float_products, import_package, lower
 
 # Of the largest output.
 TOLERANCE = 1e-4
+# The same, for an f16 model against its f32 source. ONNX Runtime's own error on f16 is too large for a reference.
+F16_TOLERANCE = 1e-2
 # A quantized model's error against its float model, over that of ONNX Runtime's exact mode.
 INT8_TOLERANCE = 1.2
 # Batch, length and past.
@@ -72,7 +74,8 @@ def _generation_error(compiled: Any, reference: Any, signature: Signature) -> fl
 
 
 def _float_error(model: Model, compiled: Any, path: Path, feeds: list[Feed], options: Options) -> float:
-    reference = peer.open_session(path, options.threads)
+    exact = obtain(model.source, options.cache) if model.optimization == "f16" else path
+    reference = peer.open_session(exact, options.threads)
     errors = [_relative_error(compiled.run(feed), reference.run(None, feed)) for feed in feeds]
     if model.task.startswith("cached"):
         errors.append(_generation_error(compiled, reference, read_signature(path)))
@@ -112,7 +115,8 @@ def check(model: Model, options: Options) -> Outcome:
     signature = read_signature(path)
     shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES + (_INT8_SHAPES if model.quantization else ())
     feeds = [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
-    measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, TOLERANCE)
+    tolerance = F16_TOLERANCE if model.optimization == "f16" else TOLERANCE
+    measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, tolerance)
     outcome = Outcome(model)
     qfuse = None if options.staged else import_package()
     failure = qfuse.Error if qfuse else ToolError
