@@ -46,6 +46,24 @@ IMAGE, ONE, ZERO = np.arange(25, dtype=np.float32).reshape(1, 1, 5, 5), np.float
 TAPS, PIECES = IMAGE[..., :2, :2], [np.float32([1, 2]), np.float32([3, 5])]
 WINDOW = {"kernel_shape": [2, 2], "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 1]}
 CODES = {"x": IMAGE.astype(np.uint8), "w": TAPS.astype(np.uint8)}
+SCAN_BODY = onnx.parser.parse_graph(
+    "b (float[5] s, float[5] a) => (float[5] t, float[5] u) { t = Sub (a, s) u = Neg (t) }"
+)
+LOOP_BODY = onnx.parser.parse_graph(
+    "b (int64 i, bool c, float[5, 5] s) => (bool d, float[5, 5] t) { d = Identity (c) t = Transpose (s) }"
+)
+ROWS, SCANNED = IMAGE[0] / 25, "initial_state_and_scan_inputs"
+SCAN_ORDERS = {f"scan_{side}_{what}": [1] for side in ("input", "output") for what in ("axes", "directions")}
+
+
+def recurrent(gates, functions, **attributes):
+    """A cell of one unit with the attributes that all cells have, and a first state."""
+    weights = np.linspace(-1, 1, 5 * gates, dtype=np.float32).reshape(1, gates, 5)
+    attributes |= {"hidden_size": 1, "clip": 0.5, "activations": ["HardSigmoid"] + ["Tanh"] * (functions - 1)}
+    attributes |= {"activation_alpha": [0.3], "activation_beta": [0.4]}
+    inputs = {"X": ROWS, "W": weights, "R": weights[..., :1], "sequence_lens": np.int32([1] * 5)}
+    return [own(attributes, **inputs, initial_h=ROWS[..., :1])]
+
 
 # What the node tests leave out. A list is a sequence.
 OWN_SAMPLES = {
@@ -60,6 +78,9 @@ OWN_SAMPLES = {
     "ConvInteger": [own(WINDOW, **CODES)],
     "ConvTranspose": [own(WINDOW, X=IMAGE, W=TAPS, B=ONE[None])],
     "DepthToSpace": [own({"blocksize": 2}, input=IMAGE[..., :4, :4].reshape(1, 4, 2, 2))],
+    "GRU": recurrent(3, 2, linear_before_reset=1),
+    "Loop": [own({"body": LOOP_BODY}, M=np.int64(3), cond=np.True_, v_initial=ROWS[0])],
+    "LSTM": recurrent(4, 3, input_forget=1),
     "MaxUnpool": [own({"kernel_shape": [3, 3], "pads": [1, 1, 0, 0]}, X=TAPS, I=np.int64([[[[0, 2], [6, 8]]]]))],
     "QLinearConv": [
         own(
@@ -69,6 +90,14 @@ OWN_SAMPLES = {
             **{f"{tensor}_zero_point": ZERO for tensor in "xwy"},
             B=np.int32([-40]),
         )
+    ],
+    "RNN": recurrent(1, 1),
+    "Scan": [
+        Sample([(SCANNED, ROWS[0, 0]), (SCANNED, ROWS[0])], {"body": SCAN_BODY, "num_scan_inputs": 1} | SCAN_ORDERS),
+        Sample(
+            [("sequence_lens", np.int64([3])), (SCANNED, ROWS[:, 0]), (SCANNED, ROWS)],
+            {"body": SCAN_BODY, "num_scan_inputs": 1, "directions": [1]},
+        ),
     ],
     "SequenceAt": [own({}, input_sequence=PIECES, position=np.int64(-1))],
     "SequenceConstruct": [own({}, inputs=IMAGE)],
@@ -119,7 +148,7 @@ def restate(sample, schema):
         if attribute := schema.attributes.get(AS_ATTRIBUTE.get(name, name)):
             kind = attribute.type.name
             attributes[attribute.name] = (
-                value.tolist() if kind == "INTS" else (float if kind == "FLOAT" else int)(value.item())
+                value.tolist() if kind.endswith("S") else (float if kind == "FLOAT" else int)(value.item())
             )
             continue
         # A few inputs have been renamed, and have kept their places.
@@ -150,11 +179,11 @@ def model_of(schema, sample, **more):
         operands += [value for name, value in sample.inputs if name == formal.name] or [None]
     while operands and operands[-1] is None:
         operands.pop()
-    if operands and not isinstance(operands[0], list):
+    if operands and not isinstance(operands[0], list | None):
         feed["x"] = np.asarray(operands[0])
         operands[0] = g.input("x", feed["x"].dtype, feed["x"].shape)
     operands = [g.SequenceConstruct(*x) if isinstance(x, list) else x for x in operands]
-    count = len(sample.case.model.graph.node[0].output) if sample.case else 1
+    count = len(sample.case.model.graph.node[0].output) if sample.case else 1 + (schema.name == "Scan")
     results = getattr(g, schema.name)(*operands, outputs=min(count, schema.max_output), **sample.attributes, **more)
     if sample.case:
         results = [

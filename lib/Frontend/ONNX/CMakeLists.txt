@@ -10,6 +10,7 @@ endif()
 qfuse_add_library(QFuseImportONNX
   Converter.cpp
   Import.cpp
+  LookAhead.cpp
   ModelFile.cpp
   Node.cpp
   Order.cpp
@@ -24,6 +25,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp
   Converters/Cumulative.cpp
+  Converters/DynamicConv.cpp
   Converters/Einsum.cpp
   Converters/Elementwise.cpp
   Converters/Generators.cpp
@@ -33,6 +35,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/Normalization.cpp
   Converters/Pooling.cpp
   Converters/Quantization.cpp
+  Converters/Recurrent.cpp
   Converters/Reduction.cpp
   Converters/Reshaping.cpp
   Converters/Resize.cpp
@@ -43,6 +46,8 @@ qfuse_add_library(QFuseImportONNX
   Converters/Softmax.cpp
   Utils/Axes.cpp
   Utils/Heads.cpp
+  Utils/Draft.cpp
+  Utils/Iteration.cpp
   Utils/Offsets.cpp
   Utils/ScalarLoops.cpp
   Utils/Window.cpp

@@ -29,6 +29,7 @@ static const std::map<StringRef, const Converter *> &getTable() {
                                        getNormalizationConverters(),
                                        getPoolingConverters(),
                                        getQuantizationConverters(),
+                                       getRecurrentConverters(),
                                        getReductionConverters(),
                                        getReshapingConverters(),
                                        getResizeConverters(),
@@ -84,7 +85,7 @@ void checkInputs(TensorBuilder &b, const Converter &converter,
   for (auto [index, text] : llvm::enumerate(rules)) {
     Value input = index < inputs.size() ? inputs[index] : nullptr;
     if (!input) {
-      if (!text.ends_with("?"))
+      if (!text.contains('?'))
         b.fail("input " + Twine(index) + " is missing");
       continue;
     }

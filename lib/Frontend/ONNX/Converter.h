@@ -11,6 +11,7 @@
 
 namespace onnx {
 class AttributeProto;
+class GraphProto;
 class NodeProto;
 } // namespace onnx
 
@@ -61,6 +62,7 @@ public:
   SmallVector<int64_t> integers(StringRef name,
                                 ArrayRef<int64_t> fallback = {}) const;
   SmallVector<double> numbers(StringRef name) const;
+  SmallVector<StringRef> texts(StringRef name) const;
 
   /// An integer attribute from 1 to `kMaxWindow`; 1 on failure.
   int64_t count(StringRef name, std::optional<int64_t> fallback = {}) const;
@@ -80,8 +82,23 @@ public:
   /// The shape that the model declares for the first output, if any.
   std::optional<SmallVector<int64_t>> declaredShape() const;
 
+  /// Null on failure.
+  const onnx::GraphProto *graph(StringRef name) const;
+
   /// Imports a graph attribute at the insertion point, and returns its outputs.
-  std::optional<SmallVector<Value>> importGraph(StringRef name) const;
+  std::optional<SmallVector<Value>>
+  importGraph(StringRef name, ArrayRef<Value> arguments = {}) const;
+
+  /// For a node whose results' ranks depend on the model's inputs. `build`
+  /// gives the results of each of `count` variants, in a draft that is thrown
+  /// away. Returns those variants that best suit the declared types and the
+  /// next nodes, in order. The converter must check its choice at run time.
+  ///
+  /// If there are none, the node is itself part of such a draft, and its
+  /// converter leaves the results null.
+  SmallVector<size_t>
+  findVariants(size_t count,
+               function_ref<SmallVector<Value>(size_t)> build) const;
 
   const int64_t opset;
   SmallVector<Value> results;
@@ -110,10 +127,10 @@ struct Converter {
 
   /// The inputs, which are checked before `convert` runs. Each is a letter for
   /// its element type, then optionally a digit for its least rank or `=` and a
-  /// digit for its rank, then `?` if it may be left out or `*` if it repeats.
-  /// The letters are `t` for any type, `n` for numbers, `f` for floats, `q` for
-  /// integers, `i` for i32 and i64, `b` for booleans, and `s` for a sequence.
-  /// Inputs that share a capital letter have one type.
+  /// digit for its rank, then `?` if it may be left out, then `*` if it
+  /// repeats. The letters are `t` for any type, `n` for numbers, `f` for
+  /// floats, `q` for integers, `i` for i32 and i64, `b` for booleans, and `s`
+  /// for a sequence. Inputs that share a capital letter have one type.
   const char *inputs;
 
   /// Returns the first output, or null after making the builder fail. If what
@@ -143,6 +160,7 @@ ArrayRef<Converter> getMatMulConverters();
 ArrayRef<Converter> getNormalizationConverters();
 ArrayRef<Converter> getPoolingConverters();
 ArrayRef<Converter> getQuantizationConverters();
+ArrayRef<Converter> getRecurrentConverters();
 ArrayRef<Converter> getReductionConverters();
 ArrayRef<Converter> getReshapingConverters();
 ArrayRef<Converter> getResizeConverters();

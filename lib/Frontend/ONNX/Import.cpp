@@ -23,6 +23,9 @@ using namespace mlir::qfuse::onnx_import;
 /// nodes, which grow in large steps.
 static constexpr uint64_t kTableBytesPerNode = 1 << 10;
 
+/// How often nodes may be imported in all, drafts of subgraphs included.
+static constexpr int64_t kImportsPerNode = 32, kSpareImports = 20'000;
+
 /// Null after a failure.
 static RankedTensorType getInputType(ModelState &state,
                                      const onnx::TypeProto &type) {
@@ -179,6 +182,7 @@ static OwningOpRef<ModuleOp> importModel(ModelFile &file, StringRef name,
   int64_t nodes = surveyModel(state);
   if (state.b.hasFailed())
     return refuse(context, name, state.b.getFailure());
+  state.nodesLeft = kSpareImports + nodes * kImportsPerNode;
   if (llvm::Error error = withMemory(nodes * kTableBytesPerNode, [&] {
         importFunction(state);
         return llvm::Error::success();

@@ -3,6 +3,8 @@
 #include "Scope.h"
 #include "Utils/Axes.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using onnx::AttributeProto;
 
 namespace mlir::qfuse::onnx_import {
@@ -87,6 +89,12 @@ SmallVector<double> Node::numbers(StringRef name) const {
   return {};
 }
 
+SmallVector<StringRef> Node::texts(StringRef name) const {
+  if (const AttributeProto *attribute = find(name, AttributeProto::STRINGS))
+    return {attribute->strings().begin(), attribute->strings().end()};
+  return {};
+}
+
 ElementsAttr Node::tensor(StringRef name) const {
   const AttributeProto *attribute = find(name, AttributeProto::TENSOR, true);
   if (!attribute)
@@ -124,7 +132,7 @@ std::optional<SmallVector<int64_t>> Node::declaredShape() const {
   return type ? getShape(*type) : std::nullopt;
 }
 
-std::optional<SmallVector<Value>> Node::importGraph(StringRef name) const {
+const onnx::GraphProto *Node::graph(StringRef name) const {
   const AttributeProto *attribute = find(name, AttributeProto::GRAPH, true);
   // The survey counts a graph where it stands, not where it is passed to.
   if (!attribute ||
@@ -132,8 +140,21 @@ std::optional<SmallVector<Value>> Node::importGraph(StringRef name) const {
           llvm::any_of(proto.attribute(),
                        [&](auto &own) { return &own == attribute; }),
           "a graph that is a function's attribute is not supported"))
+    return nullptr;
+  return &attribute->g();
+}
+
+std::optional<SmallVector<Value>>
+Node::importGraph(StringRef name, ArrayRef<Value> arguments) const {
+  TensorBuilder &b = scope.state.b;
+  const onnx::GraphProto *body = graph(name);
+  if (!body || !b.require(body->input_size() == int(arguments.size()),
+                          "its " + name + " must have " +
+                              Twine(arguments.size()) + " inputs"))
     return std::nullopt;
-  return scope.importSubgraph(attribute->g());
+  // The graph's nodes see to their own rounding.
+  llvm::SaveAndRestore rounded(b.hasRoundedNumber);
+  return scope.importSubgraph(*body, arguments);
 }
 
 } // namespace mlir::qfuse::onnx_import

@@ -19,6 +19,8 @@ static void collectReads(const onnx::NodeProto &node,
     }
     for (const onnx::TensorProto &tensor : attribute.g().initializer())
       local.insert(tensor.name());
+    for (const onnx::ValueInfoProto &input : attribute.g().input())
+      local.insert(input.name());
     for (const onnx::ValueInfoProto &output : attribute.g().output())
       reads.push_back(output.name());
     llvm::copy_if(reads, std::back_inserter(names),

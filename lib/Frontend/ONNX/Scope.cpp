@@ -165,12 +165,14 @@ Scope::importGraph(const onnx::GraphProto &graph) {
 }
 
 std::optional<SmallVector<Value>>
-Scope::importSubgraph(const onnx::GraphProto &graph) {
+Scope::importSubgraph(const onnx::GraphProto &graph,
+                      ArrayRef<Value> arguments) {
   Scope inner(state, opset);
   inner.parent = this;
   inner.call = call;
   inner.prefix = prefix;
-
+  for (auto [input, argument] : llvm::zip(graph.input(), arguments))
+    inner.define(input.name(), argument);
   return inner.importGraph(graph);
 }
 
@@ -183,8 +185,12 @@ void Scope::importNodes(const Nodes &nodes) {
     return;
   llvm::SaveAndRestore subject(b.subject);
   Location loc = b.getLoc();
-  for (int position : *order) {
+  allNodes = &nodes;
+  for (upcoming = *order; !upcoming.empty();) {
+    int position = upcoming.consume_front();
     importNode(nodes[position], position);
+    b.require(--state.nodesLeft >= 0,
+              "loops and branches are nested too deeply to find their shapes");
     if (b.hasFailed())
       return;
   }
@@ -216,7 +222,8 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
     convert(*findConverter(getOpName(proto)), node);
 
   for (auto [index, result] : llvm::enumerate(node.results)) {
-    if (b.hasFailed() || !node.wants(index))
+    if (b.hasFailed() || !node.wants(index) ||
+        (!result && state.isLookingAhead))
       continue;
     if (!result)
       b.fail("output " + Twine(index) + " is not supported");

@@ -30,6 +30,13 @@ struct ModelState {
   ModelFile &file;
   TensorBuilder b;
   llvm::StringMap<const onnx::FunctionProto *> functions;
+
+  /// How many more nodes may be imported. A loop's body is imported more than
+  /// once, which takes exponential time where loops are nested.
+  int64_t nodesLeft = 0;
+
+  /// Set while nodes are imported only to see whether they take their inputs.
+  bool isLookingAhead = false;
 };
 
 /// Makes the builder fail if the model is too large or too deeply nested, or
@@ -64,14 +71,19 @@ public:
 
   /// Imports a graph that can read this scope's names.
   std::optional<SmallVector<Value>>
-  importSubgraph(const onnx::GraphProto &graph);
+  importSubgraph(const onnx::GraphProto &graph, ArrayRef<Value> arguments);
+
+  /// In LookAhead.cpp: how far the import gets if `results` are the outputs of
+  /// `node`, which is being imported, until a node fails or a declared rank is
+  /// contradicted. It leaves ops and failures behind, so it needs a draft.
+  int64_t lookAhead(const onnx::NodeProto &node, ArrayRef<Value> results);
 
   /// Follows a reference to an attribute of the call; null if that has none.
   const onnx::AttributeProto *resolve(const onnx::AttributeProto &attr) const;
 
   /// The type that the graph declares for a value, or null.
   const onnx::TypeProto *getDeclaredType(StringRef name) const {
-    return declaredTypes.lookup(name);
+    return (continuesParent ? parent : this)->declaredTypes.lookup(name);
   }
 
   ModelState &state;
@@ -92,6 +104,13 @@ private:
   int64_t opset;
 
   const Scope *parent = nullptr;
+
+  /// Set if this scope holds further nodes of its parent's graph.
+  bool continuesParent = false;
+
+  /// The nodes, and the positions of those that follow the current one.
+  const Nodes *allNodes = nullptr;
+  ArrayRef<int> upcoming;
 
   /// In a function's body: the call, and its name followed by a slash.
   const Node *call = nullptr;

@@ -1,5 +1,6 @@
 //===- Convolution.cpp - Convolutions and their transposes ----------------===//
 
+#include "Frontend/ONNX/Converters/DynamicConv.h"
 #include "Frontend/ONNX/Converters/Layers.h"
 #include "Frontend/ONNX/Utils/Window.h"
 
@@ -41,6 +42,8 @@ static Value convolve(TensorBuilder &b, Window window, Value input,
 
 Value buildConv(TensorBuilder &b, Node &n, Value input, Value weights,
                 Value bias) {
+  if (!getTensorType(weights).hasStaticShape())
+    return buildDynamicConv(b, n, input, weights, bias);
   std::optional<Window> window = readConvWindow(b, n, input, weights);
   return window
              ? convolve(b, *window, input, weights, bias, n.count("group", 1))
@@ -121,8 +124,9 @@ ArrayRef<Converter> getConvolutionConverters() {
        [](TensorBuilder &b, Node &n) {
          return buildConv(b, n, n[0], n[1], n[2]);
        },
+       "up to 3 spatial axes"},
+      {"ConvTranspose", "F3 F3 F=1?", convertConvTranspose,
        "up to 3 spatial axes; weights of static extents"},
-      {"ConvTranspose", "F3 F3 F=1?", convertConvTranspose, "as Conv"},
   };
   return table;
 }

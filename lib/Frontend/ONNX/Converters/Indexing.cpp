@@ -27,8 +27,9 @@ static Value convertOneHot(TensorBuilder &b, Node &n) {
     return nullptr;
   Index depth = b.element(b.cast(n[1], b.getI64Type()));
   Value hot = b.insertAxis(b.cast(n[0], b.getI64Type()), *axis);
-  hot = b.select(b.compare(Predicate::Lt, hot, 0),
-                 b.add(hot, b.fromIndex(depth)), hot);
+  if (n.opset >= 11)
+    hot = b.select(b.compare(Predicate::Lt, hot, 0),
+                   b.add(hot, b.fromIndex(depth)), hot);
   Value isHot =
       b.compare(Predicate::Eq, hot, b.alongAxis(b.iota(depth), *axis, rank));
   return b.select(isHot, b.toScalar(b.slice(n[2], 0, 1, 1)),
@@ -55,7 +56,7 @@ ArrayRef<Converter> getIndexingConverters() {
       {"Gather", "t1 i", convertGather},
       {"GatherElements", "t1 i", convertGatherElements},
       {"GatherND", "t1 i1", convertGatherND},
-      {"OneHot", "n n t=1", convertOneHot, "", 11},
+      {"OneHot", "n n t=1", convertOneHot, "", 9},
       {"ReverseSequence", "t2 i=1", convertReverseSequence},
   };
   return table;

@@ -43,8 +43,15 @@ static Value buildPool(TensorBuilder &b, Node &n, PoolKind kind, Value input,
   // The high padding that the input holds itself.
   SmallVector<int64_t> held(window->getRank(), 0);
   if (!window->getStaticPadding()) {
-    if (kind == PoolKind::Average)
-      return b.fail("auto_pad with strides needs static spatial extents");
+    if (kind == PoolKind::Average) {
+      // A pool of ones gives the share of each window that is no padding.
+      Indices plane = b.extents(input);
+      plane[0] = plane[1] = 1;
+      Value shares = buildPool(b, n, PoolKind::AverageWithPadding,
+                               b.broadcast(b.scalar(type, 1), plane));
+      return b.div(buildPool(b, n, PoolKind::AverageWithPadding, input),
+                   shares);
+    }
     input = window->movePaddingTo(
         b, input, kind == PoolKind::Max ? b.lowest(type) : b.scalar(type, 0));
   } else if (roundsUp && kind == PoolKind::AverageWithPadding &&
@@ -211,7 +218,7 @@ ArrayRef<Converter> getPoolingConverters() {
   static const Converter table[] = {
       {"AveragePool", "f3",
        [](TensorBuilder &b, Node &n) { return buildAveragePool(b, n, n[0]); },
-       "up to 3 spatial axes, which are static under auto_pad with strides"},
+       "up to 3 spatial axes"},
       {"GlobalAveragePool", "f2", globalPool<ReduceKind::Mean>},
       {"GlobalLpPool", "f2", convertGlobalLpPool, "", 2},
       {"GlobalMaxPool", "f2", globalPool<ReduceKind::Max>},

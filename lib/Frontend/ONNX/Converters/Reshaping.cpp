@@ -59,21 +59,51 @@ static Value convertFlatten(TensorBuilder &b, Node &n) {
   return axis ? b.flattenAt(n[0], *axis) : nullptr;
 }
 
+/// Removes all axes of extent 1, of which `count` must be dynamic ones.
+static Value squeezeAll(TensorBuilder &b, Value input, int64_t count) {
+  Indices from = b.extents(input);
+  llvm::erase_if(from, [](Index extent) { return extent.is(1); });
+  int64_t numDynamic =
+      llvm::count_if(from, [](Index extent) { return !extent.isConstant(); });
+  SmallVector<std::optional<Index>> to(from.size() - count);
+  Index dropped = 0;
+  int64_t before = 0;
+  for (auto [axis, extent] : llvm::enumerate(from)) {
+    // An axis moves up by as many places as axes before it are dropped. Of
+    // those that may land in one place, the last one that does is no 1.
+    int64_t after = numDynamic - before - !extent.isConstant();
+    for (int64_t shift = std::max<int64_t>(count - after, 0);
+         shift <= std::min(count, before); ++shift) {
+      std::optional<Index> &place = to[axis - shift];
+      place = place ? choose(equal(dropped, shift), extent, *place) : extent;
+    }
+    before += !extent.isConstant();
+    dropped = dropped + equal(extent, 1);
+  }
+  b.require(equal(dropped, count),
+            "without axes, the result's rank depends on the input, and the "
+            "model was compiled for " +
+                Twine(count) + " of the dynamic extents being 1");
+  return b.reshape(input, llvm::map_to_vector(to, [](std::optional<Index> e) {
+                     return e.value_or(1);
+                   }));
+}
+
 static Value convertSqueeze(TensorBuilder &b, Node &n) {
   std::optional<Indices> axes = n.list("axes", 1);
   if (axes && !axes->empty()) {
     axes = checkAxes(b, *axes, getRank(n[0]));
     return axes ? squeeze(b, n[0], *axes) : nullptr;
   }
-  Indices ones;
-  for (auto [axis, extent] : llvm::enumerate(b.extents(n[0]))) {
-    if (extent.is(1))
-      ones.push_back(axis);
-    else if (!extent.isConstant())
-      b.require(1 - equal(extent, 1),
-                "without axes, a dynamic extent must not be 1");
-  }
-  return squeeze(b, n[0], ones);
+  size_t numDynamic = llvm::count_if(
+      b.extents(n[0]), [](Index extent) { return !extent.isConstant(); });
+  if (!numDynamic)
+    return squeezeAll(b, n[0], 0);
+  SmallVector<size_t> counts =
+      n.findVariants(numDynamic + 1, [&](size_t count) {
+        return SmallVector<Value>{squeezeAll(b, n[0], count)};
+      });
+  return counts.empty() ? nullptr : squeezeAll(b, n[0], counts.front());
 }
 
 static Value convertUnsqueeze(TensorBuilder &b, Node &n) {
@@ -172,7 +202,8 @@ ArrayRef<Converter> getReshapingConverters() {
       {"Reshape", "t i?", convertReshape},
       {"SpaceToDepth", "t=4", convertSpaceToDepth},
       {"Squeeze", "t i?", convertSqueeze,
-       "without axes, a dynamic extent that turns out to be 1 is an error"},
+       "without axes, the result has [one "
+       "rank](onnx-import.md#ranks-that-depend-on-the-input)"},
       {"Tile", "t i=1", convertTile, "", 6},
       {"Transpose", "t", convertTranspose},
       {"Unsqueeze", "t i?", convertUnsqueeze},

@@ -254,13 +254,20 @@ static Value convertResize(TensorBuilder &b, Node &n) {
                              isOld ? "asymmetric" : "half_pixel");
   bool crops = mapping == "tf_crop_and_resize";
   Value scales = n[isOld ? 1 : 2], sizes = isGiven(b, n[3]) ? n[3] : nullptr;
+  if (n.opset < 9 && !scales) {
+    SmallVector<double> factors = n.numbers("scales");
+    scales = b.constant(makeConstant(
+        RankedTensorType::get(int64_t(factors.size()), b.getF32Type()),
+        factors));
+  }
   if (!llvm::is_contained({"nearest", "linear", "cubic"}, mode))
     return b.fail("the mode '" + mode + "' is unknown");
   Value roi = n[1];
   if ((!sizes && !scales) || (crops && !roi))
     return b.fail("it needs scales or sizes, and a roi to crop");
-  if (mode != "nearest" && !isa<FloatType>(getElementTypeOrSelf(n[0])))
-    return b.fail("only floats can be interpolated");
+  Type type = getElementTypeOrSelf(n[0]);
+  if (mode != "nearest" && type.isInteger(1))
+    return b.fail("booleans cannot be interpolated");
   if (sizes && scales)
     b.require(equal(b.extent(scales, 0), 0), "it has both scales and sizes");
   // Each of these is for some modes only, and for axes that change.
@@ -271,7 +278,12 @@ static Value convertResize(TensorBuilder &b, Node &n) {
     return nullptr;
 
   Value result = n[0];
-  if (mode != "nearest")
+  bool blendsIntegers = mode != "nearest" && isa<IntegerType>(type);
+  if (blendsIntegers)
+    result =
+        b.cast(result, type.getIntOrFloatBitWidth() <= 16 ? b.getF32Type()
+                                                          : b.getF64Type());
+  else if (mode != "nearest")
     result = b.widen(result);
   SmallVector<Value> outside;
   for (const Resampling &r : llvm::reverse(*plan)) {
@@ -285,6 +297,11 @@ static Value convertResize(TensorBuilder &b, Node &n) {
                       crops || mapping == "half_pixel_symmetric"
                           ? toFloat(b, r.from)
                           : b.abs(x));
+    // As in ONNX Runtime, the first Resize rounds up along an axis that
+    // shrinks.
+    if (mode == "nearest" && n.opset == 10)
+      x = b.select(b.compare(Predicate::Lt, r.numerator, r.denominator),
+                   b.map<math::CeilOp>(x), x);
     StringRef rounding =
         n.text("nearest_mode", isOld ? "floor" : "round_prefer_floor");
     result = mode == "nearest"
@@ -298,14 +315,15 @@ static Value convertResize(TensorBuilder &b, Node &n) {
   }
   for (Value isOutside : outside)
     result = b.select(isOutside, n.number("extrapolation_value", 0), result);
-  return b.cast(result, getElementTypeOrSelf(n[0]));
+  if (blendsIntegers)
+    result = b.map<math::RoundEvenOp>(result);
+  return b.cast(result, type);
 }
 
 ArrayRef<Converter> getResizeConverters() {
   static const Converter table[] = {
-      {"Resize", "t f=1? f=1? i=1?", convertResize,
-       "integers only in nearest mode", 11},
-      {"Upsample", "t f=1", convertResize, "as Resize", 9},
+      {"Resize", "t f=1? f=1? i=1?", convertResize, "", 10},
+      {"Upsample", "t f=1?", convertResize, "", 7},
   };
   return table;
 }
