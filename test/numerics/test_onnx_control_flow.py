@@ -85,6 +85,22 @@ def test_carried_values_change_their_extents(floats, extent, trips):
     compare(model, *([I64(n), floats(2, 3), floats(9)] for n in (0, 1, 2, 20)))
 
 
+def test_attention_to_a_growing_cache_fuses(floats):
+    model = parse("""g (int64 n, float[1, 2, 1, 8] x) => (float[] y, float[] all) {
+      y, all = Loop (n, "", x, x) <body = body (int64 i, bool c, float[] q, float[] past)
+          => (bool c2, float[] next, float[] cache) {
+        c2 = Identity (c)
+        cache = Concat <axis = 2> (past, q)
+        keys = Transpose <perm = [0, 1, 3, 2]> (cache)
+        scores = MatMul (q, keys)
+        weights = Softmax (scores)
+        mean = MatMul (weights, cache)
+        next = Sin (mean)
+      }>
+    }""")
+    compare(model, [I64(30), floats(1, 2, 1, 8)], require={"attention": 1})
+
+
 def test_scan_outputs_whose_extents_only_the_body_knows(floats):
     model = parse("""g (int64 n, float[k] x) => (float[] all) <int64[1] two = {2}> {
       all = Loop (n, "") <body = body (int64[1] i, bool c) => (bool c2, float[] part) {

@@ -53,6 +53,19 @@ static void separateDestinations(ModuleOp module) {
   }
 }
 
+/// Upstream chooses the layout of what a loop carries before it bufferizes the
+/// body, and takes that of a `tensor.empty` to be unknown. Each view of such a
+/// value would then begin with a copy.
+static void allocateInLoops(ModuleOp module) {
+  module.walk([&](tensor::EmptyOp empty) {
+    if (!empty->getParentOfType<scf::ForOp>())
+      return;
+    IRRewriter rewriter(empty);
+    rewriter.replaceOpWithNewOp<bufferization::AllocTensorOp>(
+        empty, empty.getType(), empty.getDynamicSizes());
+  });
+}
+
 /// Upstream would search all earlier globals for each constant.
 static void makeGlobals(ModuleOp module) {
   SymbolTable symbols(module);
@@ -147,6 +160,7 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
     if (failed(refuseUnknownOps(module)))
       return signalPassFailure();
     separateDestinations(module);
+    allocateInLoops(module);
     makeGlobals(module);
     separateReaders(module);
 
