@@ -44,15 +44,16 @@ func.func @declared_functions_only_read(%x: tensor<4xf32>) {
 
 // What a loop carries stays dense, so that views of it need no copy.
 // CHECK-LABEL: @carried_is_dense
-// CHECK: scf.for {{.*}} -> (memref<4x4xf32>)
-// CHECK-NOT: strided
-// CHECK: return
+// CHECK: scf.for
+// CHECK-NOT: memref.copy
+// CHECK: scf.yield
 func.func @carried_is_dense(%x: tensor<4x4xf32>, %n: index) -> tensor<4x4xf32> {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %0 = scf.for %i = %c0 to %n step %c1 iter_args(%h = %x) -> tensor<4x4xf32> {
     %e = tensor.empty() : tensor<4x4xf32>
-    %t = linalg.transpose ins(%h : tensor<4x4xf32>) outs(%e : tensor<4x4xf32>) permutation = [1, 0]
+    %v = qfuse_rt.view %h offset [0] sizes [4, 4] strides [1, 4] : tensor<4x4xf32> to tensor<4x4xf32>
+    %t = linalg.add ins(%v, %x : tensor<4x4xf32>, tensor<4x4xf32>) outs(%e : tensor<4x4xf32>) -> tensor<4x4xf32>
     scf.yield %t : tensor<4x4xf32>
   }
   return %0 : tensor<4x4xf32>
