@@ -99,6 +99,34 @@ TEST(Lifetime, OriginalWeightsAreReleased) {
   }
 }
 
+TEST(Lifetime, WeightsStayWhileOneDNNMayNeedThem) {
+  // Groups so narrow go to oneDNN, except for an image with no pixels.
+  Tensor weights({512, 2, 3});
+  weights.fill([](Index) { return 1; });
+  const qfuse_tensor *record = weights;
+  Runtime runtime(1,
+                  {{record->data, 512 * 2 * 3 * 4, QFUSE_WEIGHT_DISPOSABLE}});
+  for (int64_t width : {0, 1}) {
+    Tensor out({1, width + 2, 512});
+    runtime.run(qfuse_conv, "conv groups=256 padding=2,2",
+                Tensor({1, width, 512}).fill([](Index) { return 1; }),
+                weights.constant(), Tensor(), Tensor(), out);
+    runtime.check(out, [&](Index) { return 2 * width; });
+  }
+}
+
+TEST(Lifetime, LayersThatShareAPlanKeepTheirPrimitives) {
+  Runtime runtime;
+  std::vector<Tensor> layers;
+  for (int64_t columns = 1; columns <= 20; ++columns)
+    layers.emplace_back(Shape{4, columns});
+  for (int call = 0; call < 2; ++call)
+    for (const Tensor &weights : layers)
+      multiply(runtime, 2, weights);
+  EXPECT_EQ(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CREATED),
+            usingOneDNN() ? 20 : 0);
+}
+
 TEST(Lifetime, ArenaLevelsOff) {
   Runtime runtime;
   int64_t settled = 0;

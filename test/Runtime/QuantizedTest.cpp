@@ -83,6 +83,25 @@ TEST(Quantized, NewLengthsNeedFewPrimitives) {
   EXPECT_LE(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CREATED), 13);
 }
 
+TEST(Quantized, NewImageSizesNeedFewPrimitives) {
+  Runtime runtime;
+  Tensor weights({16, 16, 3, 3}, QFUSE_I8),
+      zero = Tensor::of({}, {0}, QFUSE_I8);
+  weights.fill([](Index) { return 2; });
+  for (int64_t side = 3; side <= 12; ++side) {
+    Tensor out({1, side - 2, 1, 16}, QFUSE_I32);
+    runtime.run(
+        qfuse_quantized_conv, "quantized_conv",
+        Tensor({1, side, 3, 16}, QFUSE_I8).fill([&](Index) { return side; }),
+        zero, weights.constant(), zero.constant(), Tensor(), Tensor(), Tensor(),
+        Tensor(), Tensor(), Tensor(), Tensor(), Tensor(), out);
+    runtime.check(out, [&](Index) { return 2 * 9 * 16 * side; }, 0);
+  }
+  // The probe may make two.
+  EXPECT_LE(runtime.counter(QFUSE_COUNTER_PRIMITIVES_CREATED), 5);
+  EXPECT_TRUE(runtime.ran("qfuse:exact"));
+}
+
 TEST(Quantized, Binary) {
   for (int round = 0; round < 30; ++round) {
     Runtime runtime;

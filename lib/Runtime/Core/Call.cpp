@@ -52,11 +52,13 @@ const void *Call::packed(const View &source, const Packing &packing,
   return block;
 }
 
-ShapeCache::Object Call::primitive(const std::string &key,
+ShapeCache::Object Call::primitive(const void *weights, size_t quota,
+                                   const std::string &key,
                                    FunctionRef<ShapeCache::Object()> make) {
-  auto &last = context.primitives[&plan];
+  const void *site = weights ? weights : &plan;
+  auto &last = context.primitives[site];
   if (!last.second || last.first != key)
-    last = std::pair(key, model().primitives.get(&plan, key, make));
+    last = std::pair(key, model().primitives.get(site, quota, key, make));
   return last.second;
 }
 

@@ -49,8 +49,10 @@ public:
   const void *packed(const View &source, const Packing &packing,
                      FunctionRef<void(void *packed)> fill);
 
-  /// The model's primitive for `key`; see ShapeCache::get().
-  ShapeCache::Object primitive(const std::string &key,
+  /// The model's primitive for `key`; see ShapeCache::get(). Layers may share a
+  /// plan, so those with constant `weights` are told apart by their address.
+  ShapeCache::Object primitive(const void *weights, size_t quota,
+                               const std::string &key,
                                FunctionRef<ShapeCache::Object()> make);
 
   /// Names one of our own kernels as the implementation: "qfuse:NAME:ISA".

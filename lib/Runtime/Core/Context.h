@@ -27,7 +27,7 @@ struct qfuse_context {
   std::vector<qfuse_profile_event> events;
   /// The key and the primitive that each call site used last in this context,
   /// which a repeated shape finds without the model's lock.
-  std::unordered_map<const qfuse_plan *,
+  std::unordered_map<const void *,
                      std::pair<std::string, qfuse::rt::ShapeCache::Object>>
       primitives;
 };

@@ -36,10 +36,13 @@ ShapeCache::Object ShapeCache::use(const void *site, const std::string &key,
   return found->second.object;
 }
 
-ShapeCache::Object ShapeCache::get(const void *site, const std::string &key,
+ShapeCache::Object ShapeCache::get(const void *site, size_t quota,
+                                   const std::string &key,
                                    FunctionRef<Object()> make) {
   if (Object object = use(site, key, nullptr))
     return object;
+  if (auto lock = lockState(); quota && used[site].size() >= quota)
+    return nullptr;
   auto preparing = lockPreparation();
   if (Object object = use(site, key, nullptr))
     return object;

@@ -22,8 +22,9 @@ public:
 
   explicit ShapeCache(Counters &counters) : counters(counters) {}
 
-  /// `make` runs under the preparation lock, so it must not pack weights.
-  Object get(const void *site, const std::string &key,
+  /// `make` runs under the preparation lock, so it must not pack weights. With
+  /// a `quota`, a site that holds so many objects makes no more, and gets null.
+  Object get(const void *site, size_t quota, const std::string &key,
              FunctionRef<Object()> make);
 
 private:

@@ -8,13 +8,13 @@
 using namespace qfuse::rt;
 
 static void convolveDepthwise(Call &call, const Conv &conv,
-                              const Epilogue &epilogue) {
+                              const Epilogue &epilogue, bool sole) {
   Dims order;
   for (int axis = 1; axis <= conv.weights.rank(); ++axis)
     order.append(axis % conv.weights.rank());
   View taps = conv.weights.permuted(order);
   const void *weights = call.packed(
-      taps, {"taps", taps.count() * int64_t(sizeof(float)), /*sole=*/true},
+      taps, {"taps", taps.count() * int64_t(sizeof(float)), sole},
       [&](void *packed) {
         copy(call, taps, View::dense(packed, QFUSE_F32, taps.extents));
       });
@@ -27,13 +27,14 @@ static void convolveDepthwise(Call &call, const Conv &conv,
   call.useOwn("depthwise");
 }
 
+/// See packMatrices() for `sole`.
 static void convolve(Call &call, const Microkernel &kernel, const Conv &conv,
-                     const Epilogue &epilogue) {
+                     const Epilogue &epilogue, bool sole) {
   if (conv.isDepthwise())
-    return convolveDepthwise(call, conv, epilogue);
+    return convolveDepthwise(call, conv, epilogue, sole);
   bool winograd = kernel.operands == Operands::F32 && suitsWinograd(conv);
   if (!winograd || !convolveByWinograd(call, kernel, conv, epilogue))
-    convolveByGemm(call, kernel, conv, epilogue, /*sole=*/!winograd);
+    convolveByGemm(call, kernel, conv, epilogue, sole && !winograd);
 }
 
 qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
@@ -68,20 +69,21 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
     bool narrow = conv.groups > 1 && !conv.isDepthwise() &&
                   conv.outChannels() < routines().lanes;
     qfuse_dtype arithmetic =
-        attributes.microkernel || !conv.input.count()
+        attributes.microkernel
             ? 0
             : onednn::chooseArithmetic(call, bf16, depth, narrow);
-    if (arithmetic && compute(Layout::Dense, arithmetic == QFUSE_BF16,
-                              [&](const Epilogue &epilogue) {
-                                return onednn::conv(call, conv, epilogue,
-                                                    arithmetic);
-                              }))
+    if (arithmetic && conv.input.count() &&
+        compute(Layout::Dense, arithmetic == QFUSE_BF16,
+                [&](const Epilogue &epilogue) {
+                  return onednn::conv(call, conv, epilogue, arithmetic);
+                }))
       return;
     const Microkernel &kernel = chooseFloatMicrokernel(
         call, attributes.microkernel, bf16, conv.inChannels());
     compute(Layout::Matrix, kernel.operands == Operands::BF16,
             [&](const Epilogue &epilogue) {
-              convolve(call, kernel, conv, epilogue);
+              // oneDNN may take the next image.
+              convolve(call, kernel, conv, epilogue, /*sole=*/!arithmetic);
               return true;
             });
   });

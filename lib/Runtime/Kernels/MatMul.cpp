@@ -51,12 +51,13 @@ static View distinctMatrices(const View &rhs) {
   return distinct;
 }
 
+/// See packMatrices() for `sole`.
 static void multiply(Call &call, const Microkernel &kernel, const View &lhs,
-                     const View &rhs, const Epilogue &epilogue) {
+                     const View &rhs, const Epilogue &epilogue, bool sole) {
   const View &addend = epilogue.addend, &out = epilogue.out;
   View left = stage(call, lhs, Layout::Rows, operandTypeOf(kernel));
   View matrices = distinctMatrices(rhs);
-  bool sole = rhs.extents[-2] > 1 && rhs.extents[-1] > 1;
+  sole &= rhs.extents[-2] > 1 && rhs.extents[-1] > 1;
   const Word *packed =
       packMatrices(call, kernel, matrices, matrices.rank() - 2, sole);
 
@@ -147,7 +148,9 @@ qfuse_status qfuse_matmul(qfuse_context *context, qfuse_plan *plan,
         chooseFloatMicrokernel(call, attributes.microkernel, bf16, depth);
     compute(Layout::Rows, kernel.operands == Operands::BF16,
             [&](const Epilogue &epilogue) {
-              multiply(call, kernel, left, right, epilogue);
+              // oneDNN may take the next shape.
+              multiply(call, kernel, left, right, epilogue,
+                       /*sole=*/!arithmetic);
               return true;
             });
   });

@@ -95,7 +95,7 @@ bool matmul(Call &call, const View &lhs, const View &rhs,
             const Epilogue &epilogue, qfuse_dtype arithmetic) {
   int64_t depth = rhs.extents[-2], columns = rhs.extents[-1];
   int64_t batches = rhs.extents.product(0, rhs.rank() - 2);
-  View weights = View::dense(nullptr, QFUSE_F32,
+  View weights = View::dense(rhs.constant ? rhs.data : nullptr, QFUSE_F32,
                              rhs.rank() == 2 ? Dims{depth, columns}
                                              : Dims{batches, depth, columns});
   weights.constant = rhs.constant && rhs.rank() == 2;
@@ -123,7 +123,9 @@ bool conv(Call &call, const Conv &conv, const Epilogue &epilogue,
   ProductTypes types = typesOf(epilogue, arithmetic);
   auto primitive =
       getConv(call, conv.window, conv.input.extents, epilogue.out.extents,
-              View::dense(nullptr, QFUSE_F32, weights), types);
+              View::dense(conv.weights.constant ? conv.weights.data : nullptr,
+                          QFUSE_F32, weights),
+              types);
   if (!primitive || primitive->isSlow()) {
     call.choice.reason = "oneDNN has no fast kernel for this convolution";
     return false;

@@ -69,7 +69,8 @@ static void translateErrors(FunctionRef<void()> body) {
 
 std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
                                                 Describe describeProblem,
-                                                const View &plainWeights) {
+                                                const View &plainWeights,
+                                                size_t quota) {
   auto make = [&]() -> ShapeCache::Object {
     auto made = std::make_shared<Primitive>();
     dnnl_threadpool_interop_set_max_concurrency(call.threads());
@@ -96,9 +97,9 @@ std::shared_ptr<const Primitive> Primitive::get(Call &call, Key key,
     });
     return made;
   };
-  auto found =
-      std::static_pointer_cast<const Primitive>(call.primitive(key.text, make));
-  return found->descriptor ? found : nullptr;
+  auto found = std::static_pointer_cast<const Primitive>(
+      call.primitive(plainWeights.data, quota, key.text, make));
+  return found && found->descriptor ? found : nullptr;
 }
 
 static void run(Call &call, const dnnl::primitive &primitive,

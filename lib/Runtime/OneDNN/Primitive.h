@@ -51,10 +51,12 @@ public:
 
   /// The model's primitive for `key`, made from `describe` if need be. With
   /// `plainWeights`, reorderWeights() can take weights of that type and layout.
-  /// Null if `describe` gives an empty descriptor.
-  static std::shared_ptr<const Primitive>
-  get(Call &call, Key key, Describe describe,
-      const View &plainWeights = View());
+  /// Null if `describe` gives an empty descriptor. Call::primitive() gets
+  /// `quota`, and the address of `plainWeights`.
+  static std::shared_ptr<const Primitive> get(Call &call, Key key,
+                                              Describe describe,
+                                              const View &plainWeights = View(),
+                                              size_t quota = 0);
 
   /// The form of weights that the primitive wants.
   Packing weightPacking() const;

@@ -120,10 +120,9 @@ std::shared_ptr<const Primitive> getMatMul(Call &call, int64_t rows,
                         describeProblem, weights.constant ? weights : View());
 }
 
-std::shared_ptr<const Primitive> getConv(Call &call, const Window &window,
-                                         const Dims &input, const Dims &out,
-                                         const View &weights,
-                                         const ProductTypes &types) {
+std::shared_ptr<const Primitive>
+getConv(Call &call, const Window &window, const Dims &input, const Dims &out,
+        const View &weights, const ProductTypes &types, size_t quota) {
   auto describeImages = [&](const Dims &from, const Dims &to,
                             const memory::desc &layout) {
     Geometry geometry(window);
@@ -153,7 +152,7 @@ std::shared_ptr<const Primitive> getConv(Call &call, const Window &window,
   };
   return Primitive::get(call,
                         keyOf("conv", weights, types) << input << window.axes,
-                        describeProblem, weights);
+                        describeProblem, weights, quota);
 }
 
 void runProduct(Call &call, const Primitive &primitive,

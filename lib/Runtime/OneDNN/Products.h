@@ -42,18 +42,18 @@ struct ProductTypes {
   std::vector<PostOp> postOps = {};
 };
 
-/// [batches...][rows][depth] by `weights`, of which only the extents, type and
-/// strides count. Constant ones have rank 2, and are packed.
+/// [batches...][rows][depth] by `weights`, whose data is not read, and is null
+/// unless they are constant. Those that are flagged constant have rank 2, and
+/// are packed.
 std::shared_ptr<const Primitive> getMatMul(Call &call, int64_t rows,
                                            const View &weights,
                                            const ProductTypes &types);
 
 /// `weights` is [groups, outputs, inputs, window...], without the first axis if
-/// there is one group.
-std::shared_ptr<const Primitive> getConv(Call &call, const Window &window,
-                                         const Dims &input, const Dims &out,
-                                         const View &weights,
-                                         const ProductTypes &types);
+/// there is one group. See ShapeCache::get() for `quota`.
+std::shared_ptr<const Primitive>
+getConv(Call &call, const Window &window, const Dims &input, const Dims &out,
+        const View &weights, const ProductTypes &types, size_t quota = 0);
 
 void runProduct(Call &call, const Primitive &primitive,
                 const ProductTypes &types, const void *input,

@@ -22,8 +22,8 @@ using onednn::Primitive;
 using onednn::ProductTypes;
 
 /// What oneDNN's reorder reads: dense [depth][columns], in any shape.
-static View plainWeights(const Dims &extents) {
-  View view = View::dense(nullptr, QFUSE_I8, extents);
+static View plainWeights(void *address, const Dims &extents) {
+  View view = View::dense(address, QFUSE_I8, extents);
   view.constant = true;
   return view;
 }
@@ -36,8 +36,8 @@ static const ProductTypes &sumsOnly() {
 /// Multiplies the extremes, every pair of which overflows 16 bits.
 static bool sumsExtremes(Call &call, int64_t rows) {
   constexpr int64_t side = 64;
-  auto primitive =
-      onednn::getMatMul(call, rows, plainWeights({side, side}), sumsOnly());
+  auto primitive = onednn::getMatMul(
+      call, rows, plainWeights(nullptr, {side, side}), sumsOnly());
   // A reference kernel is exact on any processor, and tells nothing.
   if (!primitive || primitive->isSlow())
     return false;
@@ -201,13 +201,15 @@ static std::shared_ptr<const Primitive> getProduct(Call &call, int64_t rows,
                                                    const ProductTypes &types) {
   int64_t depth = weights.depth, columns = weights.columns;
   if (probeOneDNN(call))
-    return onednn::getMatMul(call, rows, plainWeights({depth, columns}), types);
+    return onednn::getMatMul(
+        call, rows, plainWeights(weights.address(), {depth, columns}), types);
   Spec none("");
   View input = View::dense(nullptr, QFUSE_U8, {1, rows, depth});
-  return onednn::getConv(call, Window(WindowAttributes(none), input, {1}),
-                         input.extents, {1, rows, columns},
-                         plainWeights({1, depth, columns}).permuted({2, 1, 0}),
-                         types);
+  return onednn::getConv(
+      call, Window(WindowAttributes(none), input, {1}), input.extents,
+      {1, rows, columns},
+      plainWeights(weights.address(), {1, depth, columns}).permuted({2, 1, 0}),
+      types);
 }
 
 bool multiplyWithOneDNN(Call &call, const View &left, Weights &weights,
@@ -300,23 +302,28 @@ bool convolveWithOneDNN(Call &call, const Window &given, const Image &input,
   int64_t columns = weights.columns;
   filter.append(extents[-1]);
   filter.append(columns);
-  View plain = plainWeights(filter).permuted(order);
+  View plain = plainWeights(weights.address(), filter).permuted(order);
   Dims out = window.resultExtents(extents[0], columns);
 
   WeightFacts facts = weights.examine();
   Output output = results.output(call, facts.columnSums, columns);
   std::optional<ProductTypes> fused =
       fuseEpilogue(call, output, columns, facts);
+  // Each size of image needs a primitive, which takes longer to make than to
+  // run. Beyond a few, our own kernels take over: they give the same bits.
+  constexpr size_t quota = 3;
   std::shared_ptr<const Primitive> primitive;
   if (fused)
-    primitive = onednn::getConv(call, window, extents, out, plain, *fused);
+    primitive =
+        onednn::getConv(call, window, extents, out, plain, *fused, quota);
   if (!isUsable(call, primitive.get(), facts)) {
     fused.reset();
-    primitive = onednn::getConv(call, window, extents, out, plain, sumsOnly());
+    primitive =
+        onednn::getConv(call, window, extents, out, plain, sumsOnly(), quota);
   }
   if (!isUsable(call, primitive.get(), facts)) {
-    call.choice.reason =
-        "oneDNN has no fast and exact kernel for this convolution";
+    call.choice.reason = "oneDNN has no fast and exact kernel for this image, "
+                         "or has been given several sizes already";
     return false;
   }
 

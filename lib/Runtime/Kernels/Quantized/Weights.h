@@ -42,6 +42,8 @@ public:
           bool grouped);
 
   bool isConstant() const { return view.constant; }
+  /// What tells a constant apart from others; null if it is none.
+  void *address() const { return view.constant ? view.data : nullptr; }
   /// Whether every zero point is in the middle of its type's range.
   bool isSymmetric() const;
 
