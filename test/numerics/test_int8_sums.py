@@ -15,7 +15,7 @@ def uniform(rng, dtype, shape):
 
 
 def inputs_for(rng, dtype, shape):
-    """Half are the highest code, with which a 16-bit sum overflows first."""
+    """Half are the highest integer, with which a 16-bit sum overflows first."""
     return np.where(rng.random(shape) < 0.5, np.iinfo(dtype).max, uniform(rng, dtype, shape)).astype(dtype)
 
 

@@ -123,8 +123,8 @@ static Access slide(Emitter &b, OpType op, ArrayRef<int64_t> window,
   SmallVector<OpFoldResult> low(count + 2, b.getIndexAttr(0)), high = low;
   for (int64_t i : llvm::seq(count)) {
     int64_t before = op.getPadding()[i], after = op.getPadding()[count + i];
-    int64_t span = (window[i] - 1) * op.getDilations()[i] + 1;
-    if (int64_t least = span - before - after; least > 0) {
+    int64_t dilatedWindow = (window[i] - 1) * op.getDilations()[i] + 1;
+    if (int64_t least = dilatedWindow - before - after; least > 0) {
       Value extent = b.asValue(b.getExtent(input, i + 1));
       b.require(
           compare(b, Predicate::Ge, extent, b.asValue(least), b.getIndexType()),

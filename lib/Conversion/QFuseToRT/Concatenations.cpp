@@ -61,7 +61,7 @@ static SmallVector<Value> flatten(tensor::ConcatOp concat) {
   return pieces;
 }
 
-void qfuse::splitWideConcatenations(Operation *root) {
+void qfuse::splitLongConcatenations(Operation *root) {
   root->walk([](tensor::ConcatOp concat) {
     OpBuilder builder(concat);
     while (concat->getNumOperands() > kMaxPieces) {

@@ -52,7 +52,7 @@ private:
 };
 
 /// Makes a tree of each concatenation that has too many pieces for one buffer.
-void splitWideConcatenations(Operation *root);
+void splitLongConcatenations(Operation *root);
 
 } // namespace mlir::qfuse
 

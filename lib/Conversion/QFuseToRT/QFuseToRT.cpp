@@ -370,7 +370,7 @@ LogicalResult qfuse::convertToRT(ModuleOp module, const KernelTable *table) {
     legalizeForKernels(module, *table);
   if (memory.ranOut())
     return failure();
-  splitWideConcatenations(module);
+  splitLongConcatenations(module);
   Converter(module, table).run();
   makeUnsignedGlobals(module);
   return success();

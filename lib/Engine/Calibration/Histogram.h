@@ -26,7 +26,7 @@ public:
   Interval getExtremes() const { return {low, high}; }
   /// Leaves out `100 - percentile` percent of the values at each end.
   Interval getPercentile(double percentile) const;
-  /// Clips where 8-bit codes lose the least information.
+  /// Clips where 8-bit integers lose the least information.
   Interval getEntropy() const;
 
 private:

@@ -99,11 +99,11 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
     int64_t size = qfuse_dtype_size(dtype);
     require(output && size && rank >= 0 && (extents || !rank),
             "an output has no record, type or extents");
-    int64_t span = 1, count = 1;
+    int64_t stride = 1, count = 1;
     for (int64_t axis = 0; axis < rank; ++axis) {
       require(extents[axis] >= 0, "an output has the negative extent {}",
               extents[axis]);
-      span = checkedProduct({span, std::max<int64_t>(extents[axis], 1)});
+      stride = checkedProduct({stride, std::max<int64_t>(extents[axis], 1)});
       count *= extents[axis];
     }
     int64_t bytes = checkedProduct({count, size, 2}) / 2;
@@ -111,9 +111,9 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
     auto *block = static_cast<int64_t *>(allocateBlock(header + space));
     context->outputBytes += header + space;
     for (int64_t axis = 0; axis < rank; ++axis) {
-      span /= std::max<int64_t>(extents[axis], 1);
+      stride /= std::max<int64_t>(extents[axis], 1);
       block[axis] = extents[axis];
-      block[rank + axis] = span;
+      block[rank + axis] = stride;
     }
     void *data = block + 2 * rank;
     *output = {std::align(64, bytes, data, space),

@@ -66,12 +66,12 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
 
     bool bf16 = allowsBF16(call, {&conv.input, &conv.weights});
     // Such groups would leave most of our panels empty.
-    bool narrow = conv.groups > 1 && !conv.isDepthwise() &&
-                  conv.outChannels() < routines().lanes;
+    bool hasSmallGroups = conv.groups > 1 && !conv.isDepthwise() &&
+                          conv.outChannels() < routines().lanes;
     qfuse_dtype arithmetic =
         attributes.microkernel
             ? 0
-            : onednn::chooseArithmetic(call, bf16, depth, narrow);
+            : onednn::chooseArithmetic(call, bf16, depth, hasSmallGroups);
     if (arithmetic && conv.input.count() &&
         compute(Layout::Dense, arithmetic == QFUSE_BF16,
                 [&](const Epilogue &epilogue) {

@@ -108,7 +108,8 @@ void Mapper::chooseTileAxes() {
   auto adjacent = std::find_if(outer.begin(), outer.end(),
                                [](const Axis &axis) { return axis.in == 1; });
   bool transposes = column.in != 1 && adjacent != outer.end();
-  // Otherwise the wider side is best walked in the order of its memory.
+  // Otherwise the side of the larger type is best walked in the order of its
+  // memory.
   auto nearest = std::min_element(outer.begin(), outer.end(),
                                   [](const Axis &a, const Axis &b) {
                                     return std::abs(a.in) < std::abs(b.in);

@@ -84,7 +84,8 @@ struct SinkBroadcasts : OpTraitRewritePattern<Pointwise> {
 
 /// Frontends write a tile as a broadcast with two axes for each of the input's,
 /// and a reshape. Most of those axes have extent 1, and can go.
-static LogicalResult narrowTile(ReshapeOp op, PatternRewriter &rewriter) {
+static LogicalResult dropUnitAxesOfTile(ReshapeOp op,
+                                        PatternRewriter &rewriter) {
   auto tile = op.getInput().getDefiningOp<BroadcastOp>();
   if (!tile || getRank(tile) < 2 * getRank(op) ||
       getRank(tile.getInput()) == 0 ||
@@ -121,5 +122,5 @@ static LogicalResult narrowTile(ReshapeOp op, PatternRewriter &rewriter) {
 
 void qfuse::populateBroadcastPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkBroadcasts>(patterns.getContext(), /*benefit=*/20);
-  patterns.add(narrowTile);
+  patterns.add(dropUnitAxesOfTile);
 }

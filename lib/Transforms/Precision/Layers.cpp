@@ -152,7 +152,7 @@ static void quantizeWeight(Layer &layer) {
   weight.scales = DenseElementsAttr::get(
       RankedTensorType::get(layout.channels, builder.getF32Type()),
       ArrayRef(scales));
-  weight.codes =
+  weight.integers =
       makeConstant(stored.getType().clone(builder.getI8Type()),
                    [&](MutableArrayRef<char> bytes) {
                      layer.report.weightError =

@@ -40,10 +40,10 @@ struct LayerReport {
 
 /// A weight as symmetric i8 integers, with one scale for each output channel.
 struct QuantizedWeight {
-  ElementsAttr codes, scales;
-  /// The axis of `codes` that the scales lie along.
+  ElementsAttr integers, scales;
+  /// The axis of `integers` that the scales lie along.
   int64_t axis = 0;
-  /// Takes `codes` to the layer's operand; null if they are it already.
+  /// Takes `integers` to the layer's operand; null if they are it already.
   DenseI64ArrayAttr permutation;
 };
 

@@ -54,13 +54,13 @@ bool mlir::qfuse::chooseScales(const float *weights, ChannelLayout layout,
 
 SquaredError mlir::qfuse::roundWeights(const float *weights,
                                        ChannelLayout layout,
-                                       const float *scales, int8_t *codes) {
+                                       const float *scales, int8_t *integers) {
   SquaredError error;
   forEachWeight(layout, [&](int64_t index, int64_t channel) {
-    long code = std::lrint(weights[index] / scales[channel]);
-    codes[index] = static_cast<int8_t>(code);
+    long rounded = std::lrint(weights[index] / scales[channel]);
+    integers[index] = static_cast<int8_t>(rounded);
     error.signal += square(weights[index]);
-    error.noise += square(weights[index] - code * scales[channel]);
+    error.noise += square(weights[index] - rounded * scales[channel]);
   });
   return error;
 }

@@ -27,7 +27,7 @@ struct ChannelLayout {
 bool chooseScales(const float *weights, ChannelLayout layout, float *scales);
 
 SquaredError roundWeights(const float *weights, ChannelLayout layout,
-                          const float *scales, int8_t *codes);
+                          const float *scales, int8_t *integers);
 
 } // namespace mlir::qfuse
 

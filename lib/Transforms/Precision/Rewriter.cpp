@@ -73,7 +73,7 @@ LayerRewriter::quantize(OpBuilder &builder, Value tensor, ValueInterval range) {
     return {QuantizeOp::create(builder, loc, tensor, scale, zero), scale, zero};
   SmallVector<Value> pieces =
       llvm::map_to_vector(concat.getInputs(), [&](Value piece) {
-        return quantizeStatically(piece).codes;
+        return quantizeStatically(piece).integers;
       });
   return {tensor::ConcatOp::create(
               builder, loc, concat.getType().clone(getElementTypeOrSelf(zero)),
@@ -88,7 +88,7 @@ static OpBuilder builderAfter(Value value) {
 }
 
 LayerRewriter::Quantized LayerRewriter::quantizeStatically(Value tensor) {
-  if (Quantized known = quantized.lookup({tensor, false}); known.codes)
+  if (Quantized known = quantized.lookup({tensor, false}); known.integers)
     return known;
   OpBuilder builder = builderAfter(tensor);
   Quantized result = quantize(
@@ -102,7 +102,7 @@ LayerRewriter::Quantized LayerRewriter::quantizeStatically(Value tensor) {
 LayerRewriter::Quantized LayerRewriter::quantizeDynamically(Value tensor,
                                                             bool byRow) {
   Quantized &result = quantized[{tensor, byRow}];
-  if (result.codes)
+  if (result.integers)
     return result;
   OpBuilder builder = builderAfter(tensor);
   Location loc = tensor.getLoc();
@@ -145,7 +145,7 @@ LayerRewriter::Quantized LayerRewriter::quantizeDynamically(Value tensor,
                      scale, zeroPoint};
 
   Value matrix = reshape(tensor, {rows[0], extents.back()});
-  result.codes = reshape(
+  result.integers = reshape(
       QuantizeOp::create(builder, loc, matrix, scale, zeroPoint), extents);
   extents.back() = builder.getIndexAttr(1);
   result.scale = reshape(scale, extents);
@@ -155,8 +155,8 @@ LayerRewriter::Quantized LayerRewriter::quantizeDynamically(Value tensor,
 
 /// `tensor` as its static integers stand for it.
 Value LayerRewriter::round(OpBuilder &builder, Value tensor) {
-  auto [codes, scale, zeroPoint] = quantizeStatically(tensor);
-  return DequantizeOp::create(builder, tensor.getLoc(), codes, scale,
+  auto [integers, scale, zeroPoint] = quantizeStatically(tensor);
+  return DequantizeOp::create(builder, tensor.getLoc(), integers, scale,
                               zeroPoint);
 }
 
@@ -179,9 +179,10 @@ Value LayerRewriter::buildAttention(OpBuilder &builder, const Layer &layer) {
       builder.getI64IntegerAttr(keys));
   Value largest = ReduceOp::create(builder, loc, ReduceKind::Max, probabilities,
                                    ArrayRef(keys));
-  auto [codes, scale, zeroPoint] = quantize(
+  auto [integers, scale, zeroPoint] = quantize(
       builder, DivOp::create(builder, loc, probabilities, largest), {0, 1});
-  Value rounded = DequantizeOp::create(builder, loc, codes, scale, zeroPoint);
+  Value rounded =
+      DequantizeOp::create(builder, loc, integers, scale, zeroPoint);
   Value weighed =
       MatMulOp::create(builder, loc, rounded, heads(attention.getValue()));
   return MulOp::create(builder, loc, weighed, largest);
@@ -206,7 +207,7 @@ Value LayerRewriter::buildProduct(OpBuilder &builder, const Layer &layer) {
   Location loc = layer.op->getLoc();
   const QuantizedWeight &weight = layer.weight;
   Value input = layer.op->getOperand(0);
-  Value codes = createConstant(builder, loc, weight.codes);
+  Value integers = createConstant(builder, loc, weight.integers);
   Value scales = createConstant(builder, loc, weight.scales);
   Value zero = createScalar(builder, loc, builder.getI8Type(), 0);
   auto orient = [&](Value weights) -> Value {
@@ -215,8 +216,8 @@ Value LayerRewriter::buildProduct(OpBuilder &builder, const Layer &layer) {
     return TransposeOp::create(builder, loc, weights, weight.permutation);
   };
   if (ranges) {
-    Value weights = orient(
-        DequantizeOp::create(builder, loc, codes, scales, zero, weight.axis));
+    Value weights = orient(DequantizeOp::create(builder, loc, integers, scales,
+                                                zero, weight.axis));
     return buildLike<MatMulOp, ConvOp>(builder, layer.op, round(builder, input),
                                        weights);
   }
@@ -225,9 +226,9 @@ Value LayerRewriter::buildProduct(OpBuilder &builder, const Layer &layer) {
       quantizeDynamically(input, /*byRow=*/layer.report.kind == "matmul");
   Value none;
   auto product = buildLike<QuantizedMatMulOp, QuantizedConvOp>(
-                     builder, layer.op, lhs.codes, lhs.zeroPoint, orient(codes),
-                     zero, lhs.scale, scales, none, none, none, none, none,
-                     none, ActivationAttr())
+                     builder, layer.op, lhs.integers, lhs.zeroPoint,
+                     orient(integers), zero, lhs.scale, scales, none, none,
+                     none, none, none, none, ActivationAttr())
                      .getDefiningOp<FusedOpInterface>();
   Value result = product.decompose(builder);
   product->erase();

@@ -23,7 +23,7 @@ public:
 private:
   /// 8-bit integers and their parameters.
   struct Quantized {
-    Value codes, scale, zeroPoint;
+    Value integers, scale, zeroPoint;
   };
 
   void alignConcat(Value tensor);

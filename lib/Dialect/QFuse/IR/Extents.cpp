@@ -96,8 +96,9 @@ ExtentRules qfuse::windowRules(Value input, ArrayRef<int64_t> window,
   ExtentRules rules = broadcastRules(input);
   size_t spatial = window.size();
   for (size_t i = 0; i < spatial; ++i) {
-    int64_t span = (window[i] - 1) * dilations[i] + 1;
-    rules[i + 1].offset = padding[i] + padding[spatial + i] - span + strides[i];
+    int64_t dilatedWindow = (window[i] - 1) * dilations[i] + 1;
+    rules[i + 1].offset =
+        padding[i] + padding[spatial + i] - dilatedWindow + strides[i];
     rules[i + 1].stride = strides[i];
   }
   return rules;

@@ -300,8 +300,9 @@ Value QuantizedAttentionOp::decompose(OpBuilder &builder) {
            getRoundings().getAsRange<ScoreStepAttr>(), getRoundingOperands())) {
     Value zero = createScalar(builder, loc, builder.getIntegerType(8, false),
                               -step.getFill());
-    Value codes = QuantizeOp::create(builder, loc, probabilities, scale, zero);
-    probabilities = DequantizeOp::create(builder, loc, codes, scale, zero);
+    Value integers =
+        QuantizeOp::create(builder, loc, probabilities, scale, zero);
+    probabilities = DequantizeOp::create(builder, loc, integers, scale, zero);
   }
 
   Value largest;

@@ -77,13 +77,13 @@ static Value convertRange(TensorBuilder &b, Node &n) {
   Index count;
   if (isa<IntegerType>(type)) {
     Index from = b.element(n[0]), to = b.element(n[1]);
-    Index by = b.element(n[2]), span = to - from;
+    Index by = b.element(n[2]), distance = to - from;
     b.require(1 - equal(by, 0), "the step is 0");
     if (first != 0.0)
-      b.require(equal(less(to, from), less(span, 0)),
+      b.require(equal(less(to, from), less(distance, 0)),
                 "the distance from the start to the limit overflows");
     Index sign = choose(less(by, 0), -1, 1);
-    count = divideUp(maximum(span * sign, 0), by * sign);
+    count = divideUp(maximum(distance * sign, 0), by * sign);
   } else if (first && last && step) {
     double steps = type.isF32() ? float(*last - *first) / float(*step)
                                 : (*last - *first) / *step;

@@ -115,9 +115,9 @@ static Value getCoordinates(TensorBuilder &b, StringRef mode,
     return b.select(isSingle, 0, b.div(b.mul(x, last), b.sub(to, 1)));
   if (mode != "tf_crop_and_resize")
     return b.fail("the coordinate transformation '" + mode + "' is unknown");
-  Value span = b.mul(b.mul(x, b.sub(r.end, r.start)), last);
+  Value offset = b.mul(b.mul(x, b.sub(r.end, r.start)), last);
   return b.select(isSingle, b.mul(b.mul(b.add(r.start, r.end), 0.5), last),
-                  b.add(b.mul(r.start, last), b.div(span, b.sub(to, 1))));
+                  b.add(b.mul(r.start, last), b.div(offset, b.sub(to, 1))));
 }
 
 /// Positions outside the axis read its ends.
@@ -164,9 +164,9 @@ static Value interpolate(TensorBuilder &b, Node &n, Value input,
   // Antialiasing widens the kernel by the factor that the axis shrinks by.
   Index reach = isCubic ? 2 : 1;
   bool widens = n.integer("antialias", 0) && r.knownScale.value_or(0) < 1;
-  Value narrowing = b.min(b.div(r.numerator, r.denominator), 1);
+  Value filterScale = b.min(b.div(r.numerator, r.denominator), 1);
   if (widens) {
-    Value support = b.min(b.div(toFloat(b, reach), narrowing), kMaxWindow);
+    Value support = b.min(b.div(toFloat(b, reach), filterScale), kMaxWindow);
     reach = truncate(b, b.map<math::CeilOp>(support));
   }
 
@@ -177,7 +177,7 @@ static Value interpolate(TensorBuilder &b, Node &n, Value input,
       b.add(b.map<math::FloorOp>(center), b.cast(offsets, b.getF64Type()));
   Value distance = b.abs(b.sub(positions, center));
   if (widens)
-    distance = b.mul(distance, narrowing);
+    distance = b.mul(distance, filterScale);
   Value weights =
       isCubic ? cubicWeight(b, distance, n.number("cubic_coeff_a", -0.75))
               : b.max(b.sub(1, distance), 0);

@@ -14,7 +14,7 @@ static bool isResidual(Value other, Value product) {
   return other != product && haveSameRank(other, product);
 }
 
-/// A residual may have made the result wider than the weights are.
+/// A residual may have given the result more channels than the weights have.
 static bool isBias(Value bias, Value result) {
   Product product(result);
   return isVectorAlong(bias, result, -1) &&

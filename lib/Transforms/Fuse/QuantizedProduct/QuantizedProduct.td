@@ -45,7 +45,7 @@ def OfDequantized : Pat<
      (HasColumnParameters $right, $root), (CannotOverflow $root)]>;
 
 def Same : NativeCodeCall<"$0">;
-def SpansAByte : Matcher<"spansAByte($0)", "is 8-bit integers less a zero point">;
+def FitsEightBits : Matcher<"fitsEightBits($0)", "is 8-bit integers less a zero point">;
 def ConstantIntegers : NativeCodeCall<"getConstantIntegers($_builder, $0)">;
 def ConstantZero : NativeCodeCall<"getConstantZero($_builder, $0)">;
 
@@ -68,9 +68,9 @@ def CenteredRhs : Widened<(QFuse_SubOp (QFuse_CastOp $rhs), $rhsZero), (Same $rh
     [(IsColumnZeroPoint $rhsZero, $rhs, $root)]>;
 // A frontend may have widened a constant already.
 def FoldedLhs : Widened<(Arith_ConstantOp:$lhs $_), (ConstantIntegers $lhs),
-    (ConstantZero $lhs), (SpansAByte $lhs)>;
+    (ConstantZero $lhs), (FitsEightBits $lhs)>;
 def FoldedRhs : Widened<(Arith_ConstantOp:$rhs $_), (ConstantIntegers $rhs),
-    (ConstantZero $rhs), (SpansAByte $rhs)>;
+    (ConstantZero $rhs), (FitsEightBits $rhs)>;
 
 foreach left = [BareLhs, CenteredLhs, FoldedLhs] in
   foreach right = [BareRhs, CenteredRhs, FoldedRhs] in

@@ -111,7 +111,7 @@ static std::optional<int64_t> getByteBase(Value constant) {
   return high - low <= 255 ? std::optional(low) : std::nullopt;
 }
 
-static bool spansAByte(Value constant) {
+static bool fitsEightBits(Value constant) {
   return getByteBase(constant).has_value();
 }
 

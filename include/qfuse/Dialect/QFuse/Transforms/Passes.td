@@ -16,7 +16,7 @@ def NormalizePass : Pass<"qfuse-normalize"> {
     - cancels and composes transposes, reshapes and broadcasts, and drops the
       batch axes that a matmul does not need;
     - orders commutative operands, and finds clamps, means, sigmoids, softmaxes
-      and dequantizations that arrive in pieces;
+      and dequantizations that are written as their arithmetic;
     - turns an explicit pad into a convolution's or a pool's own padding;
     - moves the transposes around convolutions until they cancel.
 
