@@ -22,6 +22,17 @@ def test_onednn_is_right_under(check, rng, monkeypatch, setting):
     assert sum(kernel["implementation"].startswith("onednn:") for kernel in result.report["kernels"]) == 2
 
 
+@pytest.mark.parametrize("channels", [6, 13])
+def test_a_depthwise_residual_without_avx(check, rng, monkeypatch, channels):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "SSE41")
+    g = Graph()
+    x = g.input("x", np.float32, [1, channels, 5, 5])
+    weights, bias = rng.standard_normal((channels, 1, 3, 3), np.float32), rng.standard_normal(channels, np.float32)
+    model = g.model(g.Add(g.Conv(x, weights, bias, group=channels, pads=[1] * 4), x))
+    result = check(model, [rng.standard_normal((1, channels, 5, 5), np.float32)], "--kernels", "onednn")
+    assert result.report["fused"]["conv_epilogue"] == 1
+
+
 def default_threads(*libraries, **environment):
     script = "import ctypes, sys; print([ctypes.CDLL(name) for name in sys.argv[1:]][-1].qfuse_default_threads())"
     command = [sys.executable, "-c", script, *libraries, harness.BUILD / "lib/libQFuseRuntime.so"]

@@ -115,6 +115,14 @@ bool matmul(Call &call, const View &lhs, const View &rhs,
 
 bool conv(Call &call, const Conv &conv, const Epilogue &epilogue,
           qfuse_dtype arithmetic) {
+  // Its SSE4.1 kernel adds the old result with an instruction that faults
+  // unless each pixel's channels are aligned.
+  constexpr unsigned avx2 = dnnl_cpu_isa_avx2;
+  if (epilogue.addend && conv.isDepthwise() &&
+      (dnnl_get_effective_cpu_isa() & avx2) != avx2) {
+    call.choice.reason = "oneDNN's depthwise kernel needs AVX2 for a residual";
+    return false;
+  }
   Dims weights = conv.weights.extents;
   if (conv.groups > 1) {
     weights[0] = conv.outChannels();
