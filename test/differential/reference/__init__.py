@@ -1,5 +1,6 @@
 """ONNX's ops on bounds, written from the specification. An op's attributes are its function's keywords."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..arithmetic import around
-from ..bounds import Array, Bounds, roundoff
+from ..bounds import Array, Bounds, hull, roundoff
+from ..sums import drift
 from . import elementwise, movement, normalization, products, quantization, reductions, windows
 from .registry import OPS
 
@@ -15,6 +17,8 @@ __all__ = ["elementwise", "movement", "normalization", "products", "quantization
 
 # Marks a piece of a softmax or an activation, which the whole computes anew even where the piece is an output too.
 PIECE = "piece"
+# The ops that a convolution and its epilogue are made of, with the places of the operands that they add.
+_ADDENDS = dict(Conv=[2], ConvTranspose=[2], BatchNormalization=[2, 3], Add=[0, 1], Sub=[0, 1], Mul=[], Div=[])
 
 
 def evaluate_node(node: onnx.NodeProto, operands: Sequence[Bounds | None], **extra: float) -> Sequence[Bounds]:
@@ -26,27 +30,41 @@ def evaluate_node(node: onnx.NodeProto, operands: Sequence[Bounds | None], **ext
     return [results] if isinstance(results, Bounds) else results
 
 
-def _perhaps_folded(parameter: Bounds) -> Bounds:
-    """Constant weights and biases are rounded once more when a factor is folded into them."""
-    return around(parameter.low, roundoff(parameter.dtype) * abs(parameter.low), parameter.dtype)
+def _blurred(x: Bounds, error: float) -> Bounds:
+    return hull(*(around(end, error * abs(end), x.dtype) for end in (x.low, x.high)), x)
 
 
 def evaluate(
     model: onnx.ModelProto, feed: Mapping[str, Array], known: Mapping[str, Array] | None = None
 ) -> Iterator[tuple[str, Bounds]]:
-    """Every value's name and bounds, in order. The users of a `known` value take that instead of its bounds."""
+    """Every value's name and bounds, in order. The users of a `known` value take that instead of its bounds.
+
+    The reorderings that the contract allows across nodes are accounted for here.
+    """
     known = known or {}
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     values = {name: Bounds.exactly(array) for name, array in {**constants, **feed}.items()}
     scaled = {node.output[0] for node in model.graph.node if node.op_type in ("Mul", "Div")}
+    # The number of terms of each convolution's sum that may still take in an addend.
+    open_sums: dict[str, int] = {}
     yield from values.items()
     for node in model.graph.node:
-        operands = [values[name] if name else None for name in node.input]
-        if node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
-            operands[1:] = [_perhaps_folded(values[x]) if x in constants else values[x] for x in node.input[1:]]
+        op, operands = node.op_type, {place: values[name] for place, name in enumerate(node.input) if name}
+        terms = max(open_sums.get(name, 0) for name in node.input) if op in _ADDENDS else 0
+        if op in ("Conv", "ConvTranspose"):
+            terms = math.prod(operands[1].shape) // operands[1].shape[op == "ConvTranspose"]
+        for place, x in operands.items():
+            # Constant weights and biases are rounded once more when a factor is folded into them.
+            if op in ("Conv", "ConvTranspose", "Gemm", "MatMul") and place and node.input[place] in constants:
+                operands[place] = x = _blurred(x, roundoff(x.dtype))
+            # A sum may start from its addend, and round that with each term.
+            if terms and place in _ADDENDS[op]:
+                operands[place] = _blurred(x, drift(terms))
         # Attention takes the product of queries and keys before their factors.
-        extra = {"headroom": 2.0**12} if node.op_type == "MatMul" and scaled.intersection(node.input) else {}
-        for name, bounds in zip(node.output, evaluate_node(node, operands, **extra), strict=True):
+        extra = {"headroom": 2.0**12} if op == "MatMul" and scaled.intersection(node.input) else {}
+        results = evaluate_node(node, [operands.get(place) for place in range(len(node.input))], **extra)
+        for name, bounds in zip(node.output, results, strict=True):
             yield name, bounds
             is_known = name in known and node.doc_string != PIECE
             values[name] = Bounds.exactly(known[name]) if is_known else bounds
+            open_sums[name] = 0 if is_known else terms

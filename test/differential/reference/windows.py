@@ -85,18 +85,15 @@ def convolve(x: Bounds, w: Bounds, is_real: Array | None = None, group: int = 1,
     return y.unknown_where(sums.meet(is_bad, ~is_inside.reshape(-1, taps).T).reshape(y.shape[1:]))
 
 
-def add_bias(y: Bounds, bias: Bounds | None, terms: int = 0) -> Bounds:
-    """A float sum of so many terms may start from the bias, and round it with each."""
-    if not bias:
-        return y
-    if bias.shape != y.shape[1:2]:
+def add_bias(y: Bounds, bias: Bounds | None) -> Bounds:
+    if bias and bias.shape != y.shape[1:2]:
         raise Invalid("the bias does not have one element for each channel")
-    return ar.add(y, ar.apply(np.positive, bias.widen(), relative=sums.drift(terms)).along(1, y.rank))
+    return ar.add(y, bias.along(1, y.rank)) if bias else y
 
 
 @op("Conv")
 def conv(x: Bounds, w: Bounds, bias: Bounds | None = None, **attributes: Any) -> Bounds:
-    return add_bias(convolve(x, w, **attributes), bias, math.prod(w.shape[1:])).perhaps_rounded(x.dtype)
+    return add_bias(convolve(x, w, **attributes), bias).perhaps_rounded(x.dtype)
 
 
 @op("ConvTranspose")
@@ -118,7 +115,7 @@ def conv_transpose(
     borders = [(w.shape[2 + i % rank] - 1) * dilations[i % rank] - pad for i, pad in enumerate(pads)]
     is_real = spread(np.ones((1, 1, *x.shape[2:]), bool))
     y = convolve(x.move(spread), mirrored, is_real, strides=[1] * rank, dilations=dilations, pads=borders)
-    return add_bias(y, bias, math.prod(mirrored.shape[1:])).perhaps_rounded(x.dtype)
+    return add_bias(y, bias).perhaps_rounded(x.dtype)
 
 
 def _taps(x: Bounds, window: Window, neutral: float = 0) -> Bounds:
