@@ -77,14 +77,14 @@ def layer_norm(b: Builder) -> Tensor:
         return b.node(
             "RMSNormalization" if is_rms else "LayerNormalization", x, scale, bias, axis=axis, epsilon=epsilon
         )[0]
-    widens = b.dtype == F16 and b.chance(0.5)
+    since, widens = len(b.nodes), b.dtype == F16 and b.chance(0.5)
     y = b.Cast(x, to=TensorProto.FLOAT) if widens else x
     y = y if is_rms else b.Sub(y, b.ReduceMean(y, [axis]))
     variance = b.ReduceMean(b.Mul(y, y) if b.chance(0.5) else b.Pow(y, b.constant(2, y.dtype)), [axis])
     deviation = b.Sqrt(b.Add(variance, b.constant(epsilon, y.dtype)))
     y = b.Div(y, deviation) if b.chance(0.6) else b.commuted("Mul", y, b.Reciprocal(deviation))
     y = b.commuted("Mul", b.Cast(y, to=TensorProto.FLOAT16) if widens else y, scale)
-    return b.Add(y, bias) if bias else y
+    return b.whole(since, b.Add(y, bias) if bias else y)
 
 
 def softmax_of(b: Builder, x: Tensor, axis: int) -> Tensor:

@@ -15,7 +15,7 @@ from .registry import OPS
 
 __all__ = ["elementwise", "movement", "normalization", "products", "quantization", "reductions", "windows"]
 
-# Marks a piece of a softmax or an activation, which the whole computes anew even where the piece is an output too.
+# Marks a piece of a softmax, a norm or an activation, which the whole computes anew even where the piece is an output too.
 PIECE = "piece"
 # The ops that a convolution and its epilogue are made of, with the places of the operands that they add.
 _ADDENDS = dict(Conv=[2], ConvTranspose=[2], BatchNormalization=[2, 3], Add=[0, 1], Sub=[0, 1], Mul=[], Div=[])
