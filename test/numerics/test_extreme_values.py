@@ -251,3 +251,19 @@ def test_folded_constants_keep_nan(run):
     constant = F32([np.nan, -1, 7])
     y = g.Add(g.Min(g.Relu(constant), 6.0), g.input("x", F32, [3]))
     check_against(run(g.model(y), [np.zeros(3, F32)]), [np.nan, 0, 6])
+
+
+@pytest.mark.parametrize("kernels", ["auto", "onednn", "own"])
+def test_padding_times_an_infinite_weight_is_nan(run, kernels):
+    def convolve(groups):
+        weights = np.ones((16, 16 // groups, 3, 3), np.float32)
+        weights[0, 0, 0, 0] = np.inf
+        return g.Conv(x, weights, group=groups, pads=[1] * 4)
+
+    g = Graph()
+    x = g.input("x", np.float32, [1, 16, 12, 12])
+    model = g.model(*map(convolve, (1, 8, 16)))
+    wanted = np.pad(np.full((11, 11), np.inf), (1, 0), constant_values=np.nan)
+    for got in run(model, [np.ones((1, 16, 12, 12), np.float32)], "--kernels", kernels).outputs:
+        np.testing.assert_array_equal(got[0, 0], wanted)
+        assert np.isfinite(got[0, 1:]).all()

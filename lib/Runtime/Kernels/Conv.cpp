@@ -5,7 +5,27 @@
 #include "Operands/Map.h"
 #include "qfuse-c/Kernels.h"
 
+#include <cmath>
+#include <cstring>
+
 using namespace qfuse::rt;
+
+/// A copy of `input` that holds the padding, which `window` then lacks.
+static View padWithZeros(Call &call, const View &input, Window &window) {
+  WindowAxis *axes = &window.axes[3 - window.rank];
+  Dims extents = input.extents;
+  for (int i = 0; i < window.rank; ++i)
+    extents[1 + i] += axes[i].low + axes[i].high;
+  View padded = call.temporary(QFUSE_F32, extents), inside = padded;
+  std::memset(padded.data, 0, padded.bytes());
+  for (int i = 0; i < window.rank; ++i) {
+    inside = inside.sliced(1 + i, axes[i].low, axes[i].input);
+    axes[i].input = extents[1 + i];
+    axes[i].low = axes[i].high = 0;
+  }
+  copy(call, input, inside);
+  return padded;
+}
 
 static void convolveDepthwise(Call &call, const Conv &conv,
                               const Epilogue &epilogue, bool sole) {
@@ -13,17 +33,25 @@ static void convolveDepthwise(Call &call, const Conv &conv,
   for (int axis = 1; axis <= conv.weights.rank(); ++axis)
     order.append(axis % conv.weights.rank());
   View taps = conv.weights.permuted(order);
-  const void *weights = call.packed(
-      taps, {"taps", taps.count() * int64_t(sizeof(float)), sole},
+  // The largest magnitude follows the weights.
+  int64_t count = taps.count();
+  auto *weights = static_cast<const float *>(call.packed(
+      taps, {"taps", (count + 1) * int64_t(sizeof(float)), /*sole=*/true},
       [&](void *packed) {
         copy(call, taps, View::dense(packed, QFUSE_F32, taps.extents));
-      });
+        auto *values = static_cast<float *>(packed);
+        values[count] = routines().largestMagnitude(values, count);
+      }));
+  // The routine skips padding, which a weight that is not finite makes NaN.
+  Window window = conv.window;
+  View input = std::isfinite(weights[count])
+                   ? stage(call, conv.input, Layout::Rows)
+                   : padWithZeros(call, conv.input, window);
   WindowRow row = {};
   row.bias = epilogue.bias;
   row.activation = epilogue.activation;
-  forEachWindowRow(call, conv.window, stage(call, conv.input, Layout::Rows),
-                   static_cast<const float *>(weights), epilogue.addend,
-                   epilogue.out, row, routines().depthwise);
+  forEachWindowRow(call, window, input, weights, epilogue.addend, epilogue.out,
+                   row, routines().depthwise);
   call.useOwn("depthwise");
 }
 

@@ -5,6 +5,8 @@
 #include "OneDNN/ThreadPool.h"
 #include "Operands/Map.h"
 
+#include <cmath>
+
 namespace qfuse::rt::onednn {
 
 static constexpr auto inference = dnnl::prop_kind::forward_inference;
@@ -71,12 +73,24 @@ static ProductTypes typesOf(const Epilogue &epilogue, qfuse_dtype arithmetic) {
   return types;
 }
 
-static const void *pack(Call &call, const Primitive &primitive,
-                        const View &weights) {
-  return call.packed(weights, primitive.weightPacking(), [&](void *packed) {
-    primitive.reorderWeights(call, stage(call, weights, Layout::Dense).data,
-                             packed);
+namespace {
+struct PackedWeights {
+  const void *data;
+  bool areFinite;
+};
+} // namespace
+
+static PackedWeights pack(Call &call, const Primitive &primitive,
+                          const View &weights) {
+  Packing packing = primitive.weightPacking();
+  int64_t flagAt = packing.bytes++;
+  const void *data = call.packed(weights, packing, [&](void *packed) {
+    View plain = stage(call, weights, Layout::Dense);
+    primitive.reorderWeights(call, plain.data, packed);
+    static_cast<bool *>(packed)[flagAt] = std::isfinite(
+        routines().largestMagnitude(plain.as<float>(), plain.count()));
   });
+  return {data, static_cast<const bool *>(data)[flagAt]};
 }
 
 static void multiply(Call &call, const Primitive &primitive,
@@ -107,7 +121,7 @@ bool matmul(Call &call, const View &lhs, const View &rhs,
     return false;
   }
   multiply(call, *primitive, types, lhs,
-           weights.constant ? pack(call, *primitive, rhs)
+           weights.constant ? pack(call, *primitive, rhs).data
                             : stage(call, rhs, Layout::Dense, arithmetic).data,
            epilogue);
   return true;
@@ -138,8 +152,13 @@ bool conv(Call &call, const Conv &conv, const Epilogue &epilogue,
     call.choice.reason = "oneDNN has no fast kernel for this convolution";
     return false;
   }
-  multiply(call, *primitive, types, conv.input,
-           pack(call, *primitive, conv.weights), epilogue);
+  PackedWeights packed = pack(call, *primitive, conv.weights);
+  if (!packed.areFinite) {
+    call.choice.reason = "oneDNN skips padding, which a weight that is not "
+                         "finite turns into NaN";
+    return false;
+  }
+  multiply(call, *primitive, types, conv.input, packed.data, epilogue);
   return true;
 }
 
