@@ -15,8 +15,9 @@ from .registry import OPS
 
 __all__ = ["elementwise", "movement", "normalization", "products", "quantization", "reductions", "windows"]
 
-# Marks a piece of a softmax, a norm or an activation, which the whole computes anew even where the piece is an output too.
+# Marks a piece of a softmax, a norm or an activation, which the whole computes anew even if the piece is an output.
 PIECE = "piece"
+_PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 # The ops that a convolution and its epilogue are made of, with the places of the operands that they add.
 _ADDENDS = dict(Conv=[2], ConvTranspose=[2], BatchNormalization=[2, 3], Add=[0, 1], Sub=[0, 1], Mul=[], Div=[])
 
@@ -34,6 +35,23 @@ def _blurred(x: Bounds, error: float) -> Bounds:
     return hull(*(around(end, error * abs(end), x.dtype) for end in (x.low, x.high)), x)
 
 
+def _rescaled_products(model: onnx.ModelProto) -> set[str]:
+    """The products that a factor may move into or out of, so that a sum near the largest float may overflow.
+
+    Attention multiplies queries and keys before their factors, and `fold_norm` puts a later factor into the weights.
+    """
+    nodes, constants = model.graph.node, {tensor.name for tensor in model.graph.initializer}
+    scaled = {node.output[0] for node in nodes if node.op_type in ("Mul", "Div")}
+    to_be_scaled = {node.output[0] for node in nodes if node.op_type == "Gemm"}
+    for node in reversed(nodes):
+        is_shift = node.op_type in ("Add", "Sub") and node.output[0] in to_be_scaled
+        if is_shift or node.op_type in ("Mul", "Div", "BatchNormalization"):
+            to_be_scaled.update(node.input)
+    folded = {node.output[0] for node in nodes if node.op_type in _PRODUCTS and node.input[1] in constants}
+    scores = {node.output[0] for node in nodes if node.op_type == "MatMul" and scaled.intersection(node.input)}
+    return scores | (folded & to_be_scaled)
+
+
 def evaluate(
     model: onnx.ModelProto, feed: Mapping[str, Array], known: Mapping[str, Array] | None = None
 ) -> Iterator[tuple[str, Bounds]]:
@@ -44,7 +62,7 @@ def evaluate(
     known = known or {}
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     values = {name: Bounds.exactly(array) for name, array in {**constants, **feed}.items()}
-    scaled = {node.output[0] for node in model.graph.node if node.op_type in ("Mul", "Div")}
+    rescaled = _rescaled_products(model)
     # The number of terms of each convolution's sum that may still take in an addend.
     open_sums: dict[str, int] = {}
     yield from values.items()
@@ -55,13 +73,12 @@ def evaluate(
             terms = math.prod(operands[1].shape) // operands[1].shape[op == "ConvTranspose"]
         for place, x in operands.items():
             # Constant weights and biases are rounded once more when a factor is folded into them.
-            if op in ("Conv", "ConvTranspose", "Gemm", "MatMul") and place and node.input[place] in constants:
+            if op in _PRODUCTS and place and node.input[place] in constants:
                 operands[place] = x = _blurred(x, roundoff(x.dtype))
             # A sum may start from its addend, and round that with each term.
             if terms and place in _ADDENDS[op]:
                 operands[place] = _blurred(x, drift(terms))
-        # Attention takes the product of queries and keys before their factors.
-        extra = {"headroom": 2.0**12} if op == "MatMul" and scaled.intersection(node.input) else {}
+        extra = {"headroom": 2.0**12} if node.output[0] in rescaled else {}
         results = evaluate_node(node, [operands.get(place) for place in range(len(node.input))], **extra)
         for name, bounds in zip(node.output, results, strict=True):
             yield name, bounds

@@ -15,9 +15,16 @@ def matmul(a: Bounds, b: Bounds, headroom: float = 1) -> Bounds:
 
 @op("Gemm")
 def gemm(
-    a: Bounds, b: Bounds, c: Bounds | None = None, alpha: float = 1, beta: float = 1, transA: int = 0, transB: int = 0
+    a: Bounds,
+    b: Bounds,
+    c: Bounds | None = None,
+    alpha: float = 1,
+    beta: float = 1,
+    transA: int = 0,
+    transB: int = 0,
+    headroom: float = 1,
 ) -> Bounds:
-    y = sums.product(a.transpose([1, 0]) if transA else a, b.transpose([1, 0]) if transB else b)
+    y = sums.product(a.transpose([1, 0]) if transA else a, b.transpose([1, 0]) if transB else b, headroom)
     y = ar.multiply(y, ar.number(alpha))
     if c:
         # The scaled bias may be stored as a constant of the model's type.

@@ -61,26 +61,28 @@ def _winograd_error(x: Bounds, w: Bounds, pads: Sequence[int]) -> Array:
     return 1e-5 * nearby * np.sqrt(np.square(weights).sum(1)).reshape(-1, 1, 1)
 
 
-def convolve(x: Bounds, w: Bounds, is_real: Array | None = None, group: int = 1, **attributes: Any) -> Bounds:
+def convolve(
+    x: Bounds, w: Bounds, is_real: Array | None = None, group: int = 1, headroom: float = 1, **attributes: Any
+) -> Bounds:
     """The sums, in f32 or i32. `is_real` marks the pixels that are not stand-ins for absent ones."""
     window = Window(w.shape[2:], **attributes)
     if x.shape[1] != w.shape[1] * group or w.shape[0] % group:
         raise Invalid("the channels do not fit the weights")
-    is_inside = window.is_inside(x) if is_real is None else window.gather(is_real)
+    is_inside = window.is_inside(x, padding=True) if is_real is None else window.gather(is_real)
     batch, positions, taps = x.shape[0], is_inside.shape[2:-1], is_inside.shape[-1]
 
     def rows(part: Array) -> Array:
         patches = window.gather(part).reshape(batch, group, w.shape[1], math.prod(positions), taps)
         return patches.swapaxes(2, 3).reshape(batch, group, math.prod(positions), w.shape[1] * taps)
 
-    y = sums.product(x.move(rows), w.reshape([group, w.shape[0] // group, -1]).transpose([0, 2, 1]))
+    y = sums.product(x.move(rows), w.reshape([group, w.shape[0] // group, -1]).transpose([0, 2, 1]), headroom)
     y = y.transpose([0, 1, 3, 2]).reshape([batch, w.shape[0], *positions])
     if x.dtype.kind != "f":
         return y
     if (list(w.shape[2:]), window.strides, window.dilations, group) == ([3, 3], [1, 1], [1, 1], 1) and w.shape[1] >= 16:
         error = np.minimum(_winograd_error(x, w, window.pads), y.tolerance)
         y = Bounds(y.low - error, y.high + error, y.nan, y.dtype)
-    # A kernel may skip the padding or multiply by it, which differ for a weight that is not finite.
+    # An absent pixel may be skipped or count as 0, which differ for a weight that is not finite.
     is_bad = (~w.is_finite).any(1).reshape(-1, taps)
     return y.unknown_where(sums.meet(is_bad, ~is_inside.reshape(-1, taps).T).reshape(y.shape[1:]))
 
@@ -98,7 +100,14 @@ def conv(x: Bounds, w: Bounds, bias: Bounds | None = None, **attributes: Any) ->
 
 @op("ConvTranspose")
 def conv_transpose(
-    x: Bounds, w: Bounds, bias: Bounds | None = None, *, strides: list[int], dilations: list[int], pads: list[int]
+    x: Bounds,
+    w: Bounds,
+    bias: Bounds | None = None,
+    *,
+    strides: list[int],
+    dilations: list[int],
+    pads: list[int],
+    **extra: Any,
 ) -> Bounds:
     """A convolution, by the mirrored weights, of the input with zeros between its pixels."""
     rank = x.rank - 2
@@ -114,7 +123,7 @@ def conv_transpose(
     mirrored = w.move(lambda part: np.flip(part.swapaxes(0, 1), tuple(range(2, x.rank))))
     borders = [(w.shape[2 + i % rank] - 1) * dilations[i % rank] - pad for i, pad in enumerate(pads)]
     is_real = spread(np.ones((1, 1, *x.shape[2:]), bool))
-    y = convolve(x.move(spread), mirrored, is_real, strides=[1] * rank, dilations=dilations, pads=borders)
+    y = convolve(x.move(spread), mirrored, is_real, strides=[1] * rank, dilations=dilations, pads=borders, **extra)
     return add_bias(y, bias).perhaps_rounded(x.dtype)
 
 
