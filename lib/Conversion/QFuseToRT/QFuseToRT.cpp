@@ -19,6 +19,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/CallInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "qfuse-c/Runtime.h"
@@ -264,6 +265,16 @@ static bool canStay(Operation *op) {
   return isa<tensor::TensorDialect>(op->getDialect());
 }
 
+/// True for an image whose pixels a gather reads at a grid of places. A
+/// constant is rather a table, of which a call needs few rows.
+static bool samplesRows(OpOperand &use, const View &view) {
+  auto gather = dyn_cast<GatherOp>(use.getOwner());
+  return gather && use.get() == gather.getInput() &&
+         int64_t(gather.getAxis()) + 1 < getRank(use.get()) &&
+         getRank(gather.getIndices()) > 2 &&
+         !matchPattern(view.storage->tensor, m_Constant());
+}
+
 void Converter::visitUser(Operation *op) {
   bool dense = op->hasTrait<OpTrait::IsTerminator>() ||
                isa<CallOpInterface, RegionBranchOpInterface>(op);
@@ -272,8 +283,9 @@ void Converter::visitUser(Operation *op) {
     if (!replaced.contains(tensor.getDefiningOp()))
       return;
     // The copy kernel transposes in tiles, which a generated loop does not.
-    bool copyFirst = table && op->hasTrait<Pointwise>() &&
-                     views.at(tensor).isLargeTranspose();
+    bool copyFirst =
+        table && views.at(tensor).isLargeTranspose() &&
+        (op->hasTrait<Pointwise>() || samplesRows(*use, views.at(tensor)));
     use->set(createTypeCast(b, b.getLoc(),
                             getTensor(tensor, dense || copyFirst),
                             tensor.getType()));

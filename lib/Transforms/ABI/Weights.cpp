@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Pipelines/Entry.h"
 
@@ -129,6 +130,12 @@ Extractor::assignSlot(memref::GlobalOp global) {
   return std::optional(found->second);
 }
 
+static bool readsElements(Operation *op) {
+  return isa<memref::LoadOp>(op) ||
+         (isa<ViewLikeOpInterface>(op) &&
+          llvm::all_of(op->getUsers(), readsElements));
+}
+
 void Extractor::readFromTable(memref::GetGlobalOp get, int64_t slot) {
   forEachBufferUse(get, [&](OpOperand &use) {
     auto call = dyn_cast<func::CallOp>(use.getOwner());
@@ -151,6 +158,10 @@ void Extractor::readFromTable(memref::GetGlobalOp get, int64_t slot) {
     while (auto structured =
                user->getParentOfType<DestinationStyleOpInterface>())
       user = structured;
+    // A loop over single elements is outlined, and takes only buffers along.
+    if (readsElements(user))
+      while (auto loop = user->getParentOfType<LoopLikeOpInterface>())
+        user = loop;
     b.moveBefore(user);
     MemRefType type = get.getType();
     use.set(

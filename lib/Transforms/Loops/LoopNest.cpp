@@ -54,15 +54,7 @@ static bool isLinear(AffineMap map) {
   });
 }
 
-static bool canOutline(linalg::LinalgOp op) {
-  for (OpOperand &operand : op->getOpOperands()) {
-    Type type = operand.get().getType();
-    AffineMap map = op.getMatchingIndexingMap(&operand);
-    if (!(fitsWord(type) || isPlainBuffer(type)) || map.getNumSymbols() != 0 ||
-        (op.isDpsInit(&operand) && !isLinear(map)))
-      return false;
-  }
-  Region &body = op->getRegion(0);
+bool qfuse::canOutline(Region &body) {
   auto isSupported = [&](Operation *inner) {
     bool isAccess = isa<memref::LoadOp, memref::StoreOp>(inner);
     if (auto dim = dyn_cast<memref::DimOp>(inner))
@@ -79,13 +71,26 @@ static bool canOutline(linalg::LinalgOp op) {
               .wasInterrupted();
 }
 
+static bool canOutlineOp(linalg::LinalgOp op) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    Type type = operand.get().getType();
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    if (!(fitsWord(type) || isPlainBuffer(type)) || map.getNumSymbols() != 0 ||
+        (op.isDpsInit(&operand) && !isLinear(map)))
+      return false;
+  }
+  return canOutline(op->getRegion(0));
+}
+
 namespace {
 
 class NestBuilder {
 public:
-  NestBuilder(RuntimeBuilder &b, linalg::LinalgOp op) : b(b), op(op) {}
+  NestBuilder(RuntimeBuilder &b, Operation *root)
+      : b(b), root(root), op(dyn_cast<linalg::LinalgOp>(root)) {}
 
   LoopNest build();
+  LoopNest build(Block &body, std::optional<Loop> outer);
 
 private:
   Value get(OpFoldResult value) {
@@ -104,10 +109,14 @@ private:
   void arrangeLoops();
 
   RuntimeBuilder &b;
+  Operation *root;
+  /// The same as `root`, or null if that is no structured op.
   linalg::LinalgOp op;
   LoopNest nest;
   /// The operand of each access.
   SmallVector<OpOperand *> operands;
+  /// For each load in the body that reads along a row, the loop that does so.
+  SmallVector<size_t> rowLookups;
 };
 
 } // namespace
@@ -166,7 +175,7 @@ void NestBuilder::addOperand(OpOperand &operand, Value element) {
 
 void NestBuilder::rewriteAccess(Operation *access, Value memref,
                                 ValueRange indices) {
-  b.setInsertionPoint(op);
+  b.setInsertionPoint(root);
   Value pointer = b.getAddress(memref);
   SmallVector<OpFoldResult> strides = getStrides(memref);
   b.setInsertionPoint(access);
@@ -179,6 +188,9 @@ void NestBuilder::rewriteAccess(Operation *access, Value memref,
     b.store(store.getValueToStore(), pointer);
     nest.hasStores = true;
   } else {
+    if (!indices.empty() && isOneInteger(strides.back()))
+      if (auto counter = indices.back().getDefiningOp<linalg::IndexOp>())
+        rowLookups.push_back(counter.getDim());
     access->getResult(0).replaceAllUsesWith(b.load(type, pointer));
   }
   access->erase();
@@ -192,7 +204,7 @@ void NestBuilder::rewriteBody() {
     } else if (auto store = dyn_cast<memref::StoreOp>(inner)) {
       rewriteAccess(store, store.getMemRef(), store.getIndices());
     } else if (auto dim = dyn_cast<memref::DimOp>(inner)) {
-      b.setInsertionPoint(op);
+      b.setInsertionPoint(root);
       dim.replaceAllUsesWith(b.createOrFold<memref::DimOp>(
           dim.getSource(), *dim.getConstantIndex()));
       dim.erase();
@@ -202,7 +214,7 @@ void NestBuilder::rewriteBody() {
   auto makeSignless = [](Value value) {
     value.setType(getSignless(value.getType()));
   };
-  op->getRegion(0).walk([&](Block *block) {
+  root->getRegion(0).walk([&](Block *block) {
     llvm::for_each(block->getArguments(), makeSignless);
     for (Operation &inner : *block)
       llvm::for_each(inner.getResults(), makeSignless);
@@ -281,7 +293,8 @@ bool NestBuilder::canMerge(size_t outer, size_t inner) {
 
 /// How well a loop would vectorize.
 int64_t NestBuilder::scoreAsRow(size_t loop) {
-  int64_t score = 0;
+  // Along any other loop, a lookup loads each lane on its own.
+  int64_t score = 8 * llvm::count(rowLookups, loop);
   for (auto [access, operand] : llvm::zip(nest.accesses, operands)) {
     OpFoldResult stride = access.strides[loop];
     AffineMap map = op.getMatchingIndexingMap(operand);
@@ -357,9 +370,24 @@ LoopNest NestBuilder::build() {
   return nest;
 }
 
+LoopNest NestBuilder::build(Block &body, std::optional<Loop> outer) {
+  nest.body = &body;
+  nest.hasStores = false;
+  rewriteBody();
+  if (outer)
+    nest.loops.push_back(*outer);
+  nest.loops.push_back({b.getIndexAttr(1), /*parallel=*/false});
+  return nest;
+}
+
+LoopNest qfuse::buildLoopNest(RuntimeBuilder &b, Operation *op, Block &body,
+                              std::optional<Loop> outer) {
+  return NestBuilder(b, op).build(body, outer);
+}
+
 std::optional<LoopNest> qfuse::buildLoopNest(RuntimeBuilder &b,
                                              linalg::LinalgOp op) {
-  if (!canOutline(op))
+  if (!canOutlineOp(op))
     return std::nullopt;
   return NestBuilder(b, op).build();
 }

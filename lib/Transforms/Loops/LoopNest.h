@@ -51,6 +51,15 @@ struct LoopNest {
 /// outlined.
 std::optional<LoopNest> buildLoopNest(RuntimeBuilder &b, linalg::LinalgOp op);
 
+/// Whether the ops of `body` can move to a loop's function: they call nothing,
+/// and use buffers only to load and store elements.
+bool canOutline(Region &body);
+
+/// Makes a nest of `body`, which `canOutline` and belongs to `op`, in the same
+/// way. It has one task, or one for each iteration of `outer`.
+LoopNest buildLoopNest(RuntimeBuilder &b, Operation *op, Block &body,
+                       std::optional<Loop> outer);
+
 /// One pass along the row, within a loop body.
 struct Row {
   const LoopNest &nest;

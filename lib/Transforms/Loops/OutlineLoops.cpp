@@ -2,6 +2,7 @@
 
 #include "LoopNest.h"
 
+#include "Dialect/QFuse/IR/Independent.h"
 #include "Support/Sites.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -26,12 +27,15 @@ public:
   Outliner(ModuleOp module, unsigned lanes) : b(module), lanes(lanes) {}
 
   void outline(linalg::LinalgOp op);
+  void outline(scf::ForOp loop);
 
 private:
+  void outlineSerial(scf::ForOp loop);
+  void replace(Operation *op, const LoopNest &nest, Value steps);
   func::FuncOp share(func::FuncOp body);
   Value getClosure(Operation *op, int64_t words);
   void launch(Operation *op, const LoopNest &nest, func::FuncOp body,
-              ArrayRef<OpFoldResult> words);
+              ArrayRef<OpFoldResult> words, Value steps);
 
   RuntimeBuilder b;
   unsigned lanes;
@@ -79,8 +83,9 @@ Value Outliner::getClosure(Operation *op, int64_t words) {
   return closure;
 }
 
+/// `steps` is about how often the loops within the body repeat it.
 void Outliner::launch(Operation *op, const LoopNest &nest, func::FuncOp body,
-                      ArrayRef<OpFoldResult> words) {
+                      ArrayRef<OpFoldResult> words, Value steps) {
   Value context = b.getRuntimeContext();
   Value closure = getClosure(op, words.size() + 1);
   b.store(context, closure);
@@ -94,6 +99,7 @@ void Outliner::launch(Operation *op, const LoopNest &nest, func::FuncOp body,
   auto scale = [&](Value &product, Value factor) {
     product = b.createOrFold<arith::MulIOp>(product, factor);
   };
+  scale(cost, steps);
   for (const Loop &loop : nest.loops) {
     Value extent = getValueOrCreateConstantIndexOp(b, b.getLoc(), loop.extent);
     if (!loop.parallel) {
@@ -114,20 +120,108 @@ void Outliner::launch(Operation *op, const LoopNest &nest, func::FuncOp body,
                           closure, b.getString(describeSite(b.getLoc()))}));
 }
 
-void Outliner::outline(linalg::LinalgOp op) {
-  b.moveBefore(op);
-  std::optional<LoopNest> nest = buildLoopNest(b, op);
-  if (!nest)
-    return;
+void Outliner::replace(Operation *op, const LoopNest &nest, Value steps) {
   func::FuncOp body =
       b.addFunction("qfuse_loop_" + Twine(bodyCount),
                     {b.getPointerType(), b.getI64Type(), b.getI64Type()});
   body->setAttr(kLoopBodyAttr, b.getUnitAttr());
-  SmallVector<OpFoldResult> words = emitLoopBody(b, *nest, body.front(), lanes);
+  SmallVector<OpFoldResult> words = emitLoopBody(b, nest, body.front(), lanes);
   func::ReturnOp::create(b);
   b.moveBefore(op);
-  launch(op, *nest, share(body), words);
+  launch(op, nest, share(body), words, steps);
   op->erase();
+}
+
+void Outliner::outline(linalg::LinalgOp op) {
+  b.moveBefore(op);
+  if (std::optional<LoopNest> nest = buildLoopNest(b, op))
+    replace(op, *nest, b.getIndex(1));
+}
+
+/// A serial loop is one task, which gains it an entry in the profile. Its
+/// results come back through the stack.
+void Outliner::outlineSerial(scf::ForOp loop) {
+  SmallVector<Value> words;
+  b.setInsertionPointToStart(
+      &loop->getParentOfType<FunctionOpInterface>().front());
+  for (size_t count = loop.getNumResults(); count; --count)
+    words.push_back(b.allocateWords(1));
+  b.setInsertionPointAfter(loop);
+  for (auto [result, word] : llvm::zip(loop.getResults(), words))
+    result.replaceAllUsesWith(b.load(result.getType(), word));
+
+  b.moveBefore(loop);
+  auto task = scf::ExecuteRegionOp::create(b, TypeRange());
+  Block *body = b.createBlock(&task.getRegion());
+  loop->moveBefore(body, body->end());
+  for (auto [result, word] : llvm::zip(loop.getResults(), words))
+    b.store(result, word);
+  scf::YieldOp::create(b);
+  b.moveBefore(task);
+  LoopNest nest = buildLoopNest(b, task, *body, std::nullopt);
+  replace(task, nest, b.getIndex(1));
+}
+
+void Outliner::outline(scf::ForOp loop) {
+  b.moveBefore(loop);
+  if (!loop->hasAttr(kIndependentAttr) || loop.getNumResults() ||
+      !loop.getInductionVar().getType().isIndex() ||
+      !isZeroInteger(loop.getLowerBound()) || !isOneInteger(loop.getStep()))
+    return outlineSerial(loop);
+
+  Value steps = b.getIndex(1);
+  loop.getBody()->walk([&](scf::ForOp inner) {
+    Value end = inner.getUpperBound();
+    if (end.getType().isIndex() && loop.isDefinedOutsideOfLoop(end))
+      steps = b.createOrFold<arith::MaxSIOp>(steps, end);
+  });
+  Value count =
+      b.createOrFold<arith::MaxSIOp>(loop.getUpperBound(), b.getIndex(0));
+  Loop tasks{count, /*parallel=*/true, {loop.getInductionVar()}};
+  replace(loop, buildLoopNest(b, loop, *loop.getBody(), tasks), steps);
+}
+
+/// A view is made just before its reader, which may be in a loop. This moves it
+/// out, with the arithmetic of its strides.
+static void hoistViews(scf::ForOp loop) {
+  bool hasView = false, hasLayer = false;
+  loop.walk([&](Operation *op) {
+    hasView |= isa<ViewLikeOpInterface>(op);
+    hasLayer |= isa<CallOpInterface, linalg::LinalgOp>(op);
+  });
+  if (!hasView || hasLayer)
+    return;
+  loop.getBody()->walk([&](Operation *op) {
+    if (op->getNumResults() && !op->getNumRegions() && isPure(op) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return loop.isDefinedOutsideOfLoop(operand);
+        }))
+      op->moveBefore(loop);
+  });
+}
+
+/// The outermost loops over single elements of buffers.
+static SmallVector<scf::ForOp> findScalarLoops(ModuleOp module) {
+  SmallVector<scf::ForOp> loops;
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    // Upstream's helper for freeing buffers is no work of the model's.
+    auto function = dyn_cast<func::FuncOp>(op);
+    if (isa<linalg::LinalgOp>(op) ||
+        (function && (function->hasAttr(kLoopBodyAttr) ||
+                      function.getName().starts_with("dealloc_helper"))))
+      return WalkResult::skip();
+    auto loop = dyn_cast<scf::ForOp>(op);
+    if (!loop || !loop->getParentOfType<func::FuncOp>() ||
+        !loop.walk([](memref::StoreOp) { return WalkResult::interrupt(); })
+             .wasInterrupted())
+      return WalkResult::advance();
+    hoistViews(loop);
+    if (!canOutline(loop.getRegion()))
+      return WalkResult::advance();
+    loops.push_back(loop);
+    return WalkResult::skip();
+  });
+  return loops;
 }
 
 namespace {
@@ -159,6 +253,8 @@ struct OutlineLoopsPass : qfuse::impl::OutlineLoopsPassBase<OutlineLoopsPass> {
         ops.push_back(op);
     });
     Outliner outliner(module, lanes);
+    for (scf::ForOp loop : findScalarLoops(module))
+      outliner.outline(loop);
     for (linalg::LinalgOp op : ops)
       outliner.outline(op);
   }
