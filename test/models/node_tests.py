@@ -20,6 +20,9 @@ from .tools import import_package
 # Tests whose expected outputs the specification does not support, and why.
 DISPUTED = {
     "test_attention_4d_causal_fp16_expanded": "it expects a Softmax that rounds to f16 at each of its steps",
+    **dict.fromkeys(
+        ("test_dft_inverse", "test_dft_inverse_opset19"), "it expects the rounding error of NumPy's f32 transform"
+    ),
     **{
         f"test_logsoftmax_small_log_probability_{dtype}_axis_{axis}_expanded{version}": (
             "it expects the sum under its Log not to be rounded to 1"
@@ -29,6 +32,9 @@ DISPUTED = {
         for version in ("", "_ver18")
     },
 }
+
+# These expect the numbers that NumPy happened to draw. Only their types, shapes and possible values are checked.
+RANDOM = {f"test_bernoulli{kind}{form}" for kind in ("", "_double", "_seed") for form in ("", "_expanded")}
 
 
 @functools.cache
@@ -71,6 +77,10 @@ def run_test(case: TestCase) -> tuple[str, str]:
         got = compiled.run(to_arrays(inputs))
     except qfuse.Error as error:
         return "refused", str(error).strip()
+    if case.name in RANDOM:
+        [ours], [theirs] = got, to_arrays(outputs)
+        if (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape) and np.isin(ours, [0, 1]).all():
+            return "disputed", "it expects particular random numbers"
     difference = find_difference(got, to_arrays(outputs), case)
     if difference is None:
         return "passed", ""

@@ -4,6 +4,7 @@ A version's models are the op's node tests, restated in that version's attribute
 have every attribute and input of the version.
 """
 
+import copy
 import dataclasses
 import functools
 import re
@@ -65,6 +66,12 @@ def recurrent(gates, functions, **attributes):
     return [own(attributes, **inputs, initial_h=ROWS[..., :1])]
 
 
+REGIONS = {"X": IMAGE, "rois": np.float32([[0, 1, 7, 5]]), "batch_indices": np.int64([0])}
+UNIFORM, NORMAL = {"low": -1.0, "high": 3.0, "seed": 1.0}, {"mean": 1.0, "scale": 2.0, "seed": 1.0}
+
+# Only the types and shapes of these are compared; test_onnx_random.py checks their distributions.
+RANDOM = re.compile("Random|Bernoulli|Multinomial")
+
 # What the node tests leave out. A list is a sequence.
 OWN_SAMPLES = {
     "ConcatFromSequence": [own({"axis": 1, "new_axis": 1}, input_sequence=PIECES)],
@@ -77,11 +84,14 @@ OWN_SAMPLES = {
     "Conv": [own(WINDOW, X=IMAGE, W=TAPS, B=ONE[None])],
     "ConvInteger": [own(WINDOW, **CODES)],
     "ConvTranspose": [own(WINDOW, X=IMAGE, W=TAPS, B=ONE[None])],
+    "DeformConv": [own(WINDOW | {"group": 1}, X=IMAGE, W=TAPS, offset=np.full((1, 8, 3, 4), 0.25, np.float32))],
     "DepthToSpace": [own({"blocksize": 2}, input=IMAGE[..., :4, :4].reshape(1, 4, 2, 2))],
+    "DFT": [own({}, input=IMAGE[0, ..., :2], dft_length=np.int64(7))],
     "GRU": recurrent(3, 2, linear_before_reset=1),
     "Loop": [own({"body": LOOP_BODY}, M=np.int64(3), cond=np.True_, v_initial=ROWS[0])],
     "LSTM": recurrent(4, 3, input_forget=1),
     "MaxUnpool": [own({"kernel_shape": [3, 3], "pads": [1, 1, 0, 0]}, X=TAPS, I=np.int64([[[[0, 2], [6, 8]]]]))],
+    "Multinomial": [own({"sample_size": 3, "seed": 1.0, "dtype": onnx.TensorProto.INT64}, input=IMAGE[0, 0])],
     "QLinearConv": [
         own(
             WINDOW,
@@ -91,6 +101,11 @@ OWN_SAMPLES = {
             B=np.int32([-40]),
         )
     ],
+    "RandomNormal": [own(NORMAL | {"shape": [2, 3]})],
+    "RandomNormalLike": [own(NORMAL | {"dtype": onnx.TensorProto.DOUBLE}, input=IMAGE)],
+    "RandomUniform": [own(UNIFORM | {"shape": [2, 3]})],
+    "RandomUniformLike": [own(UNIFORM | {"dtype": onnx.TensorProto.DOUBLE}, input=IMAGE)],
+    "RoiAlign": [own({"output_height": 2, "output_width": 3, "spatial_scale": 0.5}, **REGIONS)],
     "RNN": recurrent(1, 1),
     "Scan": [
         Sample([(SCANNED, ROWS[0, 0]), (SCANNED, ROWS[0])], {"body": SCAN_BODY, "num_scan_inputs": 1} | SCAN_ORDERS),
@@ -197,6 +212,10 @@ def model_of(schema, sample, **more):
 def expect(schema, sample, model, feed):
     """A node test's own outputs hold for its version, and for those that ONNX Runtime has no kernel for."""
     if not sample.case:
+        # Version 22 only added bf16 to these, and ONNX Runtime has no kernel for it.
+        if schema.since_version == 22 and (RANDOM.match(schema.name) or schema.name == "RoiAlign"):
+            model = copy.deepcopy(model)
+            model.opset_import[0].version = 21
         return reference(model, feed)
     if (
         onnx.defs.get_schema(schema.name, sample.case.model.opset_import[0].version).since_version
@@ -237,7 +256,10 @@ def check_version(schema, folder):
                 continue
             raise
         for got, want in zip(outputs, expect(schema, sample, model, feed), strict=False):
-            assert_close(got, want, 1e-3)
+            if RANDOM.match(schema.name):
+                assert (got.dtype, got.shape) == (want.dtype, want.shape)
+            else:
+                assert_close(got, want, 1e-3)
         missing -= shown
         first = first or sample
 

@@ -25,6 +25,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp
   Converters/Cumulative.cpp
+  Converters/Detection.cpp
   Converters/DynamicConv.cpp
   Converters/Einsum.cpp
   Converters/Elementwise.cpp
@@ -33,8 +34,10 @@ qfuse_add_library(QFuseImportONNX
   Converters/Indexing.cpp
   Converters/MatMul.cpp
   Converters/Normalization.cpp
+  Converters/OverlapAdd.cpp
   Converters/Pooling.cpp
   Converters/Quantization.cpp
+  Converters/Random.cpp
   Converters/Recurrent.cpp
   Converters/Reduction.cpp
   Converters/Reshaping.cpp
@@ -42,14 +45,17 @@ qfuse_add_library(QFuseImportONNX
   Converters/Scatter.cpp
   Converters/Selection.cpp
   Converters/Sequence.cpp
+  Converters/Signal.cpp
   Converters/Slicing.cpp
   Converters/Softmax.cpp
   Utils/Axes.cpp
+  Utils/Fourier.cpp
   Utils/Heads.cpp
   Utils/Draft.cpp
   Utils/Iteration.cpp
   Utils/Offsets.cpp
   Utils/ScalarLoops.cpp
+  Utils/Sorting.cpp
   Utils/Window.cpp
   LINK QFuseBuilder ${QFUSE_ONNX_PROTO_LIBRARY} ${Protobuf_LIBRARY})
 target_include_directories(QFuseImportONNX SYSTEM PRIVATE

@@ -20,6 +20,7 @@ static const std::map<StringRef, const Converter *> &getTable() {
                                        getControlFlowConverters(),
                                        getConvolutionConverters(),
                                        getCumulativeConverters(),
+                                       getDetectionConverters(),
                                        getEinsumConverters(),
                                        getElementwiseConverters(),
                                        getGeneratorsConverters(),
@@ -27,8 +28,10 @@ static const std::map<StringRef, const Converter *> &getTable() {
                                        getIndexingConverters(),
                                        getMatMulConverters(),
                                        getNormalizationConverters(),
+                                       getOverlapAddConverters(),
                                        getPoolingConverters(),
                                        getQuantizationConverters(),
+                                       getRandomConverters(),
                                        getRecurrentConverters(),
                                        getReductionConverters(),
                                        getReshapingConverters(),
@@ -36,6 +39,7 @@ static const std::map<StringRef, const Converter *> &getTable() {
                                        getScatterConverters(),
                                        getSelectionConverters(),
                                        getSequenceConverters(),
+                                       getSignalConverters(),
                                        getSlicingConverters(),
                                        getSoftmaxConverters()})
       for (const Converter &converter : family)

@@ -2,6 +2,7 @@
 
 #include "ScalarLoops.h"
 
+#include "Dialect/QFuse/IR/Independent.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -18,6 +19,76 @@ State repeat(TensorBuilder &b, Index count, ValueRange first,
                     loop.getRegionIterArgs());
   scf::YieldOp::create(b, next);
   return loop.getResults();
+}
+
+State repeatIndependently(TensorBuilder &b, Index count, ValueRange first,
+                          function_ref<State(Index, ValueRange)> body) {
+  State last = repeat(b, count, first, body);
+  last.front().getDefiningOp()->setAttr(kIndependentAttr, b.getUnitAttr());
+  for (auto [result, initial] : llvm::zip(last, first))
+    b.withExtents(result, b.extents(initial));
+  return last;
+}
+
+State repeatWhile(TensorBuilder &b, ValueRange first,
+                  function_ref<Index(State &)> test,
+                  function_ref<State(ValueRange)> step) {
+  auto enter = [&](Region &region, TypeRange types) {
+    SmallVector<Location> locations(types.size(), b.getLoc());
+    return State(b.createBlock(&region, {}, types, locations)->getArguments());
+  };
+  OpBuilder::InsertionGuard guard(b);
+  // The op's types follow from the test, so that is built in a draft.
+  auto draft = scf::WhileOp::create(b, TypeRange(), first);
+  State state = enter(draft.getBefore(), first.getTypes());
+  Value goesOn = b.toBoolean(test(state));
+  scf::ConditionOp::create(b, goesOn, state);
+
+  b.setInsertionPointAfter(draft);
+  auto loop = scf::WhileOp::create(b, ValueRange(state).getTypes(), first);
+  loop.getBefore().takeBody(draft.getBefore());
+  draft.erase();
+  State next = step(enter(loop.getAfter(), loop.getResultTypes()));
+  scf::YieldOp::create(b, next);
+  return loop.getResults();
+}
+
+State when(TensorBuilder &b, Index condition, ValueRange otherwise,
+           function_ref<State()> body) {
+  auto op = scf::IfOp::create(b, otherwise.getTypes(), b.toBoolean(condition),
+                              /*addThenBlock=*/true, /*addElseBlock=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(op.elseBlock());
+  scf::YieldOp::create(b, otherwise);
+  b.setInsertionPointToEnd(op.thenBlock());
+  State results = body();
+  scf::YieldOp::create(b, results);
+  return op.getResults();
+}
+
+Value findTrue(TensorBuilder &b, Value flags) {
+  Value ones = b.cast(flags, b.getI64Type());
+  Index length = b.extent(ones, 0);
+  Value none = b.empty(length, b.getI64Type());
+  State last =
+      repeat(b, length, {none, b.materialize(0)}, [&](Index at, ValueRange s) {
+        // Each position is written, and kept only if the count moves on.
+        Index count = b.adopt(s[1]);
+        Value found = store(b, toI64(b, at), s[0], count);
+        return State{found,
+                     b.materialize(count + toIndex(b, load(b, ones, at)))};
+      });
+  return b.slice(last[0], 0, 0, b.adopt(last[1], /*isNonNegative=*/true));
+}
+
+Index fromBoolean(TensorBuilder &b, Value boolean) {
+  return b.adopt(b.make<arith::IndexCastUIOp>(b.getIndexType(), boolean),
+                 /*isNonNegative=*/true);
+}
+
+void requireAll(TensorBuilder &b, Value flags, const Twine &message) {
+  Value all = b.reduce(ReduceKind::Min, flags, axisRange(0, getRank(flags)));
+  b.require(b.element(all), message);
 }
 
 /// `outer` is the position along the axes that enclosing loops run over.

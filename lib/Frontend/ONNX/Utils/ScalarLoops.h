@@ -19,6 +19,36 @@ using State = SmallVector<Value>;
 State repeat(TensorBuilder &b, Index count, ValueRange first,
              function_ref<State(Index, ValueRange)> body);
 
+/// The same, for a state of tensors of which each iteration has its own
+/// elements. Threads may share such a loop.
+State repeatIndependently(TensorBuilder &b, Index count, ValueRange first,
+                          function_ref<State(Index, ValueRange)> body);
+
+/// Alternates `test` and `step` for as long as `test` gives 1. `test` may
+/// append values to the state, which `step` then reads and the result holds.
+State repeatWhile(TensorBuilder &b, ValueRange first,
+                  function_ref<Index(State &)> test,
+                  function_ref<State(ValueRange)> step);
+
+/// What `body` builds if `condition` is 1, and else `otherwise`.
+State when(TensorBuilder &b, Index condition, ValueRange otherwise,
+           function_ref<State()> body);
+
+/// The positions in a vector of booleans that are true.
+Value findTrue(TensorBuilder &b, Value flags);
+
+/// Applies an integer op of the arith dialect that `Index` lacks.
+template <typename Op>
+Index compute(TensorBuilder &b, Index lhs, Index rhs) {
+  return b.adopt(b.createOrFold<Op>(b.materialize(lhs), b.materialize(rhs)));
+}
+
+/// 1 or 0, for an `i1`.
+Index fromBoolean(TensorBuilder &b, Value boolean);
+
+/// Requires that all of a tensor of booleans are true.
+void requireAll(TensorBuilder &b, Value flags, const Twine &message);
+
 /// Lets `body` update `tensor` at each position within `counts`, in order.
 Value updateEach(TensorBuilder &b, Value tensor, ArrayRef<Index> counts,
                  function_ref<Value(Value, ArrayRef<Index>)> body);
