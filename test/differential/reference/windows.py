@@ -80,7 +80,9 @@ def convolve(
     if x.dtype.kind != "f":
         return y
     if (list(w.shape[2:]), window.strides, window.dilations, group) == ([3, 3], [1, 1], [1, 1], 1) and w.shape[1] >= 16:
-        error = np.minimum(_winograd_error(x, w, window.pads), y.tolerance)
+        # A sum that may overflow may also be the largest finite one.
+        most = np.inf if (y.high - y.low == np.inf).any() else y.tolerance
+        error = np.minimum(_winograd_error(x, w, window.pads), most)
         y = Bounds(y.low - error, y.high + error, y.nan, y.dtype)
     # An absent pixel may be skipped or count as 0, which differ for a weight that is not finite.
     is_bad = (~w.is_finite).any(1).reshape(-1, taps)
