@@ -39,12 +39,12 @@ def apply(
     function: Callable[[Array], Array],
     x: Bounds,
     turns: Sequence[float] = (),
-    relative: float = 0,
+    relative: ArrayLike = 0,
     absolute: ArrayLike = 0,
 ) -> Bounds:
     """A function of one operand, computed to that error and then rounded."""
     values = map(function, _points(x, turns))
-    return _enclose((around(value, relative * abs(value) + absolute, x.dtype) for value in values), x)
+    return _enclose((around(value, abs(value) * relative + absolute, x.dtype) for value in values), x)
 
 
 def negate(x: Bounds) -> Bounds:

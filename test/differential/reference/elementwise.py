@@ -9,7 +9,7 @@ import numpy as np
 from onnx import helper
 
 from .. import arithmetic as ar
-from ..bounds import BOOL, Array, Bounds, Invalid, choose, hull, limits
+from ..bounds import BOOL, F32, Array, Bounds, Invalid, choose, hull, limits, roundoff
 from .registry import OPS, op
 
 # docs/numerics.md gives the accuracy of the polynomials. This leaves a margin over both.
@@ -61,7 +61,6 @@ OPS.update(
     Round=partial(ar.apply, np.rint),
     Sqrt=ar.square_root,
     Reciprocal=lambda x: ar.divide(Bounds.exactly(1, x.dtype), x),
-    Exp=lambda x: ar.maximum(ar.apply(np.exp, x, (), _ERROR, ar.TINY), ar.number(0)),
     Log=partial(ar.apply, np.log, turns=[0], relative=_ERROR, absolute=ar.TINY),
     Atan=partial(ar.apply, np.arctan, relative=_ERROR),
     Sinh=partial(ar.apply, np.sinh, relative=_ERROR),
@@ -85,6 +84,13 @@ OPS.update(
     IsInf=lambda x: ar.truth((x.low == x.high) & np.isinf(x.low) & ~x.nan, np.isinf(x.low) | np.isinf(x.high)),
     Where=ar.select,
 )
+
+
+@op("Exp")
+def exponential(x: Bounds) -> Bounds:
+    """A softmax's kernel rounds the exponent again when it changes the base."""
+    error = _ERROR + 4 * roundoff(F32) * np.fmin(x.magnitude, 100)
+    return ar.maximum(ar.apply(np.exp, x, (), error, ar.TINY), ar.number(0))
 
 
 def _gated(gate: Callable[[Array], Array], x: Bounds, valley: float) -> Bounds:
