@@ -39,8 +39,8 @@ def apply(
     function: Callable[[Array], Array],
     x: Bounds,
     turns: Sequence[float] = (),
-    relative: ArrayLike = 0,
-    absolute: ArrayLike = 0,
+    relative: Array | float = 0,
+    absolute: Array | float = 0,
 ) -> Bounds:
     """A function of one operand, computed to that error and then rounded."""
     values = map(function, _points(x, turns))

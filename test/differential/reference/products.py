@@ -53,6 +53,7 @@ def attention(
         )
 
     keeps = np.tri(q.shape[2], k.shape[2], dtype=bool) if is_causal else np.array(True)
+    is_barred = np.array(False)
     if mask:
         if mask.shape[-1] != k.shape[2]:
             raise Invalid("the reference does not pad masks")
@@ -60,11 +61,12 @@ def attention(
         if mask.dtype == BOOL:
             keeps = keeps & (mask.low == 1)
         else:
-            scores = ar.add(scores, mask)
+            scores, is_barred = ar.add(scores, mask), mask.high == -np.inf
     # A masked score may be replaced by -inf or have it added, which differ for NaN and +inf.
     scores = choose(~keeps, hull(ar.add(scores, ar.number(-np.inf)), ar.number(-np.inf)), scores)
 
     weights = sums.softmax(scores, -1).perhaps_rounded(q.dtype)
+    # A row that the mask empties is 0. Where the data makes it -inf, ONNX's function body and its reference differ.
     weights = choose((scores.low == -np.inf).all(-1, keepdims=True), hull(weights, ar.number(0)), weights)
-    weights = choose(((scores.high == -np.inf) & ~scores.nan).all(-1, keepdims=True), ar.number(0), weights)
+    weights = choose(((is_barred | ~keeps) & ~scores.nan).all(-1, keepdims=True), ar.number(0), weights)
     return matmul(weights, v)
