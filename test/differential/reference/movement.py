@@ -26,6 +26,8 @@ OPS.update(
 
 @op("Reshape")
 def reshape(x: Bounds, shape: Bounds, allowzero: int = 0) -> Bounds:
+    if not allowzero and 0 in shape.integers()[x.rank :]:
+        raise Invalid("a 0 has no extent to copy")
     return x.reshape([extent if extent or allowzero else x.shape[i] for i, extent in enumerate(shape.integers())])
 
 
