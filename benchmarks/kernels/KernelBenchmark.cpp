@@ -260,8 +260,9 @@ void quantizedConv(int64_t side, int64_t inputs, int64_t outputs,
     return;
   Weights weights({outputs, inputs / groups, window, window}, QFUSE_I8);
   Tensor out({1, side / stride, side / stride, outputs}, QFUSE_U8);
+  int64_t depth = window * window * inputs / groups;
   reportArithmetic(
-      out.count * window * window * inputs / groups,
+      out.count * depth,
       timeQuantized(qfuse_quantized_conv,
                     "quantized_conv" + windowKeys(window, stride, groups),
                     Tensor({1, side, side, inputs}, QFUSE_U8), weights, out),

@@ -36,7 +36,7 @@ static void convolveDepthwise(Call &call, const Conv &conv,
   // The largest magnitude follows the weights.
   int64_t count = taps.count();
   auto *weights = static_cast<const float *>(call.packed(
-      taps, {"taps", (count + 1) * int64_t(sizeof(float)), /*sole=*/true},
+      taps, {"taps", (count + 1) * int64_t(sizeof(float)), sole},
       [&](void *packed) {
         copy(call, taps, View::dense(packed, QFUSE_F32, taps.extents));
         auto *values = static_cast<float *>(packed);

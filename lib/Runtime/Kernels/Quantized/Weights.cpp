@@ -94,9 +94,10 @@ Panels Weights::pack(const Microkernel &kernel) {
   panels.panelStride = kernel.wordsOf(depth) * kernel.panelWidth;
   panels.matrixStride = kernel.packedSize(depth, columns);
   int64_t count = divideUp(columns, kernel.panelWidth);
+  int64_t sumWords = sumBytes() / sizeof(Word);
   auto fill = [&](void *packed) {
     auto *sums = static_cast<int32_t *>(packed);
-    Word *words = static_cast<Word *>(packed) + sumBytes() / sizeof(Word);
+    Word *words = static_cast<Word *>(packed) + sumWords;
     const int64_t *depthOffsets = listDepths();
     auto packPanels = [&](int64_t begin, int64_t end, int) {
       for (int64_t panel = begin; panel < end; ++panel) {
@@ -118,7 +119,7 @@ Panels Weights::pack(const Microkernel &kernel) {
   const void *start =
       packed({kernel.name, sumBytes() + bytes, /*sole=*/true}, fill);
   panels.columnSums = static_cast<const int32_t *>(start);
-  panels.data = static_cast<const Word *>(start) + sumBytes() / sizeof(Word);
+  panels.data = static_cast<const Word *>(start) + sumWords;
 
   panels.preparesLeft =
       kernel.operands == Operands::WidenedBytes || !isSymmetric();
