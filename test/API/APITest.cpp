@@ -12,6 +12,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qfuse/Conversion/QFuseToLinalg.h"
+#include "qfuse/Conversion/QFuseToRT.h"
 #include "qfuse/Conversion/Raising.h"
 #include "qfuse/Conversion/Upstream.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
@@ -336,6 +337,32 @@ TEST_F(API, GetEntriesAndGetWeights) {
   ASSERT_EQ(weights.size(), 1u);
   EXPECT_EQ(weights[0].bytes.vec(),
             std::vector<char>(sizeof(float[64][64]), 0x33));
+}
+
+TEST_F(API, KernelTableGivesAnOpAHostsKernel) {
+  parse(R"(
+    !t = tensor<4x4xf32>
+    func.func @main(%x: !t) -> !t {
+      %0 = qfuse.matmul %x, %x : (!t, !t) -> !t
+      %1 = qfuse.tanh %0 : (!t) -> !t
+      return %1 : !t
+    })");
+  KernelTable table;
+  populateFloatKernels(table);
+  populateQuantizedKernels(table);
+  table.add<TanhOp>([](TanhOp op, KernelCall &call) {
+    call.name = "host_tanh";
+    call.operand(op->getOperand(0));
+    call.setFlag("fast", true);
+    return success();
+  });
+  ASSERT_TRUE(succeeded(convertToRT(*module, &table)));
+  EXPECT_TRUE(succeeded(verify(*module)));
+  EXPECT_EQ(count("qfuse_rt.invoke"), 2);
+  std::string text;
+  llvm::raw_string_ostream(text) << *module;
+  EXPECT_NE(text.find("plan<\"host_tanh\">"), text.npos);
+  EXPECT_NE(text.find("fast=1"), text.npos);
 }
 
 TEST_F(Guards, Matchers) {

@@ -97,3 +97,22 @@ func.func @loops_and_transposes(%small: tensor<32x32xf32>, %large: tensor<512x51
   %3 = qfuse.exp %2 : (tensor<512x512xf32>) -> tensor<512x512xf32>
   return %1, %3 : tensor<32x32xf32>, tensor<512x512xf32>
 }
+
+// A transposed image is copied before its pixels are sampled. A plain lookup reads it in place.
+// CHECK-LABEL: @sampled_image_is_copied
+// CHECK: qfuse_rt.invoke %{{.*}} : !qfuse_rt.plan<"copy">
+// CHECK: qfuse.gather
+// CHECK-LABEL: @looked_up_rows_are_not
+// CHECK-NOT: plan<"copy">
+// CHECK: qfuse.gather
+func.func @sampled_image_is_copied(%x: tensor<64x4096xf32>, %at: tensor<2x3x4xi64>) -> tensor<2x3x4x64xf32> {
+  %0 = qfuse.transpose %x [1, 0] : (tensor<64x4096xf32>) -> tensor<4096x64xf32>
+  %1 = qfuse.gather %0, %at axis 0 : (tensor<4096x64xf32>, tensor<2x3x4xi64>) -> tensor<2x3x4x64xf32>
+  return %1 : tensor<2x3x4x64xf32>
+}
+
+func.func @looked_up_rows_are_not(%x: tensor<64x4096xf32>, %at: tensor<2xi64>) -> tensor<2x64xf32> {
+  %0 = qfuse.transpose %x [1, 0] : (tensor<64x4096xf32>) -> tensor<4096x64xf32>
+  %1 = qfuse.gather %0, %at axis 0 : (tensor<4096x64xf32>, tensor<2xi64>) -> tensor<2x64xf32>
+  return %1 : tensor<2x64xf32>
+}
