@@ -396,7 +396,7 @@ qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
     const Microkernel &kernel = chooseFloatMicrokernel(
         call, nullptr,
         method == Method::Packed && keys <= mostKeysInBF16 &&
-            allowsBF16(call, {&q, &k, &v}),
+            onednn::allowsBF16(call, {&q, &k, &v}),
         q.extents[-1]);
     qfuse_dtype dtype = operandTypeOf(kernel);
     StagedResult result(call, o,

@@ -92,7 +92,7 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
                           });
     };
 
-    bool bf16 = allowsBF16(call, {&conv.input, &conv.weights});
+    bool bf16 = onednn::allowsBF16(call, {&conv.input, &conv.weights});
     // Such groups would leave most of our panels empty.
     bool hasSmallGroups = conv.groups > 1 && !conv.isDepthwise() &&
                           conv.outChannels() < routines().lanes;

@@ -131,7 +131,7 @@ qfuse_status qfuse_matmul(qfuse_context *context, qfuse_plan *plan,
           });
     };
 
-    bool bf16 = allowsBF16(call, {&left, &right});
+    bool bf16 = onednn::allowsBF16(call, {&left, &right});
     qfuse_dtype arithmetic = attributes.microkernel
                                  ? 0
                                  : onednn::chooseArithmetic(call, bf16, depth);

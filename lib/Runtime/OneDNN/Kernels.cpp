@@ -11,12 +11,29 @@ namespace qfuse::rt::onednn {
 
 static constexpr auto inference = dnnl::prop_kind::forward_inference;
 
+static bool hasBF16() {
+  constexpr unsigned needed = dnnl_cpu_isa_avx512_core_bf16;
+  return (dnnl_get_effective_cpu_isa() & needed) == needed;
+}
+
+bool allowsBF16(Call &call, std::initializer_list<const View *> operands) {
+  if (call.options().precision != QFUSE_PRECISION_BF16)
+    for (const View *operand : operands)
+      if (operand->dtype != QFUSE_BF16)
+        return false;
+  const Microkernel *ours = findMicrokernel(Operands::BF16);
+  if (hasBF16() ||
+      (ours && (ours->timed || call.options().kernels == QFUSE_KERNELS_OWN)))
+    return true;
+  call.choice.reason = "this processor has no bf16 instructions";
+  return false;
+}
+
 qfuse_dtype chooseArithmetic(Call &call, bool bf16, int64_t depth,
                              bool oursIsSlow) {
   if (!depth || call.options().kernels == QFUSE_KERNELS_OWN)
     return 0;
-  constexpr unsigned needed = dnnl_cpu_isa_avx512_core_bf16;
-  if (bf16 && (dnnl_get_effective_cpu_isa() & needed) == needed) {
+  if (bf16 && hasBF16()) {
     const Microkernel *ours = findMicrokernel(Operands::BF16);
     bool oursWins = ours && ours->beatsOneDNN() && !oursIsSlow;
     return oursWins && !call.prefersOneDNN() ? 0 : QFUSE_BF16;
@@ -27,8 +44,6 @@ qfuse_dtype chooseArithmetic(Call &call, bool bf16, int64_t depth,
     call.choice.reason = "oneDNN's sum of so many terms would drift";
     return 0;
   }
-  if (bf16)
-    call.choice.reason = "this processor has no bf16 instructions";
   return QFUSE_F32;
 }
 

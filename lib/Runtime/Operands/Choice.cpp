@@ -2,8 +2,6 @@
 
 #include "Operands/Choice.h"
 
-#include <algorithm>
-
 namespace qfuse::rt {
 
 static bool takesFloats(const Microkernel &kernel) {
@@ -26,14 +24,6 @@ void requireArithmetic(const Microkernel *asked, bool integers) {
     require(takesFloats(*asked) != integers,
             "the microkernel '{}' does not multiply {}", asked->name,
             integers ? "integers" : "floats");
-}
-
-bool allowsBF16(const Call &call,
-                std::initializer_list<const View *> operands) {
-  return call.options().precision == QFUSE_PRECISION_BF16 ||
-         std::all_of(operands.begin(), operands.end(), [](const View *view) {
-           return view->dtype == QFUSE_BF16;
-         });
 }
 
 const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,

@@ -15,9 +15,6 @@ const Microkernel *readMicrokernel(Spec &spec);
 /// or floats as the kernel does.
 void requireArithmetic(const Microkernel *asked, bool integers);
 
-/// Whether the operands or the model's options allow a product in bf16.
-bool allowsBF16(const Call &call, std::initializer_list<const View *> operands);
-
 /// The microkernel for floats whose depth comes in runs of `depth` elements.
 const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,
                                           bool bf16, int64_t depth);
