@@ -57,6 +57,7 @@ def _winograd_error(x: Bounds, w: Bounds, pads: Sequence[int]) -> Array:
     usual = np.array([np.median(image[image > 0]) if image.any() else 0 for image in pixels]).reshape(-1, 1, 1, 1)
     tiles = Window([9, 9], [1, 1], [1, 1], [pad + 3 for pad in pads])
     nearby = np.minimum(tiles.gather(pixels).max(-1), 256 * usual)
+    nearby = np.maximum(nearby, Window([3, 3], [1, 1], [1, 1], pads).gather(pixels).max(-1))
     weights = np.where(w.is_finite, w.magnitude, 0).max((2, 3))
     return 1e-5 * nearby * np.sqrt(np.square(weights).sum(1)).reshape(-1, 1, 1)
 
