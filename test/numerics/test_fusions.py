@@ -198,3 +198,15 @@ def test_disable_gives_the_same_answer(check, rng):
     x = g.input("x", np.float32, ["rows", 6])
     y = g.LayerNormalization(g.Gelu(g.MatMul(x, normal(rng, 6, 5))), normal(rng, 5))
     assert not check(g.model(g.Relu(batch_norm(g, rng, y, 5))), [normal(rng, 3, 6)], "--disable", "all").fused
+
+
+@pytest.mark.parametrize("is_quantized", [False, True])
+def test_projections_of_an_empty_tensor(run, rng, is_quantized):
+    def project():
+        weights = g.DequantizeLinear(rng.integers(-9, 9, (4, 6), np.int8), 0.5) if is_quantized else normal(rng, 4, 6)
+        return g.Reshape(g.MatMul(rows, weights), [0, 0, 2, 3])
+
+    g, x = Graph(), np.zeros((1, 0, 4), np.int8 if is_quantized else np.float32)
+    rows = g.input("x", x.dtype, x.shape)
+    rows = g.DequantizeLinear(rows, 0.5) if is_quantized else rows
+    assert [y.shape for y in run(g.model(project(), project()), [x]).outputs] == [(1, 0, 2, 3)] * 2

@@ -23,6 +23,7 @@ static bool isProjection(Operation *op) {
     return false;
   Value weights = op->getOperand(1);
   return getRank(weights) == 2 && getElementTypeOrSelf(weights).isFloat() &&
+         hasKernel(op->getOperand(0)).isAccepted() &&
          hasKernel(weights).isAccepted() && isConstant(weights) &&
          (!getBias(op) || isConstant(getBias(op))) && !op->use_empty() &&
          llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp, tensor::DimOp>);

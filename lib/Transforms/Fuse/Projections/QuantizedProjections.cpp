@@ -24,6 +24,7 @@ static bool isProjection(QuantizedMatMulOp op) {
                         llvm::IsaPred<ReshapeOp, tensor::DimOp>);
   };
   return getRank(parts.rhs) == 2 && isConstant(parts.rhs) &&
+         hasKernel(parts.lhs).isAccepted() &&
          hasKernel(parts.rhs).isAccepted() && !parts.residual &&
          !parts.activation &&
          llvm::all_of(kColumnParts,
