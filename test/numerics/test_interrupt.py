@@ -18,6 +18,14 @@ from small_models import tokens, transformer
 LIMIT = 2
 
 
+@pytest.fixture(autouse=True)
+def handled_as_at_a_terminal():
+    """A process that a shell started in the background ignores SIGINT."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @contextlib.contextmanager
 def signalled(number=signal.SIGINT):
     """Sends a signal once the process has worked for a while."""

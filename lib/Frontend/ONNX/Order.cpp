@@ -4,9 +4,8 @@
 
 namespace mlir::qfuse::onnx_import {
 
-/// The names that `node` reads, those of its subgraphs included.
-static void collectReads(const onnx::NodeProto &node,
-                         SmallVectorImpl<StringRef> &names) {
+void collectReads(const onnx::NodeProto &node,
+                  SmallVectorImpl<StringRef> &names) {
   names.append(node.input().begin(), node.input().end());
   for (const onnx::AttributeProto &attribute : node.attribute()) {
     if (!attribute.has_g())

@@ -208,6 +208,13 @@ void Scope::importNode(const onnx::NodeProto &proto, int position) {
     node.inputs.push_back(input.empty() ? nullptr : lookup(input));
   while (!node.inputs.empty() && !node.inputs.back())
     node.inputs.pop_back();
+  // A branch may be invalid for the shapes at hand, but not read a name that
+  // nothing defines.
+  SmallVector<StringRef> reads;
+  collectReads(proto, reads);
+  for (StringRef read : llvm::drop_begin(reads, proto.input_size()))
+    if (!read.empty())
+      lookup(read);
   if (llvm::Error error = checkMemory(0))
     b.fail(toString(std::move(error)));
   if (node.results.empty())

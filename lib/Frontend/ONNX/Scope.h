@@ -55,6 +55,10 @@ int64_t getDefaultOpset(const Opsets &opsets);
 /// The static extents of a tensor type; nothing if its rank is unknown.
 std::optional<SmallVector<int64_t>> getShape(const onnx::TypeProto &type);
 
+/// The names that `node` reads, those of its subgraphs included.
+void collectReads(const onnx::NodeProto &node,
+                  SmallVectorImpl<StringRef> &names);
+
 /// The positions of `nodes`, each after those whose outputs it reads.
 std::optional<SmallVector<int>> sortNodes(TensorBuilder &b, const Nodes &nodes);
 
