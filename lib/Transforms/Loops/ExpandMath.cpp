@@ -119,14 +119,14 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
 
   void runOnOperation() override {
     SmallVector<Operation *> expanded;
-    DenseSet<Operation *> exact;
+    DenseSet<Operation *> original;
     getOperation().walk([&](Operation *op) {
       auto power = dyn_cast<math::PowFOp>(op);
       if (isApproximated(op->getName().getStringRef()) ||
           (power && hasIntegerExponent(power)))
         expanded.push_back(op);
-      else if (isa<math::FmaOp>(op))
-        exact.insert(op);
+      else if (isa<math::FmaOp, arith::FPToSIOp>(op))
+        original.insert(op);
       else if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
                    arith::FloorDivSIOp, index::DivSOp, index::RemSOp,
                    index::CeilDivSOp, index::FloorDivSOp>(op))
@@ -157,9 +157,20 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](math::FmaOp op) {
       rewriter.setInsertionPoint(op);
-      if (!exact.contains(op))
+      if (!original.contains(op))
         rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
                                                      op.getC());
+    });
+
+    // The exponential converts its exponent to an integer. For NaN that gives
+    // poison, and where LLVM sees a constant NaN the whole result would be
+    // lost.
+    getOperation().walk([&](arith::FPToSIOp op) {
+      if (original.contains(op))
+        return;
+      rewriter.setInsertionPointAfter(op);
+      auto frozen = LLVM::FreezeOp::create(rewriter, op.getLoc(), op);
+      rewriter.replaceAllUsesExcept(op, frozen, frozen);
     });
   }
 

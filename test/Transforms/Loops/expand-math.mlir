@@ -13,6 +13,18 @@ func.func @polynomials(%x: vector<8xf32>, %h: f16) -> (vector<8xf32>, f16) {
   return %2, %3 : vector<8xf32>, f16
 }
 
+// CHECK-LABEL: @nan_is_no_poison
+// CHECK: %[[EXPONENT:.*]] = arith.fptosi
+// CHECK-NEXT: llvm.freeze %[[EXPONENT]]
+// CHECK: arith.fptosi %arg0
+// CHECK-NOT: llvm.freeze
+// CHECK: return
+func.func @nan_is_no_poison(%x: f32) -> (f32, i32) {
+  %0 = math.exp %x : f32
+  %1 = arith.fptosi %x : f32 to i32
+  return %0, %1 : f32, i32
+}
+
 // CHECK-LABEL: @left_to_the_library
 // CHECK: math.sin
 // CHECK: math.powf
