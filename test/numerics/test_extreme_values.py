@@ -267,3 +267,26 @@ def test_padding_times_an_infinite_weight_is_nan(run, kernels):
     for got in run(model, [np.ones((1, 16, 12, 12), np.float32)], "--kernels", kernels).outputs:
         np.testing.assert_array_equal(got[0, 0], wanted)
         assert np.isfinite(got[0, 1:]).all()
+
+
+@pytest.mark.parametrize("op", ["Sigmoid", "Exp", "Softplus", "Elu"])
+def test_constant_nan_passes_through_an_exponential(run, op):
+    g = Graph(21)
+    y = getattr(g, op)(g.Add(g.input("x", np.float32, [21]), np.float32([np.nan])))
+    assert np.isnan(run(g.model(y), [np.ones(21, np.float32)], "--disable", "all").outputs[0]).all()
+
+
+@pytest.mark.parametrize("kernels", ["own", "onednn"])
+@pytest.mark.parametrize(("left", "right"), [(1e-22, 3e-22), (1e25, 1e25)])
+def test_int8_scales_whose_product_leaves_f32(run, rng, kernels, left, right):
+    x, weights = rng.integers(0, 128, (5, 24)).astype(np.uint8), rng.integers(-60, 60, (24, 19)).astype(np.int8)
+    x[2] = 0
+    left, right = np.float32(left), np.float32(right)
+    g = Graph(21)
+    sums = g.Cast(g.MatMulInteger(g.input("x", np.uint8, x.shape), weights), to=1)
+    y = g.Relu(g.Mul(g.Mul(sums, g.input("left", np.float32, [])), g.input("right", np.float32, [])))
+    result = run(g.model(y), [x, left, right], "--kernels", kernels)
+    with np.errstate(over="ignore"):
+        want = np.maximum((x.astype(np.int64) @ weights).astype(np.float32) * left * right, 0)
+    assert result.fused["quantized_matmul"] == 1
+    np.testing.assert_allclose(result.outputs[0], want, rtol=1e-6, atol=2e-45)

@@ -2,6 +2,8 @@
 
 #include "Kernels/Quantized/Results.h"
 
+#include <cmath>
+
 namespace qfuse::rt::int8 {
 
 ProductOperands::ProductOperands(Call &call, const Records &records)
@@ -66,7 +68,7 @@ static Dims rowsOf(const View &out) {
 
 Results::Results(Call &call, const ProductOperands &operands,
                  const Activation &activation)
-    : out(call, operands.out, Layout::Matrix, operands.out.dtype) {
+    : call(call), out(call, operands.out, Layout::Matrix, operands.out.dtype) {
   Dims columns = {out.view.extents[-1]};
   const View &zeroPoint = operands.lhsZeroPoint;
   if (isScalar(zeroPoint))
@@ -86,12 +88,14 @@ Results::Results(Call &call, const ProductOperands &operands,
   require(operands.lhsScale || activation.kind == ActivationKind::None,
           "an activation needs scales");
   if (operands.lhsScale)
-    bindScales(call, operands);
+    bindScales(operands);
   if (operands.residual)
-    bindResidual(call, operands);
+    bindResidual(operands);
+  if (operands.lhsScale)
+    deferIfScalesAreExtreme(operands);
 }
 
-void Results::bindScales(Call &call, const ProductOperands &operands) {
+void Results::bindScales(const ProductOperands &operands) {
   Dims columns = {out.view.extents[-1]};
   float factor = 1;
   if (isScalar(operands.lhsScale))
@@ -109,7 +113,7 @@ void Results::bindScales(Call &call, const ProductOperands &operands) {
   whole.outFlip = flipOf(out.view);
 }
 
-void Results::bindResidual(Call &call, const ProductOperands &operands) {
+void Results::bindResidual(const ProductOperands &operands) {
   View residual = stage(call, operands.residual.broadcastTo(out.view.extents),
                         Layout::Matrix, operands.residual.dtype);
   whole.addend = residual.data;
@@ -118,6 +122,54 @@ void Results::bindResidual(Call &call, const ProductOperands &operands) {
   if (operands.residualScale)
     whole.addendQuantization =
         readQuantization(operands.residualScale, operands.residualZeroPoint);
+}
+
+/// The kernels multiply the two scales first. If even their largest product
+/// underflows, the sums' digits would be lost; if it overflows, a sum of 0
+/// would become NaN.
+void Results::deferIfScalesAreExtreme(const ProductOperands &operands) {
+  int64_t columns = out.view.extents[-1], rows = out.view.count() / columns;
+  auto largestOf = routines().largestMagnitude;
+  if (std::isnormal(largestOf(whole.scales, columns) *
+                    (whole.rowScales ? largestOf(whole.rowScales, rows) : 1)))
+    return;
+  deferred = whole;
+  deferred->leftZeroPointTerm = {};
+  deferred->scales = copyOf<float>(call, operands.rhsScale, {columns});
+  deferred->rowScales =
+      copyOf<float>(call, operands.lhsScale, rowsOf(out.view));
+  Output sums;
+  sums.leftZeroPointTerm = whole.leftZeroPointTerm;
+  sums.out = call.allocate<int32_t>(out.view.count());
+  sums.outStride = columns;
+  sums.outElement = Element::I32;
+  whole = sums;
+}
+
+/// Scales each row's sums in f64, and hands them to the usual epilogue as the
+/// bias of sums that are 0.
+void Results::finishDeferred() {
+  int64_t columns = out.view.extents[-1], rows = out.view.count() / columns;
+  auto *noSums = allocateFilled<Word>(call, columns + routines().lanes, 0);
+  auto *ones = allocateFilled(call, columns, 1.0F);
+  auto *scaled = call.allocate<float>(columns);
+  const auto *sums = static_cast<const int32_t *>(whole.out);
+  for (int64_t row = 0; row < rows; ++row, sums += columns) {
+    Output rest = deferred->from(row, 0);
+    for (int64_t c = 0; c < columns; ++c)
+      scaled[c] = float(double(sums[c]) * *rest.rowScales * rest.scales[c]) +
+                  (rest.bias ? rest.bias[c] : 0);
+    rest.rowScales = nullptr;
+    rest.scales = ones;
+    rest.bias = scaled;
+    routines().finishIntegers(rest, noSums, columns, 1, columns);
+  }
+}
+
+void Results::commit() {
+  if (deferred)
+    finishDeferred();
+  out.commit();
 }
 
 Output Results::output(Call &call, const int32_t *columnSums,

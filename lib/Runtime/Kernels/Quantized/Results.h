@@ -5,6 +5,8 @@
 
 #include "Kernels/Quantized/Operands.h"
 
+#include <optional>
+
 namespace qfuse::rt::int8 {
 
 /// The operands of a matmul or a convolution, in the order of the C interface.
@@ -27,15 +29,21 @@ public:
   /// for each column of each right matrix, `count` in all.
   Output output(Call &call, const int32_t *columnSums, int64_t count) const;
 
-  void commit() { out.commit(); }
+  void commit();
 
 private:
-  void bindScales(Call &call, const ProductOperands &operands);
-  void bindResidual(Call &call, const ProductOperands &operands);
+  void bindScales(const ProductOperands &operands);
+  void bindResidual(const ProductOperands &operands);
+  void deferIfScalesAreExtreme(const ProductOperands &operands);
+  void finishDeferred();
 
+  Call &call;
   StagedResult out;
   /// All but the offsets, which depend on the column sums.
   Output whole;
+  /// If set, `whole` gives bare sums and this is the rest of the epilogue. Its
+  /// two scales are not yet multiplied together.
+  std::optional<Output> deferred;
   const int32_t *integerBias = nullptr;
   /// The left zero point, negated, unless each row has its own.
   int32_t negatedZero = 0;
