@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 SIZES = (300, 3000)
 MOST_GROWTH = 15
+RUNS = 3
 
 
 class Builder:
@@ -67,7 +68,7 @@ def main(shapes: list[str]) -> int:
     time_compile("chain", 3)
     worst = 0.0
     for shape in shapes or SHAPES:
-        small, large = (time_compile(shape, ops) for ops in SIZES)
+        small, large = np.min([[time_compile(shape, ops) for ops in SIZES] for _ in range(RUNS)], axis=0)
         worst = max(worst, large / small)
         print(f"{shape:12} {small:6.2f} s {large:6.2f} s {large / small:5.1f} times", flush=True)
     return int(worst > MOST_GROWTH)

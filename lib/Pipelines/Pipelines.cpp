@@ -198,6 +198,7 @@ void qfuse::buildToLLVMPipeline(OpPassManager &outer,
   addArithmeticExpansion(pm);
   when(pm, holdsOps({"affine."})).addPass(createLowerAffinePass());
   pm.addPass(createLowerAllocationsPass());
+  pm.addPass(createUnpackBuffersPass());
   addCleanup(pm);
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createPropagateStatusPass());

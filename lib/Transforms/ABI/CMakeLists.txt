@@ -5,5 +5,6 @@ qfuse_add_library(QFuseABI
   Entry.cpp
   InsertChecks.cpp
   PropagateStatus.cpp
+  UnpackBuffers.cpp
   Weights.cpp
   LINK QFuseRTDialect)

@@ -55,4 +55,27 @@ def ExtractWeightsPass : Pass<"qfuse-extract-weights", "ModuleOp"> {
   }];
 }
 
+def UnpackBuffersPass : Pass<"qfuse-unpack-buffers", "ModuleOp"> {
+  let summary = "Pass kernels' buffers as a pointer and what is dynamic";
+  let description = [{
+    Keeps compiles fast. Upstream's conversion to LLVM builds a descriptor for
+    every memref, and takes it apart again at each call, constants and all.
+    After this pass a kernel's adapter takes only a buffer's pointer and the
+    offset, sizes and strides that its type leaves open, so most descriptors
+    are never needed.
+
+    ```mlir
+    func.func private @adapter(%x: memref<?x4xf32>) attributes {qfuse.kernel} {
+      return
+    }
+    ```
+
+    becomes
+
+    ```mlir
+    func.func private @adapter(%arg0: !llvm.ptr, %arg1: i64)
+    ```
+  }];
+}
+
 #endif // QFUSE_LIB_TRANSFORMS_ABI_PASSES_TD
