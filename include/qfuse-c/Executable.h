@@ -77,6 +77,17 @@ typedef struct qfuse_function {
   const qfuse_value *outputs;
 } qfuse_function;
 
+/// An output that is an input with positions added or replaced along one axis,
+/// as a decoder's keys and values are. Cache.h keeps such a pair in one buffer.
+typedef struct qfuse_tie {
+  /// A position among the program's functions, and two among that function's
+  /// inputs and outputs.
+  int64_t function, input, output;
+  int64_t axis;
+  /// 1 if the output may be longer than the input, 0 if it has the same shape.
+  int64_t grows;
+} qfuse_tie;
+
 typedef struct qfuse_program {
   /// The QFUSE_ABI_VERSION that it was compiled for, which fixes the layout of
   /// the rest.
@@ -91,6 +102,9 @@ typedef struct qfuse_program {
   const qfuse_weight *weights;
   /// A JSON object with the report's keys that the compiler knows.
   const char *report;
+  /// In order of function, and then of output. Since version 3.
+  int64_t tie_count;
+  const qfuse_tie *ties;
 } qfuse_program;
 
 /// The name under which every library from qfuse-compile exports its program,

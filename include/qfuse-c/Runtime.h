@@ -25,7 +25,7 @@ extern "C" {
 
 /// Grows when something is added. Nothing is ever removed or changed, so code
 /// built for one version runs on every later one.
-#define QFUSE_ABI_VERSION 2
+#define QFUSE_ABI_VERSION 3
 
 /// The QFUSE_ABI_VERSION of the loaded library.
 QFUSE_RUNTIME_API int32_t qfuse_abi_version(void);
@@ -106,7 +106,11 @@ enum {
   QFUSE_KERNELS_OWN = 2
 };
 enum { QFUSE_INT8_EXACT = 0, QFUSE_INT8_SATURATING = 1 };
-enum { QFUSE_PRECISION_F32 = 0, QFUSE_PRECISION_BF16 = 1 };
+enum {
+  QFUSE_PRECISION_F32 = 0,
+  QFUSE_PRECISION_BF16 = 1,
+  QFUSE_PRECISION_INT8 = 2
+};
 
 /// The most threads that one call may use.
 #define QFUSE_MAX_THREADS 1024
@@ -141,7 +145,8 @@ typedef struct qfuse_model_options {
   /// One of QFUSE_INT8_*.
   int32_t int8;
   /// One of QFUSE_PRECISION_*. With bf16, products of f32 tensors may round
-  /// their operands to bf16 on a CPU that has such instructions.
+  /// their operands to bf16 on a CPU that has such instructions. With int8,
+  /// products with blocked weights may round their other operand to 8 bits.
   int32_t precision;
   /// The table is copied. The bytes it points to must outlive the model.
   const qfuse_weight *weights;

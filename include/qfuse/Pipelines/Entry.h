@@ -13,7 +13,8 @@
 // `flags` are not read. The entry checks their types, ranks and extents.
 // Outputs come from `qfuse_output_alloc` and overlap nothing. The host resets
 // the context and zeroes `outputs` before the call, and frees every output
-// after it, whatever the status.
+// after it, whatever the status. qfuse-c/Cache.h says how a host has the tied
+// outputs written in place instead.
 //
 // The code reads its weights through `qfuse_weights`, so the context's model
 // must have been given the table that `getWeights` describes.
@@ -44,11 +45,19 @@ struct EntryValue {
   SmallVector<StringRef> dims;
 };
 
+/// As `qfuse_tie`.
+struct EntryTie {
+  int64_t input, output, axis;
+  bool grows;
+};
+
 struct EntrySignature {
   /// The function's name in the source.
   StringRef name;
   SmallVector<EntryValue> inputs;
   SmallVector<EntryValue> outputs;
+  /// In order of output. Lowering finds them, so `Stage::Tensors` has none.
+  SmallVector<EntryTie> ties = {};
 
   std::string getSymbol() const { return ("qfuse_entry_" + name).str(); }
 };

@@ -24,6 +24,12 @@ public:
       : code(code), pointer(llvm::PointerType::getUnqual(code.getContext())) {}
 
   llvm::GlobalVariable *build(const Program &program) {
+    llvm::SmallVector<Constant *> ties;
+    for (auto [index, entry] : llvm::enumerate(program.entries))
+      for (const EntryTie &tie : entry.ties)
+        ties.push_back(record({integer(index), integer(tie.input),
+                               integer(tie.output), integer(tie.axis),
+                               integer(tie.grows)}));
     return global(record({
         integer(QFUSE_ABI_VERSION),
         integer(program.target.level),
@@ -35,6 +41,8 @@ public:
         integer(program.weightTable.size()),
         weights(program),
         string(program.report),
+        integer(ties.size()),
+        array(ties, [](Constant *tie) { return tie; }),
     }));
   }
 

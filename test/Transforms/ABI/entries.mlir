@@ -1,6 +1,6 @@
 // RUN: qfuse-opt %s --qfuse-build-entries --verify-diagnostics --split-input-file | FileCheck %s
 
-// CHECK: module attributes {qfuse.abi_version = 2 : i64, qfuse.entries = [{inputs = [{qfuse.dims = ["n"], qfuse.name = "x", type = tensor<?xf32>}
+// CHECK: module attributes {qfuse.abi_version = 3 : i64, qfuse.entries = [{inputs = [{qfuse.dims = ["n"], qfuse.name = "x", type = tensor<?xf32>}
 // CHECK: func.func @qfuse_entry_main(%{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr)
 // CHECK: "main: input 'x' has the wrong element type"
 // CHECK: "main: input 'x' has the wrong rank"
