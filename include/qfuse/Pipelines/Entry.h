@@ -57,7 +57,7 @@ struct EntrySignature {
   SmallVector<EntryValue> inputs;
   SmallVector<EntryValue> outputs;
   /// In order of output. Lowering finds them, so `Stage::Tensors` has none.
-  SmallVector<EntryTie> ties = {};
+  SmallVector<EntryTie, 0> ties = {};
 
   std::string getSymbol() const { return ("qfuse_entry_" + name).str(); }
 };
