@@ -1,11 +1,6 @@
 //===- Native.cpp - The C API, for the Python package ---------------------===//
-//
-// Elements cross as unsigned integers of their width beside a qfuse_dtype, so
-// that types which DLPack lacks need no case of their own.
-//
-//===----------------------------------------------------------------------===//
 
-#include "Calls.h"
+#include "Tensors.h"
 #include "qfuse-c/Compiler.h"
 
 #include <nanobind/nanobind.h>
@@ -15,7 +10,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
 #include <dlfcn.h>
 #include <mutex>
 
@@ -23,17 +17,6 @@ namespace nb = nanobind;
 using namespace qfuse::python;
 
 namespace {
-
-void check(qfuse_status status) {
-  if (status != QFUSE_OK)
-    throw Error(qfuse_last_error());
-}
-
-/// Names come from files, and need not be UTF-8.
-nb::str decode(const char *text) {
-  return nb::steal<nb::str>(
-      PyUnicode_DecodeUTF8(text, std::strlen(text), "replace"));
-}
 
 /// Collects what a function of the C API writes.
 struct Buffer {
@@ -66,56 +49,47 @@ struct Path {
 
 struct Options {
   qfuse_compile_options getRecord() const {
-    return {sizeof(qfuse_compile_options),
-            threads,
-            kernels,
-            int8,
-            precision,
-            disable.c_str(),
-            require.c_str(),
-            patterns.c_str(),
-            overridden.c_str(),
-            nullptr,
-            0};
+    qfuse_compile_options record = {};
+    record.size = sizeof(record);
+    record.threads = threads;
+    record.kernels = kernels;
+    record.int8 = int8;
+    record.precision = precision;
+    record.disable = disable.c_str();
+    record.require = require.c_str();
+    record.overridden = overridden.c_str();
+    record.patterns = patterns.c_str();
+    record.cache_dir = cacheDir.c_str();
+    record.cache_limit = cacheLimit;
+    record.outputs = outputs.c_str();
+    record.entry = entry.c_str();
+    return record;
   }
 
   int32_t threads, kernels, int8, precision;
   std::string disable, require, overridden;
-  Path patterns;
+  Path patterns, cacheDir;
+  int64_t cacheLimit;
+  std::string outputs, entry;
 };
 
-using Input =
-    std::pair<qfuse_dtype, nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>;
+/// Collects the digests of the files that a model was read from.
+struct Digests {
+  static void add(void *user, const char *location, uint64_t digest) {
+    static_cast<Digests *>(user)->files.emplace_back(location, digest);
+  }
 
-qfuse_tensor view(const Input &input) {
-  const auto &[dtype, array] = input;
-  if (static_cast<int64_t>(array.itemsize()) != qfuse_dtype_size(dtype))
-    throw Error("an array's elements are not as wide as its type");
-  return {const_cast<void *>(array.data()),
-          dtype,
-          0,
-          static_cast<int64_t>(array.ndim()),
-          array.shape_ptr(),
-          nullptr};
-}
+  nb::dict take() const {
+    nb::dict digests;
+    for (const auto &[location, digest] : files)
+      digests[nb::bytes(location.c_str())] = digest;
+    return digests;
+  }
 
-/// Moves an output into an array that frees it.
-nb::tuple adopt(qfuse_tensor &output) {
-  auto *owned = new qfuse_tensor(std::exchange(output, {}));
-  nb::capsule owner(owned, [](void *tensor) noexcept {
-    qfuse_output_free(static_cast<qfuse_tensor *>(tensor));
-    delete static_cast<qfuse_tensor *>(tensor);
-  });
-  std::vector<size_t> shape(owned->extents, owned->extents + owned->rank);
-  nb::dlpack::dtype bits{
-      static_cast<uint8_t>(nb::dlpack::dtype_code::UInt),
-      static_cast<uint8_t>(8 * qfuse_dtype_size(owned->dtype)), 1};
-  return nb::make_tuple(
-      owned->dtype, nb::ndarray<nb::numpy>(owned->data, shape.size(),
-                                           shape.data(), owner, nullptr, bits));
-}
+  std::vector<std::pair<std::string, uint64_t>> files;
+};
 
-nb::list describe(const qfuse_value *values, int64_t count) {
+nb::list describeValues(const qfuse_value *values, int64_t count) {
   nb::list described;
   for (const qfuse_value *value = values; value != values + count; ++value) {
     nb::list shape;
@@ -130,39 +104,37 @@ nb::list describe(const qfuse_value *values, int64_t count) {
   return described;
 }
 
-nb::dict describe(const qfuse_profile_event &event) {
-  nb::dict described;
-  described["op"] = decode(event.kernel->op);
-  described["location"] = decode(event.kernel->location);
-  described["implementation"] = decode(event.kernel->implementation);
-  described["ms"] = event.duration_ns / 1e6;
-  described["operations"] = event.operations;
-  described["bytes"] = event.bytes;
-  return described;
-}
-
 class Executable {
 public:
   using Entry = std::optional<std::string>;
 
   /// Compiles or loads with `make`.
   template <typename Make>
-  Executable(const Options &options, Make make) {
+  Executable(const Options &options, Make make,
+             std::shared_ptr<void> borrowed = nullptr) {
     auto made = std::make_shared<decltype(executable)>();
-    callAside([=] {
+    auto work = [=, digests = digests] {
       qfuse_compile_options record = options.getRecord();
+      record.visit_file = Digests::add;
+      record.user = digests.get();
       qfuse_executable *executable = nullptr;
       qfuse_status status = make(&record, &executable);
       made->reset(executable, qfuse_executable_destroy);
       return status;
-    });
+    };
+    callAside(std::move(work), std::move(borrowed));
     executable = *made;
   }
 
+  const std::shared_ptr<qfuse_executable> &share() const { return executable; }
+
+  nb::dict getDigests() const { return digests->take(); }
+
   nb::tuple getSignature(const Entry &entry) const {
     const qfuse_function *function = find(entry);
-    return nb::make_tuple(describe(function->inputs, function->input_count),
-                          describe(function->outputs, function->output_count));
+    return nb::make_tuple(
+        describeValues(function->inputs, function->input_count),
+        describeValues(function->outputs, function->output_count));
   }
 
   nb::list run(const Entry &entry, const std::vector<Input> &inputs) const {
@@ -225,6 +197,7 @@ private:
   }
 
   std::shared_ptr<qfuse_executable> executable;
+  std::shared_ptr<Digests> digests = std::make_shared<Digests>();
 };
 
 struct QuantizeOptions {
@@ -300,15 +273,9 @@ public:
   }
 
   nb::dict getDigests() const {
-    std::vector<std::pair<std::string, uint64_t>> files;
-    auto add = [](void *user, const char *location, uint64_t digest) {
-      static_cast<decltype(files) *>(user)->emplace_back(location, digest);
-    };
-    check(qfuse_source_visit_files(source.get(), add, &files));
-    nb::dict digests;
-    for (const auto &[location, digest] : files)
-      digests[nb::bytes(location.c_str())] = digest;
-    return digests;
+    Digests digests;
+    check(qfuse_source_visit_files(source.get(), Digests::add, &digests));
+    return digests.take();
   }
 
   void lower(int32_t stage, const Options &options) {
@@ -354,9 +321,12 @@ public:
     return listener->take();
   }
 
-  Executable compile(const Options &options) {
-    return Executable(options, [source = source](auto record, auto executable) {
-      return qfuse_source_compile(source.get(), record, executable);
+  void compileLibrary(const nb::bytes &path, const std::string &cpu,
+                      const Options &options) {
+    callAside([options, cpu, path = Path(path), source = source] {
+      qfuse_compile_options record = options.getRecord();
+      record.cpu = cpu.c_str();
+      return qfuse_source_compile_library(source.get(), &record, path.c_str());
     });
   }
 
@@ -383,6 +353,39 @@ Executable compile(const nb::bytes &path, const Options &options) {
   return Executable(options, [path = Path(path)](auto record, auto executable) {
     return qfuse_compile(path.c_str(), record, executable);
   });
+}
+
+Executable compileBytes(const nb::bytes &contents, const nb::bytes &name,
+                        const nb::bytes &dataFolder, const Options &options) {
+  auto make = [data = contents.data(), size = contents.size(),
+               name = Path(name),
+               folder = Path(dataFolder)](auto record, auto executable) {
+    return qfuse_compile_bytes(data, size, name.c_str(), folder.c_str(), record,
+                               executable);
+  };
+  return Executable(options, make, std::make_shared<nb::bytes>(contents));
+}
+
+/// Gives DLPack's code for the type of an array of any library, and a view of
+/// its elements. NumPy's own import lacks bfloat16.
+nb::object viewDLPack(nb::handle given) {
+  using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+  Array array;
+  if (!nb::try_cast(given, array, /*convert=*/false) ||
+      array.dtype().lanes != 1 || array.dtype().bits % 8 ||
+      array.dtype().bits > 64)
+    return nb::none();
+  nb::capsule owner(new Array(array), [](void *array) noexcept {
+    delete static_cast<Array *>(array);
+  });
+  std::vector<size_t> shape(array.shape_ptr(),
+                            array.shape_ptr() + array.ndim());
+  nb::dlpack::dtype bits{static_cast<uint8_t>(nb::dlpack::dtype_code::UInt),
+                         array.dtype().bits, 1};
+  return nb::make_tuple(
+      array.dtype().code,
+      nb::ndarray<nb::numpy, nb::ro>(array.data(), shape.size(), shape.data(),
+                                     owner, array.stride_ptr(), bits));
 }
 
 int32_t chooseFormat(const nb::bytes &path) {
@@ -413,7 +416,8 @@ NB_MODULE(_native, module) {
 
   nb::class_<Options>(module, "Options")
       .def(nb::init<int32_t, int32_t, int32_t, int32_t, std::string,
-                    std::string, std::string, nb::bytes>());
+                    std::string, std::string, nb::bytes, nb::bytes, int64_t,
+                    std::string, std::string>());
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
                     nb::bytes, nb::bytes>());
@@ -422,6 +426,7 @@ NB_MODULE(_native, module) {
       .def("run", &Executable::run, nb::arg("entry").none(), nb::arg("inputs"))
       .def("profile", &Executable::profile, nb::arg("entry").none(),
            nb::arg("inputs"))
+      .def("digests", &Executable::getDigests)
       .def("report", &Executable::getReport)
       .def("library_path", &Executable::getLibraryPath);
   nb::class_<Source>(module, "Source")
@@ -431,8 +436,10 @@ NB_MODULE(_native, module) {
       .def("lower", &Source::lower)
       .def("write", &Source::write)
       .def("quantize", &Source::quantize)
-      .def("compile", &Source::compile);
+      .def("compile_library", &Source::compileLibrary);
   module.def("compile", compile);
+  module.def("compile_bytes", compileBytes);
+  module.def("view_dlpack", viewDLPack);
   module.def("choose_format", chooseFormat);
   module.def("measure_peak", qfuse_measure_peak);
   module.attr("version") = QFUSE_VERSION;

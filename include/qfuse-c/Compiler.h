@@ -35,6 +35,15 @@ typedef struct qfuse_compile_options {
   const char *cpu;
   /// Has no effect: every model maps a private copy of its file.
   int64_t map_weights;
+  /// A folder in which qfuse_compile and qfuse_compile_bytes keep what they
+  /// compile, and the most bytes that it may hold.
+  const char *cache_dir;
+  int64_t cache_limit;
+  /// "POSITION,...": compiles only these outputs, of the function `entry`.
+  const char *outputs, *entry;
+  /// What qfuse_source_visit_files is to a source, for those two functions.
+  void (*visit_file)(void *user, const char *location, uint64_t digest);
+  void *user;
 } qfuse_compile_options;
 
 /// Compiles a .onnx, .mlir or bytecode file, or opens a library from
@@ -42,6 +51,11 @@ typedef struct qfuse_compile_options {
 QFUSE_COMPILER_API qfuse_status
 qfuse_compile(const char *path, const qfuse_compile_options *options,
               qfuse_executable **executable);
+
+/// As qfuse_compile, from what qfuse_source_parse takes.
+QFUSE_COMPILER_API qfuse_status qfuse_compile_bytes(
+    const void *bytes, int64_t size, const char *name, const char *data_folder,
+    const qfuse_compile_options *options, qfuse_executable **executable);
 
 //===----------------------------------------------------------------------===//
 // Step by step

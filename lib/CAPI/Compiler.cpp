@@ -13,9 +13,12 @@ using llvm::createStringError;
 using llvm::Error;
 using llvm::Expected;
 
+static constexpr int64_t kFirstSize =
+    offsetof(qfuse_compile_options, map_weights) + sizeof(int64_t);
+
 static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
                                             bool fused = false) {
-  Expected<qfuse_compile_options> record = readRecord(given);
+  Expected<qfuse_compile_options> record = readRecord(given, kFirstSize);
   if (!record)
     return record.takeError();
   CompileOptions options;
@@ -24,7 +27,8 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
   options.int8 = record->int8;
   options.precision = record->precision;
   if (options.kernels < 0 || options.kernels > QFUSE_KERNELS_OWN ||
-      (options.int8 | options.precision) & ~1)
+      options.int8 & ~1 || options.precision < 0 ||
+      options.precision > QFUSE_PRECISION_INT8)
     return createStringError(
         "'kernels', 'int8' or 'precision' is out of range");
   options.pipeline.disable = splitList(record->disable);
@@ -33,6 +37,15 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
   options.overridden.names = splitList(record->overridden);
   if (record->cpu)
     options.cpu = record->cpu;
+  if (record->cache_limit < 0)
+    return createStringError("'cache_limit' is negative");
+  options.cache.folder = StringRef(record->cache_dir).str();
+  options.cache.limit = record->cache_limit;
+  options.outputs.entry = StringRef(record->entry).str();
+  for (StringRef position : splitList(record->outputs))
+    if (position.getAsInteger(10, options.outputs.positions.emplace_back()))
+      return createStringError("'" + position +
+                               "' is not the position of an output");
   options.fused = fused;
   return options;
 }
@@ -54,15 +67,43 @@ makeExecutable(Expected<CompileOptions> options, qfuse_executable **executable,
   return Error::success();
 }
 
-qfuse_status qfuse_compile(const char *path,
-                           const qfuse_compile_options *options,
+/// Compiles `input` with options that have been checked.
+static Expected<Model> compileInput(ModelInput input,
+                                    const qfuse_compile_options *given,
+                                    const CompileOptions &options) {
+  qfuse_compile_options record = cantFail(readRecord(given, kFirstSize));
+  auto visit = [&](const FileRecord &file) {
+    if (record.visit_file)
+      record.visit_file(record.user, file.location.c_str(), file.digest);
+  };
+  input.visitFile = visit;
+  return compile(input, options);
+}
+
+qfuse_status qfuse_compile(const char *path, const qfuse_compile_options *given,
                            qfuse_executable **executable) {
   auto load = [&](const CompileOptions &options) -> Expected<Model> {
     if (Error error = requirePointers({path}))
       return error;
-    return loadModel(path, options);
+    return isLibrary(path) ? loadModel(path, options)
+                           : compileInput({path}, given, options);
   };
-  return toStatus(makeExecutable(readOptions(options), executable, load));
+  return toStatus(makeExecutable(readOptions(given), executable, load));
+}
+
+qfuse_status qfuse_compile_bytes(const void *bytes, int64_t size,
+                                 const char *name, const char *dataFolder,
+                                 const qfuse_compile_options *given,
+                                 qfuse_executable **executable) {
+  auto load = [&](const CompileOptions &options) -> Expected<Model> {
+    if (Error error = requirePointers({bytes}))
+      return error;
+    StringRef contents(static_cast<const char *>(bytes),
+                       std::max<int64_t>(size, 0));
+    return compileInput({name ? name : "<model>", contents, dataFolder}, given,
+                        options);
+  };
+  return toStatus(makeExecutable(readOptions(given), executable, load));
 }
 
 static qfuse_status
@@ -218,6 +259,8 @@ qfuse_status qfuse_source_compile_library(qfuse_source *source,
                                           const char *path) {
   return withSource(source, [&]() -> Error {
     if (Error error = requirePointers({path}))
+      return error;
+    if (Error error = checkExtension(path, Format::Library))
       return error;
     Expected<CompileOptions> options = readOptions(given, source->fused);
     if (!options)

@@ -28,16 +28,21 @@ qfuse_status withSource(qfuse_source *source,
 /// Splits "a,b"; NULL is the empty list.
 std::vector<std::string> splitList(const char *list);
 
-/// Checks the `size` of a record of options, which is all defaults if NULL.
+/// Reads a record of options, which is all defaults if NULL. A program from an
+/// earlier release gives a shorter one, of at least `firstSize` bytes.
 template <typename Options>
-llvm::Expected<Options> readRecord(const Options *record) {
+llvm::Expected<Options> readRecord(const Options *record,
+                                   int64_t firstSize = sizeof(Options)) {
+  Options whole = {};
   if (!record)
-    return Options{};
-  if (record->size != sizeof(Options))
+    return whole;
+  if (record->size < firstSize || record->size > int64_t{sizeof(Options)} ||
+      record->size % alignof(Options))
     return llvm::createStringError(
         "the options' size is " + Twine(record->size) +
-        ", and this library knows only " + Twine(sizeof(Options)));
-  return *record;
+        ", and this library's is " + Twine(sizeof(Options)));
+  std::memcpy(&whole, record, record->size);
+  return whole;
 }
 
 } // namespace mlir::qfuse

@@ -2,6 +2,7 @@ qfuse_add_library(QFuseSupport
   Diagnostics.cpp
   FileCopy.cpp
   Files.cpp
+  FileScan.cpp
   Formats.cpp
   Memory.cpp
   MLIRInput.cpp

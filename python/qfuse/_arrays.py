@@ -2,20 +2,28 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._native import Error
 
+
+class DLPack(Protocol):
+    def __dlpack__(self) -> object: ...
+
+
 Array = NDArray[Any]
-Inputs = Mapping[str, ArrayLike] | Mapping[int, ArrayLike] | Sequence[ArrayLike] | Array
+Input = ArrayLike | DLPack
+Inputs = Mapping[str, Input] | Mapping[int, Input] | Sequence[Input] | Array | DLPack
 # A qfuse_dtype, and the elements as unsigned integers of their width.
 Tensor = tuple[int, Array]
 
 _NAMES = "float32 float64 float16 bfloat16 bool int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
 _CODES = {name: code for code, name in enumerate(_NAMES, start=1)}
+_DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}
 
 
 class Value(NamedTuple):
@@ -50,14 +58,31 @@ def _narrow(array: Array, wanted: np.dtype[Any], label: str) -> Array:
     return narrowed
 
 
-def to_tensor(given: ArrayLike, label: str, wanted: np.dtype[Any] | None = None) -> Tensor:
-    """Copies only what is not dense, aligned and in this machine's byte order."""
+def _view_dlpack(given: object) -> Array | None:
+    if not (viewed := _native.view_dlpack(given)):
+        return None
+    kind, elements = _DLPACK_KINDS.get(viewed[0]), viewed[1]
+    code = _CODES.get(kind if kind == "bool" else f"{kind}{8 * elements.itemsize}")
+    return to_array((code, elements)) if code else None
+
+
+def _as_array(given: Input, label: str) -> Array:
+    has_dlpack = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    if has_dlpack and (array := _view_dlpack(given)) is not None:
+        return array
+    if has_dlpack and not hasattr(given, "__array__"):
+        raise Error(f"{label} is not in the CPU's memory, or has a type that qfuse does not support")
     try:
-        array = np.asarray(given)
-    except (TypeError, ValueError, OverflowError) as cause:
+        return np.asarray(given)
+    except (TypeError, ValueError, OverflowError, RuntimeError) as cause:
         raise Error(f"{label} is not an array: {cause}") from None
+
+
+def to_tensor(given: Input, label: str, wanted: np.dtype[Any] | None = None) -> Tensor:
+    """Copies only what is not dense, aligned and in this machine's byte order."""
+    array = _as_array(given, label)
     # Python's own numbers have no width, so they take the input's.
-    if wanted is not None and not hasattr(given, "dtype"):
+    if wanted is not None and not hasattr(given, "dtype") and not hasattr(given, "__dlpack__"):
         if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
             array = _narrow(array, wanted, label)
     code = _CODES.get(array.dtype.name)

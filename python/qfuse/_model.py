@@ -4,11 +4,14 @@ import dataclasses
 import json
 import os
 import tempfile
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
 from . import _arrays, _native
 from ._arrays import Array, Inputs, Value
+from ._explain import explain
 from ._native import Error
 from ._options import (
     ABRIDGED_TEXT,
@@ -25,6 +28,8 @@ from ._options import (
     join,
 )
 from ._origin import FilePath, Origin, Serializable, read_library
+from ._outputs import Variants, find_outputs
+from ._status import Status
 
 _PICKLE_VERSION = 1
 
@@ -40,6 +45,9 @@ class Model:
         self._patterns = _read_patterns(options)
         self._executable = origin.compile(options.to_native())
         self._signatures: dict[str | None, tuple[list[Value], list[Value]]] = {}
+        self._variants = Variants()
+        if options.cache_dir and (cause := self.report.get("cache", {}).get("error")):
+            warnings.warn(cause, RuntimeWarning, stacklevel=3)
 
     def signature(self, entry: str | None = None) -> tuple[list[Value], list[Value]]:
         """The inputs and the outputs of a function: by default `main`, or the only one."""
@@ -59,13 +67,33 @@ class Model:
     def outputs(self) -> list[Value]:
         return list(self.signature()[1])
 
-    def run(self, inputs: Inputs = (), *, entry: str | None = None) -> list[Array]:
+    def run(
+        self, inputs: Inputs = (), *, entry: str | None = None, outputs: Iterable[str | int] | str | None = None
+    ) -> list[Array]:
         """Runs on a dict of arrays by name, or a list of them, with the GIL released.
 
-        Dense row-major inputs are read in place, and the outputs are the runtime's own buffers.
+        Dense row-major inputs are read in place, and the outputs are the runtime's own buffers. `outputs` names
+        the only ones to give, in order. The first call for some of them compiles code that computes no others.
         """
-        tensors = _arrays.to_tensors(inputs, self.signature(entry)[0])
-        return [_arrays.to_array(output) for output in self._executable.run(entry, tensors)]
+        wanted, offered = self.signature(entry)
+        tensors = _arrays.to_tensors(inputs, wanted)
+        if outputs is None:
+            return [_arrays.to_array(output) for output in self._executable.run(entry, tensors)]
+        asked = find_outputs(outputs, offered)
+        needed = tuple(sorted(set(asked)))
+        variant = None
+        if len(needed) < len(offered):
+            variant = self._variants.get((entry, needed), lambda: self._compile_only(needed, entry))
+        results = (variant or self._executable).run(entry, tensors)
+        return [_arrays.to_array(results[needed.index(position) if variant else position]) for position in asked]
+
+    def _compile_only(self, outputs: tuple[int, ...], entry: str | None) -> _native.Executable | None:
+        """None if there is no IR to cut, as for a library or a file that has been overwritten."""
+        try:
+            self._check_patterns("fused")
+            return self._origin.compile(dataclasses.replace(self._options, require="").to_native(outputs, entry))
+        except Error:
+            return None
 
     def profile(self, inputs: Inputs = (), *, entry: str | None = None) -> list[dict[str, Any]]:
         """Runs once, and gives the op, location, implementation, ms, operations and bytes of each kernel and loop."""
@@ -75,6 +103,17 @@ class Model:
     def report(self) -> dict[str, Any]:
         """The fusions, the misses, the kernels that have run so far, and the runtime's counters."""
         return {**json.loads(self._executable.report()), **self._notes}
+
+    def explain(self) -> str:
+        """The report for people: what fused, why the rest did not, and the kernels that have run so far."""
+        return explain(self.report)
+
+    def compile_to(self, path: FilePath, *, cpu: str = "portable") -> None:
+        """Writes a shared library and, beside it, its C header, as qfuse-compile does. It needs a C compiler."""
+        self._check_patterns("fused")
+        options = self._options.to_native()
+        with Status(f"compiling {os.path.basename(path)}"):
+            self._origin.open(options).compile_library(os.fsencode(path), cpu, options)
 
     def ir(self, stage: Stage = "fused", *, weights: bool = False) -> str:
         """The model as MLIR text after a stage. It leaves large constants out unless `weights` is set."""
@@ -105,7 +144,7 @@ class Model:
             stage: Stage = "fused" if self._options.patterns else "imported"
             self._check_patterns(stage)
             contents = _write(self._origin, stage, self._options, BYTECODE)
-        options = dataclasses.asdict(dataclasses.replace(self._options, patterns=""))
+        options = dataclasses.asdict(dataclasses.replace(self._options, patterns="", cache_dir=""))
         return {"version": _PICKLE_VERSION, "contents": contents, "options": options, "notes": self._notes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -169,13 +208,15 @@ def compile(
     kernels: Kernels = "auto",
     override: Names = (),
     map_weights: bool = False,
+    cache_dir: FilePath | None = None,
+    cache_limit: int | None = None,
 ) -> Model:
     """Compiles a model for this CPU, or loads a library from qfuse-compile.
 
     `model` is an `onnx.ModelProto`, another `Model`, or the path or bytes of ONNX, MLIR text or bytecode. The keywords
     are the flags of qfuse-run; `require` also takes `{"attention": 12}`. An ONNX input that has an initializer
     becomes a constant, unless `override` names it. `map_weights` has no effect: every model maps a private copy of
-    its file.
+    its file. `cache_dir` keeps the compiled model for later processes, in at most `cache_limit` bytes.
     """
     options = Options(
         threads,
@@ -186,6 +227,8 @@ def compile(
         int8,
         kernels,
         join(override),
+        os.path.abspath(os.path.expanduser(cache_dir)) if cache_dir else "",
+        cache_limit,
     )
     return Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
 

@@ -11,7 +11,7 @@ from ._native import Error
 
 Names = str | Iterable[str]
 Counts = str | Iterable[str] | Mapping[str, int]
-Precision = Literal["f32", "bf16"]
+Precision = Literal["f32", "bf16", "int8"]
 Int8 = Literal["exact", "saturating"]
 Kernels = Literal["auto", "onednn", "own"]
 Stage = Literal["imported", "fused", "runtime", "llvm"]
@@ -40,6 +40,12 @@ def count_threads(threads: int | None) -> int:
     return operator.index(threads or 0)
 
 
+def _count_bytes(limit: int | None) -> int:
+    if limit is not None and not (hasattr(limit, "__index__") and 0 < limit < 1 << 63):
+        raise Error(f"cache_limit must be None or a positive number of bytes, not {limit!r}")
+    return operator.index(limit or 0)
+
+
 @dataclass(frozen=True)
 class Options:
     threads: int | None = None
@@ -50,15 +56,22 @@ class Options:
     int8: Int8 = "exact"
     kernels: Kernels = "auto"
     override: str = ""
+    cache_dir: str = ""
+    cache_limit: int | None = None
 
-    def to_native(self) -> _native.Options:
+    def to_native(self, outputs: Sequence[int] = (), entry: str | None = None) -> _native.Options:
+        """`outputs`, if given, are the positions of the only outputs of `entry` that are to be compiled."""
         return _native.Options(
             count_threads(self.threads),
             choose("kernels", self.kernels, ("auto", "onednn", "own")),
             choose("int8", self.int8, ("exact", "saturating")),
-            choose("precision", self.precision, ("f32", "bf16")),
+            choose("precision", self.precision, ("f32", "bf16", "int8")),
             self.disable,
             self.require,
             self.override,
             os.fsencode(self.patterns),
+            os.fsencode(self.cache_dir),
+            _count_bytes(self.cache_limit),
+            ",".join(map(str, outputs)),
+            entry or "",
         )

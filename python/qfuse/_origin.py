@@ -9,6 +9,7 @@ from typing import Protocol
 
 from . import _native
 from ._native import Error
+from ._status import Status
 
 
 class Serializable(Protocol):
@@ -129,17 +130,26 @@ class Origin:
             source = _native.Source.open(path, options)
         else:
             source = _native.Source.parse(self._read(), self._name, self._folder, options)
-        # A copy may keep a file's size and time, so only the contents tell for sure.
-        for location, digest in source.digests().items():
-            if self._digests.setdefault(location, digest) != digest:
-                raise self._changed(location)
+        self._check(source.digests())
         return source
 
+    def _check(self, digests: dict[bytes, int]) -> None:
+        """A copy may keep a file's size and time, so only the contents tell for sure."""
+        for location, digest in digests.items():
+            if self._digests.setdefault(location, digest) != digest:
+                raise self._changed(location)
+
     def compile(self, options: _native.Options) -> _native.Executable:
-        if not self.is_library:
-            return self.open(options).compile(options)
+        with Status(f"compiling {os.fsdecode(os.path.basename(self._name))}"):
+            executable = self._compile(options)
+        self._check(executable.digests())
+        return executable
+
+    def _compile(self, options: _native.Options) -> _native.Executable:
         if path := self._find_file():
             return _native.compile(path, options)
+        if not self.is_library:
+            return _native.compile_bytes(self._read(), self._name, self._folder, options)
         with tempfile.NamedTemporaryFile(suffix=".so") as file:
             file.write(self._read())
             file.flush()

@@ -13,6 +13,7 @@ from ._model import Model, ModelLike, origin_of
 from ._native import Error
 from ._options import BYTECODE, Names, Options, choose, count_threads, join
 from ._origin import FilePath, Origin
+from ._status import Status
 
 
 def _read_batch(batch: Inputs, number: int) -> list[tuple[str, Tensor]]:
@@ -61,8 +62,9 @@ def quantize(
     )
     given = () if calibration_batches is None else calibration_batches
     batches = [_read_batch(batch, number) for number, batch in enumerate(given)]
-    source = origin_of(model).open(Options().to_native())
-    layers = json.loads(source.quantize(batches, options, progress or (lambda *_: None)))
+    with Status("quantizing", shown=progress is None) as status:
+        source = origin_of(model).open(Options().to_native())
+        layers = json.loads(source.quantize(batches, options, progress or status.count))
     origin = Origin.of(source.write(BYTECODE))
     del source
     return Model(origin, Options(threads), {"quantization": layers})

@@ -42,6 +42,12 @@ int main(int argc, char **argv) {
   cl::opt<std::string> trace("trace",
                              cl::desc("Write the profile for Perfetto"),
                              cl::value_desc("FILE.json"), shown);
+  cl::opt<std::string> cacheDir(
+      "cache-dir", cl::desc("Keep the compiled model there for later runs"),
+      cl::value_desc("DIR"), shown);
+  cl::opt<uint64_t> cacheLimit(
+      "cache-limit", cl::desc("The most that the cache holds (default: 8 GiB)"),
+      cl::value_desc("BYTES"), shown);
   CompileFlags compileFlags;
 
   StringRef overview =
@@ -55,6 +61,7 @@ int main(int argc, char **argv) {
     options.model = model;
     options.compile = compileFlags.getOptions();
     options.compile.threads = threads;
+    options.compile.cache = {cacheDir, cacheLimit};
     options.entries = entries;
     options.inputs = inputs;
     options.shapes = shapes;

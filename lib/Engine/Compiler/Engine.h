@@ -10,6 +10,23 @@
 
 namespace mlir::qfuse {
 
+/// Where `loadModel` keeps compiled models.
+struct CacheOptions {
+  /// Nothing is kept if this is empty.
+  std::string folder;
+  /// The most bytes that the entries may take together, or 0 for the default.
+  uint64_t limit = 0;
+};
+
+/// The results of one function that are to be computed.
+struct OutputSelection {
+  /// Empty for `main`, or for the only function.
+  std::string entry;
+  /// If this is empty, every function stays whole.
+  std::vector<unsigned> positions;
+};
+
+/// A new field that changes the compiled model belongs in Cache/Key.cpp too.
 struct CompileOptions {
   /// The target decides `vectorLanes`.
   PipelineOptions pipeline;
@@ -36,6 +53,24 @@ struct CompileOptions {
   /// Gives the address of a function that the module declares and does not
   /// define, or null to leave it to the runtime and the C library.
   std::function<void *(StringRef symbol)> resolveSymbol;
+
+  OutputSelection outputs;
+  CacheOptions cache;
+};
+
+/// A model that has not been read yet, in the terms of `Source`.
+struct ModelInput {
+  llvm::Expected<Source> read(const Overrides &overridden) const {
+    return bytes ? Source::parse(*bytes, name, dataFolder, overridden)
+                 : Source::load(name, overridden);
+  }
+
+  /// The path of the file, unless `bytes` is set.
+  StringRef name;
+  std::optional<StringRef> bytes = std::nullopt;
+  StringRef dataFolder = {};
+  /// Sees each file that the model comes from, even if it is in the cache.
+  function_ref<void(const FileRecord &)> visitFile = nullptr;
 };
 
 /// Raises and fuses a module that is still on tensors.
@@ -52,6 +87,10 @@ llvm::Expected<Model> compile(ModuleOp module,
 
 /// Compiles `source`, takes its weights without a copy, and releases the rest.
 llvm::Expected<Model> compile(Source source,
+                              const CompileOptions &options = {});
+
+/// Reads and compiles `input`, unless the cache has it.
+llvm::Expected<Model> compile(const ModelInput &input,
                               const CompileOptions &options = {});
 
 /// Compiles `source` to a shared library at `path` and a C header beside it.

@@ -6,6 +6,7 @@
 #include "Budget.h"
 #include "Support/Files.h"
 #include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #ifdef __GLIBC__
 #include <malloc.h>
@@ -20,37 +21,70 @@ namespace {
 
 /// What a JIT-compiled executable keeps alive.
 struct Image {
-  WeightStore weights;
-  std::shared_ptr<const qfuse_program> program;
+  std::shared_ptr<void> weights;
+  std::shared_ptr<const qfuse_program> code;
+  /// That of `code`, but for the table and the report below.
+  qfuse_program program;
+  std::vector<qfuse_weight> table;
+  std::string report;
 };
 
 } // namespace
 
-static Expected<Model> compileInPlace(ModuleOp module, WeightStore::Mode mode,
-                                      const CompileOptions &options) {
-  Expected<Program> program =
-      Program::build(module, Target::getHost(), options);
-  if (!program)
-    return program.takeError();
+Expected<Model>
+mlir::qfuse::makeModel(std::unique_ptr<llvm::MemoryBuffer> object,
+                       std::vector<qfuse_weight> table,
+                       std::shared_ptr<void> weights,
+                       const CompileOptions &options, llvm::json::Value note) {
   auto image = std::make_unique<Image>();
-  if (Error error = image->weights.add(program->weights, mode)
-                        .moveInto(program->weightTable))
+  if (Error error = loadObject(std::move(object), options.resolveSymbol)
+                        .moveInto(image->code))
     return error;
-  Expected<std::unique_ptr<llvm::MemoryBuffer>> object = emitObject(*program);
-  if (!object)
-    return object.takeError();
-  if (Error error = loadObject(std::move(*object), options.resolveSymbol)
-                        .moveInto(image->program))
-    return error;
+  image->weights = std::move(weights);
+  image->table = std::move(table);
+  image->program = *image->code;
+  image->program.weights = image->table.data();
+  image->program.weight_count = image->table.size();
+  if (!note.getAsNull()) {
+    Expected<llvm::json::Value> report = llvm::json::parse(image->code->report);
+    if (!report)
+      return report.takeError();
+    (*report->getAsObject())["cache"] = std::move(note);
+    image->report = llvm::formatv("{0}", *report);
+    image->program.report = image->report.c_str();
+  }
 
   qfuse_executable *executable;
   if (Error error = toError(qfuse_executable_create(
-          image->program.get(), options.threads, &executable)))
+          &image->program, options.threads, &executable)))
     return error;
   qfuse_executable_set_owner(
       executable, [](void *image) { delete static_cast<Image *>(image); },
       image.release());
   return Model(executable);
+}
+
+static Expected<Model> compileInPlace(ModuleOp module, WeightStore::Mode mode,
+                                      const CompileOptions &options,
+                                      CodeObserver observe = nullptr) {
+  Expected<Program> program =
+      Program::build(module, Target::getHost(), options);
+  if (!program)
+    return program.takeError();
+  Expected<std::unique_ptr<llvm::MemoryBuffer>> object = emitObject(*program);
+  if (!object)
+    return object.takeError();
+  llvm::json::Value note = nullptr;
+  if (observe)
+    note = observe(*program, (*object)->getBuffer());
+
+  auto weights = std::make_shared<WeightStore>();
+  Expected<std::vector<qfuse_weight>> table =
+      weights->add(program->weights, mode);
+  if (!table)
+    return table.takeError();
+  return makeModel(std::move(*object), std::move(*table), weights, options,
+                   std::move(note));
 }
 
 Expected<Model> mlir::qfuse::compile(ModuleOp module,
@@ -66,8 +100,14 @@ Expected<Model> mlir::qfuse::compile(ModuleOp module,
 
 Expected<Model> mlir::qfuse::compile(Source source,
                                      const CompileOptions &options) {
-  Expected<Model> model =
-      compileInPlace(source.getModule(), WeightStore::Mode::Take, options);
+  return compile(std::move(source), options, /*observe=*/nullptr);
+}
+
+Expected<Model> mlir::qfuse::compile(Source source,
+                                     const CompileOptions &options,
+                                     CodeObserver observe) {
+  Expected<Model> model = compileInPlace(
+      source.getModule(), WeightStore::Mode::Take, options, observe);
   source.release();
   if (model) {
     const qfuse_program &program = *qfuse_executable_program(model->get());
@@ -92,13 +132,12 @@ bool mlir::qfuse::isLibrary(StringRef path) {
 
 Expected<Model> mlir::qfuse::loadModel(StringRef path,
                                        const CompileOptions &options) {
-  if (!isLibrary(path)) {
-    Expected<Source> source = Source::load(path, options.overridden);
-    if (!source)
-      return source.takeError();
-    return compile(std::move(*source), options);
-  }
+  if (!isLibrary(path))
+    return compile(ModelInput{path}, options);
 
+  if (!options.outputs.positions.empty())
+    return llvm::createStringError(
+        path + " is compiled already, so 'outputs' cannot apply");
   Expected<Model> model = Model::open(path, options.threads);
   if (!model)
     return model;

@@ -4,6 +4,7 @@
 #define QFUSE_LIB_ENGINE_COMPILER_PROGRAM_H
 
 #include "Engine.h"
+#include "llvm/Support/JSON.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace llvm {
@@ -50,6 +51,9 @@ struct Program {
   std::string alias;
 };
 
+/// Leaves `module` with one public function, which has only the chosen results.
+llvm::Error selectOutputs(ModuleOp module, const OutputSelection &selection);
+
 /// Adds the `qfuse_program` to `code`, which is `program.module` translated.
 llvm::Error addDescriptor(llvm::Module &code, const Program &program);
 
@@ -66,6 +70,23 @@ emitObject(const Program &program);
 llvm::Expected<std::shared_ptr<const qfuse_program>>
 loadObject(std::unique_ptr<llvm::MemoryBuffer> object,
            const std::function<void *(StringRef)> &resolveSymbol);
+
+/// Makes a model of the code in `object` and the weights in `table`, in place
+/// of those that the code lists. The model keeps `weights` alive. Unless `note`
+/// is null, it becomes the report's key "cache".
+llvm::Expected<Model> makeModel(std::unique_ptr<llvm::MemoryBuffer> object,
+                                std::vector<qfuse_weight> table,
+                                std::shared_ptr<void> weights,
+                                const CompileOptions &options,
+                                llvm::json::Value note);
+
+/// Sees a program and its code, and gives the note for `makeModel`.
+using CodeObserver =
+    function_ref<llvm::json::Value(const Program &, StringRef object)>;
+
+/// As `compile`, with an observer. The code holds no address of this process.
+llvm::Expected<Model> compile(Source source, const CompileOptions &options,
+                              CodeObserver observe);
 
 /// The file of the runtime library that this process uses.
 std::string getRuntimePath();

@@ -48,6 +48,9 @@ runStage(Work work, ModuleOp module,
 
 Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
   const PipelineOptions &pipeline = options.pipeline;
+  if (!options.outputs.positions.empty())
+    if (Error error = selectOutputs(module, options.outputs))
+      return error;
   if (getStage(module) == Stage::Tensors) {
     auto build = [&](OpPassManager &passes, const PipelineOptions &pipeline) {
       buildFusionPipeline(passes, pipeline);

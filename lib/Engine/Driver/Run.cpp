@@ -43,6 +43,7 @@ public:
     if (Error error = load())
       return error;
     loadMs = loading.getMs();
+    warnOfCache();
 
     std::vector<std::string> entries = options.entries;
     if (entries.empty())
@@ -97,6 +98,18 @@ private:
     std::string folder = options.outputDir.empty() ? "." : options.outputDir;
     verifier.emplace(std::move(*source), os, folder + "/qfuse-reproducer");
     return verifier->compile(options.compile).moveInto(model);
+  }
+
+  /// A cache that could not be written is no reason to fail.
+  void warnOfCache() const {
+    if (options.compile.cache.folder.empty())
+      return;
+    std::optional<json::Value> report = expectedToOptional(
+        json::parse(qfuse_executable_program(model.get())->report));
+    const json::Object *keys = report ? report->getAsObject() : nullptr;
+    if (const json::Object *cache = keys ? keys->getObject("cache") : nullptr)
+      if (std::optional<StringRef> cause = cache->getString("error"))
+        errs() << "warning: " << *cause << '\n';
   }
 
   Error runFunction(StringRef name) {

@@ -77,6 +77,17 @@ static OwningOpRef<ModuleOp> compilePDLL(StringRef path, Location loc) {
   return parseSourceFile<ModuleOp>(output, loc.getContext());
 }
 
+OwningOpRef<ModuleOp> qfuse::readUserPatterns(StringRef path,
+                                              MLIRContext *context) {
+  Location loc = FileLineColLoc::get(context, path, 0, 0);
+  if (!llvm::sys::fs::is_regular_file(path)) {
+    emitError(loc) << "cannot read the patterns: no such file";
+    return nullptr;
+  }
+  return path.ends_with(".pdll") ? compilePDLL(path, loc)
+                                 : parseSourceFile<ModuleOp>(path, context);
+}
+
 static PDLValue::Kind getKind(Type type) {
   using Kind = PDLValue::Kind;
   if (auto range = dyn_cast<pdl::RangeType>(type))
@@ -151,11 +162,7 @@ LogicalResult qfuse::addUserPatterns(PatternSet &rewriting,
                                      std::vector<std::string> &names) {
   MLIRContext *context = rewriting.patterns.getContext();
   Location loc = FileLineColLoc::get(context, path, 0, 0);
-  if (!llvm::sys::fs::is_regular_file(path))
-    return emitError(loc) << "cannot read the patterns: no such file";
-  OwningOpRef<ModuleOp> module = path.ends_with(".pdll")
-                                     ? compilePDLL(path, loc)
-                                     : parseSourceFile<ModuleOp>(path, context);
+  OwningOpRef<ModuleOp> module = readUserPatterns(path, context);
   if (!module)
     return failure();
   if (module->getOps<pdl::PatternOp>().empty())

@@ -13,6 +13,9 @@ namespace mlir::qfuse {
 /// call.
 void addSharedNatives(Natives &natives);
 
+/// Reads a .pdll or PDL file as PDL. Emits an error if it cannot.
+OwningOpRef<ModuleOp> readUserPatterns(StringRef path, MLIRContext *context);
+
 /// Adds the patterns of a .pdll or PDL file, in both forms. Each is a fusion
 /// under its own name, which goes into `names`.
 LogicalResult addUserPatterns(PatternSet &rewriting, PatternSet &explaining,
