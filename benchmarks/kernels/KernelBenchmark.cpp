@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "qfuse-c/BlockedKernels.h"
 #include "qfuse-c/Int8Kernels.h"
 #include "qfuse-c/Kernels.h"
 
@@ -78,8 +79,9 @@ struct Tensor {
 /// weights of a whole model do.
 class Weights {
 public:
-  explicit Weights(const Shape &shape, qfuse_dtype dtype = QFUSE_F32) {
-    constexpr int64_t total = 64 << 20, most = 64;
+  explicit Weights(const Shape &shape, qfuse_dtype dtype = QFUSE_F32,
+                   int64_t most = 64) {
+    constexpr int64_t total = 64 << 20;
     do
       copies.emplace_back(shape, dtype).flags = QFUSE_TENSOR_CONSTANT;
     while (count() < std::min(most, total / copies[0].bytes()));
@@ -294,6 +296,50 @@ void microkernel(const std::string &name) {
                    qfuse_measure_peak_of(name.c_str(), options.threads));
 }
 
+/// Blocks of 32 with bf16 scales. One row is bound by memory, so it is given in
+/// bytes of weights. More are compared with the f32 peak, which int8 exceeds.
+void blockedMatMul(const std::string &name, int64_t rows, int64_t depth,
+                   int64_t columns, int64_t bits, const std::string &keys) {
+  if (!begin(name + " " + join({bits}) + "-bit " +
+             join({rows, depth, columns})))
+    return;
+  constexpr int64_t block = 32;
+  Tensor lhs({rows, depth}), out({rows, columns});
+  Weights data({columns, depth * bits / 8}, QFUSE_I8, /*most=*/512);
+  Weights scales({columns, depth / block}, QFUSE_BF16, data.count());
+  for (int64_t copy = 0; copy < scales.count(); ++copy)
+    std::memset(scales.next().data, 0x3C, columns * depth / block * 2);
+  qfuse_plan *site =
+      plan("blocked_matmul bits=" + join({bits}) + " block=" + join({block}) +
+           " depth=" + join({depth}) + keys);
+  double ms = medianMs(
+      [&] {
+        return qfuse_blocked_matmul(context, site, lhs, data.next(),
+                                    scales.next(), nullptr, nullptr, nullptr,
+                                    out);
+      },
+      data.count());
+  if (rows > 1)
+    return reportArithmetic(rows * depth * columns, ms);
+  int64_t bytes = qfuse_model_counter(qfuse_context_model(context),
+                                      QFUSE_COUNTER_PACKED_BYTES);
+  std::printf("%9.4f ms %7.1f GB/s\n", ms, bytes / data.count() / ms / 1e6);
+}
+
+void runBlockedCases() {
+  for (int index = 0; const char *name = qfuse_blocked_microkernel_name(index);
+       ++index)
+    for (int64_t bits : {4, 8})
+      for (int64_t rows : {1, 4, 128})
+        blockedMatMul(std::string("microkernel ") + name, rows, 2048, 2048,
+                      bits, std::string(" microkernel=") + name);
+  for (int64_t rows : {1, 8, 128, 2048})
+    for (Shape size : {Shape{576, 576}, {576, 3072}, {1536, 576}, {8192, 2048}})
+      if (rows * size[0] * size[1] < int64_t(1) << 32)
+        blockedMatMul("blocked matmul", rows, size[0], size[1], 4, " int8=1");
+  blockedMatMul("blocked matmul", 1, 576, 49152, 4, " int8=1");
+}
+
 void attention(int64_t length, int64_t size, bool causal) {
   constexpr int64_t heads = 12;
   if (!begin("attention " + join({heads, length, size}) +
@@ -362,6 +408,7 @@ void runCases() {
   for (int index = 0; const char *name = qfuse_microkernel_name(index); ++index)
     microkernel(name);
   runQuantizedCases();
+  runBlockedCases();
   for (int64_t rows : {1, 5, 16, 128, 512})
     for (int64_t width : {384, 768}) {
       matmul(rows, width, 3 * width);

@@ -36,6 +36,9 @@ endfunction()
 
 # The sources that every instruction set has. The tests emulate some too.
 set(QFUSE_SIMD_SOURCES
+  Simd/BlockedF32.cpp
+  Simd/BlockedPairs.cpp
+  Simd/BlockedRows.cpp
   Simd/Bytes.cpp
   Simd/Elementwise.cpp
   Simd/Finish.cpp
@@ -58,15 +61,16 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   qfuse_add_isa_objects(QFuseRuntime-avx2 avx2 FLAGS -mavx2 -mfma
     SOURCES ${QFUSE_SIMD_SOURCES} Avx2/CorrectedPacking.cpp Avx2/CorrectedProduct.cpp)
   qfuse_add_isa_objects(QFuseRuntime-avx2-vnni avx2 FLAGS -mavx2 -mfma
-    SOURCES Simd/ProductVnni.cpp)
+    SOURCES Simd/BlockedVnni.cpp Simd/ProductVnni.cpp)
   qfuse_add_isa_objects(QFuseRuntime-avx512 avx512
     FLAGS -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
-    SOURCES ${QFUSE_SIMD_SOURCES} Simd/ProductBF16.cpp Simd/ProductVnni.cpp)
+    SOURCES ${QFUSE_SIMD_SOURCES} Simd/BlockedVnni.cpp Simd/ProductBF16.cpp
+      Simd/ProductVnni.cpp)
   list(APPEND parts avx2 avx2-vnni avx512)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS Core/*.cpp Microkernels/*.cpp Operands/*.cpp
-  OneDNN/*.cpp Kernels/*.cpp Kernels/Quantized/*.cpp)
+  OneDNN/*.cpp Kernels/*.cpp Kernels/Blocked/*.cpp Kernels/Quantized/*.cpp)
 list(FILTER sources EXCLUDE REGEX "Core/Cpuid.cpp$")
 add_library(QFuseRuntime-common OBJECT ${sources})
 target_compile_options(QFuseRuntime-common PRIVATE -O2)

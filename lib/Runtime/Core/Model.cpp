@@ -94,7 +94,7 @@ static bool areValid(const qfuse_model_options &options) {
   return upTo(options.threads, QFUSE_MAX_THREADS) &&
          upTo(options.kernels, QFUSE_KERNELS_OWN) &&
          upTo(options.int8, QFUSE_INT8_SATURATING) &&
-         upTo(options.precision, QFUSE_PRECISION_BF16) &&
+         upTo(options.precision, QFUSE_PRECISION_INT8) &&
          options.weight_count >= 0 &&
          (options.weights || !options.weight_count);
 }

@@ -8,9 +8,10 @@ endif()
 
 set(flags -O1 -mavx2 -mfma -Wno-psabi -DQFUSE_EMULATE)
 qfuse_add_isa_objects(QFuseEmulated-avx512 avx512 FLAGS ${flags} -DQFUSE_LANES=16
-  SOURCES ${QFUSE_SIMD_SOURCES} Simd/ProductBF16.cpp Simd/ProductVnni.cpp)
+  SOURCES ${QFUSE_SIMD_SOURCES} Simd/BlockedVnni.cpp Simd/ProductBF16.cpp
+    Simd/ProductVnni.cpp)
 qfuse_add_isa_objects(QFuseEmulated-avx2-vnni avx2 FLAGS ${flags}
-  SOURCES Simd/ProductVnni.cpp)
+  SOURCES Simd/BlockedVnni.cpp Simd/ProductVnni.cpp)
 
 add_executable(qfuse-runtime-test-emulated Cpuid.cpp)
 qfuse_use_runtime_internals(qfuse-runtime-test-emulated)

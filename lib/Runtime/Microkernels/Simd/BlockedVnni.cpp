@@ -1,0 +1,51 @@
+//===- BlockedVnni.cpp - Blocked weights by bytes, with vpdpbusd ----------===//
+
+#include "Microkernels/Simd/BlockedProduct.h"
+
+namespace qfuse::rt::QFUSE_ISA {
+namespace {
+
+struct Vnni : RoundedArithmetic {
+  static constexpr bool splitsBytes = false;
+
+  template <int Width>
+  QFUSE_INLINE Bits decode(Bits words, int step, int, Floats) {
+    return Width == 4 ? nibbles(words, step) : words;
+  }
+
+  QFUSE_INLINE void accumulate(Bits &sum, Bits left, Bits weights,
+                               bool starts) {
+    if (starts)
+      sum = Bits{};
+#if defined(QFUSE_EMULATE)
+    for (int shift = 0; shift < 32; shift += 8)
+      sum += (weights << shift >> 24) * (Bits)((Ints)(left << shift) >> 24);
+#elif QFUSE_LANES == 16
+    asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(left));
+#else
+    asm volatile("%{vex%} vpdpbusd %2, %1, %0"
+                 : "+x"(sum)
+                 : "x"(weights), "x"(left));
+#endif
+  }
+
+  QFUSE_INLINE Floats total(Bits sum, const Left &left,
+                            const Floats *zeroPoints) {
+    return scaled((Ints)sum, left, zeroPoints);
+  }
+};
+
+void prepareLeft(const BlockedLayout &layout, const float *row, char *groups,
+                 int64_t stride) {
+  roundRow(layout, row, groups, stride, /*share=*/1);
+}
+
+} // namespace
+
+extern const BlockedRoutines blockedVnni = {
+    /*rounds=*/true,      blockedPanelWidth,
+    sizeof(RoundedGroup), BlockedProduct<Vnni>::scratchBytes,
+    prepareLeft,          BlockedProduct<Vnni>::multiply,
+    finishBlocked};
+
+} // namespace qfuse::rt::QFUSE_ISA
