@@ -85,6 +85,8 @@ def to_tensor(given: Input, label: str, wanted: np.dtype[Any] | None = None) -> 
     if wanted is not None and not hasattr(given, "dtype") and not hasattr(given, "__dlpack__"):
         if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
             array = _narrow(array, wanted, label)
+    if array.dtype.name in ("int4", "uint4"):
+        array = array.astype(array.dtype.name.replace("4", "8"))
     code = _CODES.get(array.dtype.name)
     if code is None:
         raise Error(f"{label} has elements of type {array.dtype}, which qfuse does not support")

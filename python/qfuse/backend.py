@@ -13,6 +13,8 @@ from ._native import Error
 # ONNX's test runner passes its tolerances along with a backend's own keywords.
 _RUNNER_KEYWORDS = ("rtol", "atol")
 
+_FOUR_BITS = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
+
 
 def _find_opset(node: onnx.NodeProto) -> int:
     """The opset that last changed the op, so that a newer onnx package matters only for the ops that it changes."""
@@ -20,13 +22,18 @@ def _find_opset(node: onnx.NodeProto) -> int:
 
 
 class BackendRep(base.BackendRep):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, output_types: Sequence[int] = ()) -> None:
+        """`output_types` are ONNX's numbers. The model gives int4 and uint4 as bytes, which ONNX does not expect."""
         self.model = model
+        self._narrowed = {index: kind for index, kind in enumerate(output_types) if kind in _FOUR_BITS}
         self._outputs = base.namedtupledict("Outputs", [value.name for value in model.outputs])
 
     def run(self, inputs: Any, **keywords: Any) -> tuple[Any, ...]:
         """The outputs, by position or by name."""
-        return self._outputs(*self.model.run(inputs))
+        outputs = self.model.run(inputs)
+        for index, kind in self._narrowed.items():
+            outputs[index] = outputs[index].astype(onnx.helper.tensor_dtype_to_np_dtype(kind))
+        return self._outputs(*outputs)
 
 
 class Backend(base.Backend):
@@ -43,7 +50,9 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **keywords: Any) -> BackendRep:
         if not cls.supports_device(device):
             raise Error(f"qfuse runs on the CPU, not on {device}")
-        return BackendRep(compile(model, **{key: keywords[key] for key in keywords if key not in _RUNNER_KEYWORDS}))
+        compiled = compile(model, **{key: keywords[key] for key in keywords if key not in _RUNNER_KEYWORDS})
+        outputs = model.graph.output if isinstance(model, onnx.ModelProto) else ()
+        return BackendRep(compiled, [output.type.tensor_type.elem_type for output in outputs])
 
     @classmethod
     def run_node(

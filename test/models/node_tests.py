@@ -49,7 +49,9 @@ def names() -> list[str]:
 
 
 def to_arrays(values: Any) -> list[NDArray[Any]]:
-    return [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in values]
+    """A model takes and gives int4 and uint4 with a byte for each element."""
+    arrays = [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in values]
+    return [x.astype({"int4": np.int8, "uint4": np.uint8}.get(x.dtype.name, x.dtype), copy=False) for x in arrays]
 
 
 def find_difference(got: list[NDArray[Any]], want: list[NDArray[Any]], case: TestCase) -> str | None:

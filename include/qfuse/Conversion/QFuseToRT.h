@@ -72,6 +72,7 @@ private:
 
 void populateFloatKernels(KernelTable &table);
 void populateQuantizedKernels(KernelTable &table);
+void populateBlockedKernels(KernelTable &table);
 
 /// Makes calls of the ops in `table`, and views of those that move data.
 /// Without a table it calls no kernel.

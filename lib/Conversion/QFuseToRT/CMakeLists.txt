@@ -1,4 +1,5 @@
 qfuse_add_library(QFuseToRT
+  BlockedKernels.cpp
   Concatenations.cpp
   FloatKernels.cpp
   KernelTable.cpp

@@ -26,6 +26,7 @@ struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
     KernelTable table;
     populateFloatKernels(table);
     populateQuantizedKernels(table);
+    populateBlockedKernels(table);
     if (failed(convertToRT(getOperation(), kernels ? &table : nullptr)))
       signalPassFailure();
   }

@@ -5,6 +5,7 @@ qfuse_add_library(QFuseDialect
   Folding/Evaluate.cpp
   Folding/Loops.cpp
   Folding/Rearrange.cpp
+  IR/BlockedOps.cpp
   IR/Builders.cpp
   IR/Bytecode.cpp
   IR/Canonicalize.cpp

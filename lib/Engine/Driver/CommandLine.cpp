@@ -46,10 +46,14 @@ CompileFlags::CompileFlags()
             cl::value_desc("FILE.dot")),
       explain("explain",
               cl::desc("Print what fused, and why the rest did not")),
-      precision("precision", cl::desc("The arithmetic of f32 products"),
-                cl::values(clEnumValN(QFUSE_PRECISION_F32, "f32", "(default)"),
-                           clEnumValN(QFUSE_PRECISION_BF16, "bf16",
-                                      "bf16 operands, if the CPU has them"))),
+      precision(
+          "precision", cl::desc("The arithmetic of f32 products"),
+          cl::values(
+              clEnumValN(QFUSE_PRECISION_F32, "f32", "(default)"),
+              clEnumValN(QFUSE_PRECISION_BF16, "bf16",
+                         "bf16 operands, if the CPU has them"),
+              clEnumValN(QFUSE_PRECISION_INT8, "int8",
+                         "int8 activations, where the weights are blocked"))),
       int8("int8", cl::desc("The arithmetic of int8 products"),
            cl::values(clEnumValN(QFUSE_INT8_EXACT, "exact", "(default)"),
                       clEnumValN(QFUSE_INT8_SATURATING, "saturating",

@@ -2,6 +2,7 @@
 
 #include "Contract.h"
 
+#include "qfuse/Dialect/QFuse/IR/Blocked/BlockedOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 
 #include <cmath>
@@ -12,6 +13,9 @@ using namespace mlir::qfuse;
 static double getLimit(Operation *op, qfuse_dtype type, int32_t precision) {
   if (isa<QuantizeTransposeOp, TransposeDequantizeOp>(op))
     return 0;
+  if (auto product = dyn_cast<BlockedMatMulOp>(op);
+      product && (product.getInt8() || precision == QFUSE_PRECISION_INT8))
+    return 5e-2;
   switch (type) {
   case QFUSE_F64:
     return 1e-10;
@@ -32,7 +36,7 @@ Deviation mlir::qfuse::measureDeviation(Operation *op, const Tensor &got,
                                         int32_t precision) {
   Deviation deviation;
   deviation.limit = getLimit(op, got.getType(), precision);
-  bool keepsNonFinite = !isa<FusedMatMulOp, FusedConvOp>(op);
+  bool keepsNonFinite = !isa<BlockedMatMulOp, FusedMatMulOp, FusedConvOp>(op);
   double largest = 0;
   for (int64_t i = 0, count = got.size(); i < count; ++i) {
     double has = got.getDouble(i), should = wanted.getDouble(i);

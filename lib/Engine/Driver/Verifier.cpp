@@ -208,6 +208,8 @@ static std::string describeFlags(const CompileOptions &options) {
     flags += " --int8 saturating";
   if (options.precision == QFUSE_PRECISION_BF16)
     flags += " --precision bf16";
+  if (options.precision == QFUSE_PRECISION_INT8)
+    flags += " --precision int8";
   return flags;
 }
 

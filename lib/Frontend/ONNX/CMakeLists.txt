@@ -9,6 +9,7 @@ endif()
 
 qfuse_add_library(QFuseImportONNX
   Converter.cpp
+  FourBits.cpp
   Import.cpp
   LookAhead.cpp
   ModelFile.cpp
@@ -19,6 +20,7 @@ qfuse_add_library(QFuseImportONNX
   Survey.cpp
   Converters/Activation.cpp
   Converters/Attention.cpp
+  Converters/Blocked.cpp
   Converters/Contrib/Attention.cpp
   Converters/Contrib/FeedForward.cpp
   Converters/Contrib/Normalization.cpp

@@ -2,6 +2,7 @@
 
 #include "Converter.h"
 
+#include "Converters/Blocked.h"
 #include "Converters/Contrib/Contrib.h"
 #include "qfuse/Import/ONNX.h"
 #include "llvm/ADT/StringExtras.h"
@@ -14,6 +15,7 @@ static const std::map<StringRef, const Converter *> &getTable() {
     std::map<StringRef, const Converter *> all;
     for (ArrayRef<Converter> family : {getActivationConverters(),
                                        getAttentionConverters(),
+                                       getBlockedConverters(),
                                        getContribAttentionConverters(),
                                        getContribFeedForwardConverters(),
                                        getContribNormalizationConverters(),

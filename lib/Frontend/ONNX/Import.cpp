@@ -2,6 +2,7 @@
 
 #include "Scope.h"
 
+#include "FourBits.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -26,14 +27,22 @@ static constexpr uint64_t kTableBytesPerNode = 1 << 10;
 /// How often nodes may be imported in all, drafts of subgraphs included.
 static constexpr int64_t kImportsPerNode = 32, kSpareImports = 20'000;
 
+/// An input or an output has a byte for each integer of four bits. Null after a
+/// failure.
+static Type getPassedElement(ModelState &state, int64_t dataType) {
+  MLIRContext *context = state.b.getContext();
+  Type fourBits = getFourBitType(context, dataType);
+  return fourBits ? getByteType(fourBits)
+                  : state.take(getElementType(context, dataType));
+}
+
 /// Null after a failure.
 static RankedTensorType getInputType(ModelState &state,
                                      const onnx::TypeProto &type) {
   TensorBuilder &b = state.b;
   if (!b.require(type.has_tensor_type(), "only tensors are supported"))
     return nullptr;
-  Type elementType = state.take(
-      getElementType(b.getContext(), type.tensor_type().elem_type()));
+  Type elementType = getPassedElement(state, type.tensor_type().elem_type());
   std::optional<SmallVector<int64_t>> shape = getShape(type);
   if (!elementType ||
       !b.require(shape.has_value(), "its rank is unknown; give it a shape, "
@@ -67,7 +76,6 @@ static SmallVector<DictionaryAttr> importInputs(ModelState &state,
       break;
     StringAttr name = b.getStringAttr(input.name());
     Value argument = b.getBlock()->addArgument(type, NameLoc::get(name));
-    scope.define(input.name(), argument);
 
     SmallVector<StringRef> dims;
     for (auto [axis, dim] :
@@ -82,6 +90,10 @@ static SmallVector<DictionaryAttr> importInputs(ModelState &state,
             argument, axis,
             namedExtents.try_emplace(dims.back(), extent).first->second);
     }
+    bool hasFourBits = static_cast<bool>(
+        getFourBitType(b.getContext(), input.type().tensor_type().elem_type()));
+    scope.define(input.name(),
+                 hasFourBits ? asFourBits(b, argument) : argument);
     NamedAttrList list;
     list.set(QFuseDialect::kNameAttr, name);
     if (!llvm::all_of(dims, std::mem_fn(&StringRef::empty)))
@@ -102,7 +114,7 @@ static SmallVector<DictionaryAttr> importOutputs(ModelState &state,
        llvm::zip(state.file.model.graph().output(), results)) {
     b.subject = "output '" + output.name() + "'";
     if (int32_t declared = output.type().tensor_type().elem_type()) {
-      Type type = state.take(getElementType(b.getContext(), declared));
+      Type type = getPassedElement(state, declared);
       if (type && type != getElementTypeOrSelf(result))
         b.fail(llvm::formatv("it is declared to hold {0}, but is a {1}", type,
                              result.getType()));
@@ -128,6 +140,8 @@ static void importFunction(ModelState &state) {
       scope.importGraph(state.file.model.graph());
   if (!results)
     return;
+  for (Value &result : *results)
+    result = asBytes(b, result);
   SmallVector<DictionaryAttr> outputs = importOutputs(state, *results);
   function.setType(b.getFunctionType(body->getArgumentTypes(),
                                      ValueRange(*results).getTypes()));

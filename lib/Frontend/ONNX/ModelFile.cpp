@@ -265,11 +265,8 @@ static Expected<ElementsAttr> fromField(RankedTensorType type,
   });
 }
 
-Expected<ElementsAttr> ModelFile::readTensor(MLIRContext *context,
-                                             const TensorProto &tensor) {
-  Expected<Type> elementType = getElementType(context, tensor.data_type());
-  if (!elementType)
-    return elementType.takeError();
+static Expected<RankedTensorType> getType(const TensorProto &tensor,
+                                          Type elementType) {
   SmallVector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   if (shape.size() > kMaxRank)
     return createStringError("its rank is above the limit of " +
@@ -277,9 +274,32 @@ Expected<ElementsAttr> ModelFile::readTensor(MLIRContext *context,
   if (ShapedType::isDynamicShape(shape) || !isWithinLimits(shape))
     return createStringError(
         "an extent is negative, or it has more than 2^40 elements");
-  auto type = RankedTensorType::get(shape, *elementType);
-  uint64_t size = type.getNumElements() * getElementBytes(*elementType);
+  return RankedTensorType::get(shape, elementType);
+}
 
+Expected<ElementsAttr> ModelFile::readTensor(MLIRContext *context,
+                                             const TensorProto &tensor) {
+  Expected<Type> elementType = getElementType(context, tensor.data_type());
+  if (!elementType)
+    return elementType.takeError();
+  Expected<RankedTensorType> type = getType(tensor, *elementType);
+  if (!type)
+    return type.takeError();
+  return readAs(*type, tensor);
+}
+
+Expected<ElementsAttr> ModelFile::readPacked(Type byteType,
+                                             const TensorProto &tensor) {
+  Expected<RankedTensorType> type = getType(tensor, byteType);
+  if (!type)
+    return type.takeError();
+  return readAs(type->clone((type->getNumElements() + 1) / 2), tensor);
+}
+
+Expected<ElementsAttr> ModelFile::readAs(RankedTensorType type,
+                                         const TensorProto &tensor) {
+  uint64_t size =
+      type.getNumElements() * getElementBytes(type.getElementType());
   if (llvm::Error error = checkMemory(0))
     return error;
 

@@ -32,6 +32,10 @@ public:
   llvm::Expected<ElementsAttr> readTensor(MLIRContext *context,
                                           const onnx::TensorProto &tensor);
 
+  /// The bytes of an int4 or uint4 tensor, as a vector of `byteType`.
+  llvm::Expected<ElementsAttr> readPacked(Type byteType,
+                                          const onnx::TensorProto &tensor);
+
   onnx::ModelProto model;
   const ONNXImportOptions &options;
 
@@ -46,6 +50,8 @@ private:
   llvm::Expected<Data> findExternal(const onnx::TensorProto &tensor,
                                     uint64_t size);
   ElementsAttr fromBytes(RankedTensorType type, const Data &data);
+  llvm::Expected<ElementsAttr> readAs(RankedTensorType type,
+                                      const onnx::TensorProto &tensor);
 
   File contents;
   SmallVector<std::string> folders;

@@ -2,6 +2,7 @@
 
 #include "Scope.h"
 
+#include "FourBits.h"
 #include "Rounding.h"
 #include "Support/Diagnostics.h"
 #include "Support/Memory.h"
@@ -126,6 +127,20 @@ Scope::resolve(const onnx::AttributeProto &attr) const {
   return nullptr;
 }
 
+/// Null after a failure.
+static Value importInitializer(ModelState &state,
+                               const onnx::TensorProto &tensor) {
+  TensorBuilder &b = state.b;
+  Type fourBits = getFourBitType(b.getContext(), tensor.data_type());
+  ElementsAttr value =
+      state.take(fourBits ? state.file.readPacked(getByteType(fourBits), tensor)
+                          : state.file.readTensor(b.getContext(), tensor));
+  if (!value || !fourBits)
+    return value ? b.constant(value) : nullptr;
+  SmallVector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+  return fromPackedBytes(b, value, RankedTensorType::get(shape, fourBits));
+}
+
 std::optional<SmallVector<Value>>
 Scope::importGraph(const onnx::GraphProto &graph) {
   TensorBuilder &b = state.b;
@@ -144,11 +159,10 @@ Scope::importGraph(const onnx::GraphProto &graph) {
       continue;
     b.subject = "initializer '" + tensor.name() + "'";
     b.setLoc(NameLoc::get(b.getStringAttr(tensor.name())));
-    ElementsAttr value =
-        state.take(state.file.readTensor(b.getContext(), tensor));
+    Value value = importInitializer(state, tensor);
     if (!value)
       return std::nullopt;
-    define(tensor.name(), b.constant(value));
+    define(tensor.name(), value);
   }
   b.subject = subject.get();
   b.setLoc(loc);
@@ -160,6 +174,8 @@ Scope::importGraph(const onnx::GraphProto &graph) {
     results.push_back(lookup(output.name()));
     if (!results.back() || !isa<TensorType>(results.back().getType()))
       b.fail("only tensors are supported as outputs of a graph");
+    if (parent && holdsFourBits(results.back()))
+      b.fail("a subgraph cannot give int4 or uint4");
   }
   return b.hasFailed() ? std::nullopt : std::optional(results);
 }
@@ -329,6 +345,7 @@ void Scope::convert(const Converter &converter, Node &node) {
                   (opset ? "has opset " + Twine(opset)
                          : "states none, and may be cut short"));
   checkInputs(b, converter, node.inputs);
+  checkFourBitInputs(b, converter.name, node.inputs);
   if (b.hasFailed())
     return;
 

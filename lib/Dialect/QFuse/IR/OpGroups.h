@@ -12,12 +12,14 @@
 
 namespace mlir::qfuse {
 
-template <typename... Ops> void registerOps(Dialect &dialect) {
+template <typename... Ops>
+void registerOps(Dialect &dialect) {
   (RegisteredOperationName::insert<Ops>(dialect), ...);
 }
 
 // Each group defines a function that calls `registerOps` on its GET_OP_LIST,
 // and QFuseDialect::initialize calls that.
+void registerBlockedOps(Dialect &dialect);
 
 } // namespace mlir::qfuse
 

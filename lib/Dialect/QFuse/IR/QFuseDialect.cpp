@@ -5,6 +5,7 @@
 
 #include "Bytecode.h"
 #include "Inlining.h"
+#include "OpGroups.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
@@ -22,6 +23,7 @@ void QFuseDialect::initialize() {
   registerNetworkOps();
   registerFusedOps();
   registerQuantizedOps();
+  registerBlockedOps(*this);
   addInterfaces<AlwaysInline, BytecodeVersion<kVersion>>();
 }
 

@@ -1,6 +1,6 @@
 //===- Elementwise.cpp - Arithmetic, logic, comparisons and casts ---------===//
 
-#include "Frontend/ONNX/Converter.h"
+#include "Frontend/ONNX/FourBits.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -133,8 +133,12 @@ static Value convertBitwiseNot(TensorBuilder &b, Node &n) {
 static Value convertCast(TensorBuilder &b, Node &n) {
   // These are for casts to floats of 8 bits.
   n.ignore({"round_mode", "saturate"});
-  Type type = n[1] ? getElementTypeOrSelf(n[1]) : n.elementType("to");
-  return type ? b.cast(n[0], type) : nullptr;
+  Type type =
+      n[1] ? getElementTypeOrSelf(n[1]) : readTypeOfAnyWidth(b, n, "to");
+  if (!type)
+    return nullptr;
+  Value x = asBytes(b, n[0]);
+  return type.isInteger(4) ? wrapToFourBits(b, x, type) : b.cast(x, type);
 }
 
 static Value convertBitCast(TensorBuilder &b, Node &n) {

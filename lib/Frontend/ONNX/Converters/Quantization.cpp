@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Frontend/ONNX/Converters/Blocked.h"
 #include "Frontend/ONNX/Converters/Layers.h"
 
 namespace mlir::qfuse::onnx_import {
@@ -94,7 +95,8 @@ struct Parameters {
 
 /// Those of QuantizeLinear or DequantizeLinear, with blocks written out.
 static std::optional<Parameters> readParameters(TensorBuilder &b, Node &n) {
-  Parameters result = {getParameter(b, n[1]), getParameter(b, n[2])};
+  Parameters result = {getParameter(b, n[1]),
+                       getParameter(b, asBytes(b, n[2]))};
   if (!getRank(result.scale) && (!n[2] || !getRank(result.zeroPoint))) {
     n.ignore({"axis", "block_size"});
     return result;
@@ -110,13 +112,9 @@ static std::optional<Parameters> readParameters(TensorBuilder &b, Node &n) {
     if (!b.require(getRank(*parameter) == (isBlocked ? getRank(n[0]) : 1),
                    "a scale or zero point has the wrong rank"))
       return std::nullopt;
-    if (!isBlocked)
-      continue;
-    Index extent = b.extent(n[0], *axis);
-    int64_t size = n.count("block_size");
-    b.require(equal(b.extent(*parameter, *axis), divideUp(extent, size)),
-              "there must be one scale and zero point for each block");
-    *parameter = b.gather(*parameter, b.div(b.iota(extent), size), *axis);
+    if (isBlocked)
+      *parameter =
+          spreadOverBlocks(b, *parameter, n[0], *axis, n.count("block_size"));
   }
   return result;
 }
@@ -125,8 +123,9 @@ static Value convertQuantize(TensorBuilder &b, Node &n) {
   std::optional<Parameters> p = readParameters(b, n);
   // Integers always saturate.
   n.ignore({"saturate"});
-  Type type = n.elementType("output_dtype", n[2] ? getElementTypeOrSelf(n[2])
-                                                 : b.getIntegerType(8, false));
+  Type type = readTypeOfAnyWidth(b, n, "output_dtype",
+                                 n[2] ? getElementTypeOrSelf(n[2])
+                                      : b.getIntegerType(8, false));
   Type precision = n.elementType("precision", getElementTypeOrSelf(n[1]));
   if (!p || !type || !precision)
     return nullptr;
@@ -134,8 +133,30 @@ static Value convertQuantize(TensorBuilder &b, Node &n) {
     return b.fail("the output_dtype or the precision is of the wrong kind");
   if (n[2] && type != getElementTypeOrSelf(n[2]))
     return b.fail("the output_dtype is not the zero point's type");
-  return quantize(b, b.cast(n[0], precision), p->scale, p->zeroPoint, type,
-                  p->axis);
+  bool hasFourBits = type.isInteger(4);
+  Value y =
+      quantize(b, b.cast(asBytes(b, n[0]), precision), p->scale, p->zeroPoint,
+               hasFourBits ? getByteType(type) : type, p->axis);
+  return hasFourBits ? saturateToFourBits(b, y) : y;
+}
+
+/// Null unless the node's input is a matrix of weights that can stay packed.
+static Value dequantizeWeights(TensorBuilder &b, Node &n, Value scale,
+                               int64_t axis) {
+  if (getRank(n[0]) != 2)
+    return nullptr;
+  if (getRank(scale) == 2 && n.integer("block_size", 0))
+    return dequantizePacked(b, n[0], scale, n[2], axis, n.count("block_size"));
+  // One scale for each row or column makes it a block. Eight bits stay a plain
+  // `qfuse.dequantize`, which the int8 fusions match.
+  if (getRank(scale) != 1 || !getPackedBytes(n[0]) ||
+      (n[2] && getRank(n[2]) != 1))
+    return nullptr;
+  auto asBlocks = [&](Value vector) {
+    return vector ? b.insertAxis(asBytes(b, vector), 1 - axis) : vector;
+  };
+  return dequantizePacked(b, n[0], asBlocks(scale), asBlocks(n[2]), 1 - axis,
+                          getTensorType(n[0]).getDimSize(1 - axis));
 }
 
 static Value convertDequantize(TensorBuilder &b, Node &n) {
@@ -145,9 +166,13 @@ static Value convertDequantize(TensorBuilder &b, Node &n) {
     return nullptr;
   if (!isa<FloatType>(type))
     return b.fail("the output_dtype must be a float");
-  return b.round(
-      dequantize(b, n[0], b.widen(p->scale, type), p->zeroPoint, p->axis),
-      type);
+  Value y = getRank(p->scale)
+                ? dequantizeWeights(b, n, b.widen(n[1], type), p->axis)
+                : nullptr;
+  if (!y)
+    y = dequantize(b, asBytes(b, n[0]), b.widen(p->scale, type), p->zeroPoint,
+                   p->axis);
+  return b.round(y, type);
 }
 
 /// The parameters that spread `x` and 0 over u8.
