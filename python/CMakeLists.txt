@@ -31,12 +31,20 @@ set_target_properties(QFusePython PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB sources CONFIGURE_DEPENDS qfuse/*.py qfuse/*.pyi qfuse/py.typed)
+file(GLOB subpackages CONFIGURE_DEPENDS qfuse/*/__init__.py)
+list(TRANSFORM subpackages REPLACE "/__init__.py$" "")
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
-foreach(source ${sources})
+foreach(source ${sources} ${subpackages})
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# A tool that is the function `main` of a module. pyproject.toml lists it too.
+function(add_python_tool name module)
+  configure_file(cmake/tool.sh.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} @ONLY)
+endfunction()
+add_python_tool(qfuse-import-stablehlo qfuse._stablehlo.tool)
 
 add_custom_target(qfuse-python ALL)
 add_dependencies(qfuse-python QFusePython)

@@ -278,6 +278,20 @@ public:
     return digests.take();
   }
 
+  using Bytes = nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>;
+
+  void define(const std::vector<std::pair<std::string, Bytes>> &given) {
+    std::vector<qfuse_resource> resources;
+    resources.reserve(given.size());
+    for (const auto &[key, bytes] : given)
+      resources.push_back(
+          {key.c_str(), bytes.data(), static_cast<int64_t>(bytes.size())});
+    callHere([&] {
+      return qfuse_source_define_resources(source.get(), resources.data(),
+                                           resources.size());
+    });
+  }
+
   void lower(int32_t stage, const Options &options) {
     callAside([=, source = source] {
       qfuse_compile_options record = options.getRecord();
@@ -433,6 +447,7 @@ NB_MODULE(_native, module) {
       .def_static("open", &Source::open)
       .def_static("parse", &Source::parse)
       .def("digests", &Source::getDigests)
+      .def("define", &Source::define)
       .def("lower", &Source::lower)
       .def("write", &Source::write)
       .def("quantize", &Source::quantize)

@@ -77,6 +77,19 @@ QFUSE_COMPILER_API qfuse_status qfuse_source_parse(
     const void *bytes, int64_t size, const char *name, const char *data_folder,
     const qfuse_compile_options *options, qfuse_source **source);
 
+/// The elements of the constants that a module writes as `dense_resource<key>`,
+/// in row-major order, with a byte for each boolean.
+typedef struct qfuse_resource {
+  const char *key;
+  const void *bytes;
+  int64_t size;
+} qfuse_resource;
+
+/// Copies data into such constants, so that a frontend which writes MLIR text
+/// need not print its weights.
+QFUSE_COMPILER_API qfuse_status qfuse_source_define_resources(
+    qfuse_source *source, const qfuse_resource *resources, int64_t count);
+
 /// NULL is ignored.
 QFUSE_COMPILER_API void qfuse_source_destroy(qfuse_source *source);
 

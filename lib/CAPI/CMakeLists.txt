@@ -1,4 +1,5 @@
-add_library(QFuseCAPI SHARED Compiler.cpp Quantize.cpp Registration.cpp Wrap.cpp)
+add_library(QFuseCAPI SHARED Compiler.cpp Quantize.cpp Registration.cpp
+  Resources.cpp Wrap.cpp)
 qfuse_use_mlir(QFuseCAPI)
 target_link_libraries(QFuseCAPI PRIVATE QFuseEngine QFuseCalibration)
 # A C caller needs the runtime's functions, and nothing of MLIR's.

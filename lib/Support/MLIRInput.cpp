@@ -26,6 +26,27 @@ bool mlir::qfuse::isONNX(StringRef bytes, StringRef name) {
          (bytes.starts_with("\x08") || name.ends_with_insensitive(".onnx"));
 }
 
+bool mlir::qfuse::isStableHLO(StringRef bytes) {
+  // Bytecode names its dialects between NULs, and an export holds bytecode.
+  static constexpr StringLiteral kMarks[] = {
+      "= stablehlo.",
+      "= \"stablehlo.",
+      "= chlo.",
+      "= \"chlo.",
+      "= \"vhlo.",
+      "StableHLO_v",
+      StringLiteral::withInnerNUL("\0stablehlo\0"),
+      StringLiteral::withInnerNUL("\0chlo\0")};
+  return any_of(kMarks, [&](StringRef mark) { return bytes.contains(mark); });
+}
+
+Error mlir::qfuse::refuseStableHLO(StringRef name) {
+  // The Python package knows this error by the name of the tool.
+  return createStringError(
+      name + ": this is StableHLO; convert it with qfuse-import-stablehlo, "
+             "or give it to qfuse.compile in Python");
+}
+
 namespace {
 
 /// Follows how deeply text nests, without parsing it.
@@ -147,7 +168,10 @@ static Expected<std::unique_ptr<MemoryBuffer>> prepareText(StringRef text,
   }
   text.consume_front("\xef\xbb\xbf");
   if (text.take_front(4096).contains('\0'))
-    return createStringError(name + ": not an ONNX model, MLIR or bytecode");
+    return isStableHLO(text)
+               ? refuseStableHLO(name)
+               : createStringError(name +
+                                   ": not an ONNX model, MLIR or bytecode");
   Expected<uint64_t> need = Survey(text).run(name);
   if (!need)
     return need.takeError();

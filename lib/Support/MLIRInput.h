@@ -21,6 +21,13 @@ constexpr int kMaxAffineOperators = 1024;
 /// True if `bytes`, the contents of a file called `name`, are meant as ONNX.
 bool isONNX(llvm::StringRef bytes, llvm::StringRef name);
 
+/// True if `bytes`, which MLIR has failed to read, seem to be StableHLO: text,
+/// bytecode, a portable artifact or a serialized result of `jax.export`.
+bool isStableHLO(llvm::StringRef bytes);
+
+/// The error for such a file, which says what to do with it.
+llvm::Error refuseStableHLO(llvm::StringRef name);
+
 /// Gives MLIR text or bytecode as the parser needs it. Refuses text beyond the
 /// limits, and what there is no memory to parse. `file`, if given, holds
 /// `bytes`, and may be what is returned.

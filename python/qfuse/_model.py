@@ -27,7 +27,7 @@ from ._options import (
     choose,
     join,
 )
-from ._origin import FilePath, Origin, Serializable, read_library
+from ._origin import Exported, FilePath, Origin, Serializable, read_library
 from ._outputs import Variants, find_outputs
 from ._status import Status
 
@@ -132,7 +132,7 @@ class Model:
         target = Path(path)
         contents = _write(self._origin, "imported", self._options, _native.choose_format(os.fsencode(target)))
         try:
-            _write_whole(target, contents)
+            write_whole(target, contents)
         except (OSError, ValueError) as cause:
             raise Error(f"cannot write {target}: {getattr(cause, 'strerror', cause)}") from None
 
@@ -157,7 +157,7 @@ class Model:
 # Pickles name the class by its public path.
 Model.__module__ = "qfuse"
 
-ModelLike = FilePath | bytes | Serializable | Model
+ModelLike = FilePath | bytes | Serializable | Exported | Model
 
 
 def origin_of(model: ModelLike) -> Origin:
@@ -180,7 +180,7 @@ def _write(origin: Origin, stage: Stage, options: Options, format: int) -> bytes
     return source.write(format)
 
 
-def _write_whole(target: Path, contents: bytes) -> None:
+def write_whole(target: Path, contents: bytes) -> None:
     """Replaces a file, or the one that a link leads to, in one step. A pipe or a device cannot be replaced."""
     if target.exists() and not target.is_file():
         target.write_bytes(contents)
@@ -213,10 +213,12 @@ def compile(
 ) -> Model:
     """Compiles a model for this CPU, or loads a library from qfuse-compile.
 
-    `model` is an `onnx.ModelProto`, another `Model`, or the path or bytes of ONNX, MLIR text or bytecode. The keywords
-    are the flags of qfuse-run; `require` also takes `{"attention": 12}`. An ONNX input that has an initializer
-    becomes a constant, unless `override` names it. `map_weights` has no effect: every model maps a private copy of
-    its file. `cache_dir` keeps the compiled model for later processes, in at most `cache_limit` bytes.
+    `model` is an `onnx.ModelProto`, a result of `jax.export`, another `Model`, or the path or bytes of ONNX, StableHLO,
+    MLIR text or bytecode.
+
+    The keywords are the flags of qfuse-run; `require` also takes `{"attention": 12}`. An ONNX input that has an
+    initializer becomes a constant, unless `override` names it. `map_weights` has no effect: every model maps a private
+    copy of its file. `cache_dir` keeps the compiled model for later processes, in at most `cache_limit` bytes.
     """
     options = Options(
         threads,

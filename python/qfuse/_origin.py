@@ -5,10 +5,12 @@ import os
 import stat
 import tempfile
 import weakref
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
-from . import _native
+from . import _native, _stablehlo
 from ._native import Error
+from ._options import BYTECODE
 from ._status import Status
 
 
@@ -18,8 +20,16 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class Exported(Protocol):
+    """A result of `jax.export`."""
+
+    @property
+    def mlir_module_serialized(self) -> bytes: ...
+
+
 FilePath = str | os.PathLike[str]
 Stamp = tuple[int, int, int, int]
+_Result = TypeVar("_Result")
 
 _MOST_KEPT_IN_MEMORY = 1 << 20
 _LONGEST_READ = 1 << 30
@@ -39,21 +49,30 @@ class Origin:
         self._paths: tuple[bytes, ...] = ()
         self._stamp: Stamp | None = None
         self._digests: dict[bytes, int] = {}
+        self._imported: Origin | None = None
         self.is_library = False
 
     @classmethod
-    def of(cls, model: FilePath | bytes | Serializable) -> "Origin":
+    def of(cls, model: FilePath | bytes | Serializable | Exported) -> "Origin":
         if isinstance(model, str | os.PathLike):
             return cls._of_file(os.fsencode(model))
         if isinstance(model, bytes | bytearray | memoryview):
             return cls._of_bytes(bytes(model), b"<bytes>")
+        if hasattr(model, "mlir_module_serialized"):
+            return cls._of_stablehlo(model, b"<jax.export>")
         if not hasattr(model, "SerializeToString"):
-            raise Error(f"a model is a path, an onnx.ModelProto or bytes, not {type(model).__name__}")
+            raise Error(
+                f"a model is a path, an onnx.ModelProto or bytes, or a result of jax.export, not {type(model).__name__}"
+            )
         try:
             contents = model.SerializeToString()
         except Exception as cause:  # Each of protobuf's implementations raises a type of its own.
             raise Error(f"cannot serialize the model ({cause}); over 2 GB, save it with external data") from None
         return cls._of_bytes(contents, b"<ModelProto>.onnx")
+
+    @classmethod
+    def _of_stablehlo(cls, model: object, name: bytes) -> "Origin":
+        return cls._of_bytes(_stablehlo.import_model(model, os.fsdecode(name)).write(BYTECODE), name)
 
     @classmethod
     def _of_bytes(cls, contents: bytes, name: bytes) -> "Origin":
@@ -123,7 +142,21 @@ class Origin:
                     return path
         return None
 
+    def _importing(self, action: Callable[["Origin"], _Result]) -> _Result:
+        """Does `action` on this model. If the compiler refuses it as StableHLO, then on its import."""
+        if self._imported is None:
+            try:
+                return action(self)
+            except Error as error:
+                if "convert it with qfuse-import-stablehlo" not in str(error):
+                    raise
+            self._imported = self._of_stablehlo(self._read(), self._name)
+        return action(self._imported)
+
     def open(self, options: _native.Options) -> _native.Source:
+        return self._importing(lambda origin: origin._open(options))
+
+    def _open(self, options: _native.Options) -> _native.Source:
         if self.is_library:
             raise Error(f"{os.fsdecode(self._name)} is a compiled library, which holds no IR")
         if path := self._find_file():
@@ -141,8 +174,8 @@ class Origin:
 
     def compile(self, options: _native.Options) -> _native.Executable:
         with Status(f"compiling {os.fsdecode(os.path.basename(self._name))}"):
-            executable = self._compile(options)
-        self._check(executable.digests())
+            executable = self._importing(lambda origin: origin._compile(options))
+        (self._imported or self)._check(executable.digests())
         return executable
 
     def _compile(self, options: _native.Options) -> _native.Executable:

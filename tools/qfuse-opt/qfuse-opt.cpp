@@ -67,10 +67,17 @@ int main(int argc, char **argv) {
     return qfuse::finishTool(input.takeError());
   qfuse::OutputFiles files;
   LogicalResult outcome = failure();
-  llvm::Error error = files.write(outputName, [&](raw_ostream &os) {
-    outcome = MlirOptMain(os, std::move(*input), registry, config);
-    return llvm::Error::success();
-  });
+  llvm::Error error =
+      files.write(outputName, [&](raw_ostream &os) -> llvm::Error {
+        outcome = MlirOptMain(
+            os,
+            llvm::MemoryBuffer::getMemBuffer(**input,
+                                             /*RequiresNullTerminator=*/false),
+            registry, config);
+        if (failed(outcome) && qfuse::isStableHLO((*input)->getBuffer()))
+          return qfuse::refuseStableHLO((*input)->getBufferIdentifier());
+        return llvm::Error::success();
+      });
   if (error)
     return qfuse::finishTool(std::move(error));
   return failed(outcome) ? EXIT_FAILURE : qfuse::finishTool(files.commit());

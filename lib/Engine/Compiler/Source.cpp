@@ -40,6 +40,10 @@ static LogicalResult checkType(Type type, Location loc) {
 }
 
 static LogicalResult checkOp(Operation *op) {
+  // In the generic form these parse, but nothing could lower them.
+  if (llvm::is_contained({"chlo", "stablehlo", "vhlo"},
+                         op->getName().getDialectNamespace()))
+    return emitError(op->getLoc()) << "cannot read '" << op->getName() << "'";
   SmallVector<Value> values(op->getResults());
   for (Region &region : op->getRegions())
     for (Block &block : region)
@@ -130,9 +134,10 @@ static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
   if (!buffer)
     return buffer.takeError();
   bool isText = !isBytecode((*buffer)->getMemBufferRef());
+  StringRef contents = (*buffer)->getBuffer();
   auto sources = std::make_shared<llvm::SourceMgr>();
   sources->AddNewSourceBuffer(std::move(*buffer), SMLoc());
-  return readInto(module, context, name, [&] {
+  Error error = readInto(module, context, name, [&] {
     auto parsed =
         isText ? parseSourceFile<ModuleOp>(sources, ParserConfig(context))
                : readBytecode(sources, context);
@@ -141,6 +146,10 @@ static Error parseMLIR(OwningOpRef<ModuleOp> &module, MLIRContext *context,
     normalizeBooleans(*parsed);
     return parsed;
   });
+  if (!error || !isStableHLO(contents))
+    return error;
+  consumeError(std::move(error));
+  return refuseStableHLO(name);
 }
 
 Source::Source() {

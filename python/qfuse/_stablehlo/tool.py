@@ -1,0 +1,60 @@
+"""qfuse-import-stablehlo."""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from .. import _native
+from .._model import write_whole
+from .._native import Error
+from .._options import BYTECODE
+from . import import_model
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Error(f"{message}; see --help")
+
+
+def _run() -> None:
+    parser = _Parser(
+        prog="qfuse-import-stablehlo", description="Imports StableHLO as MLIR that qfuse's other tools take."
+    )
+    formats = "text, bytecode, a portable artifact or a serialized jax.export; - is the standard input"
+    parser.add_argument("model", metavar="FILE", nargs="?", default="-", help=formats)
+    parser.add_argument("-o", dest="output", metavar="FILE", default="-", help="where to write the result")
+    parser.add_argument("--emit-bytecode", action="store_true", help="write bytecode, as for a name in .mlirbc")
+    parser.add_argument("--version", action="version", version=f"qfuse {_native.version}")
+    arguments = parser.parse_args()
+    model, output = Path(arguments.model), Path(arguments.output)
+    is_piped = arguments.model == "-"
+
+    format = _native.choose_format(os.fsencode(output))
+    try:
+        if not is_piped and model.is_file() and output.exists() and model.samefile(output):
+            raise Error(f"the result would replace its model, {model}")
+        contents = sys.stdin.buffer.read() if is_piped else model.read_bytes()
+    except OSError as cause:
+        raise Error(f"cannot read {model}: {cause.strerror}") from None
+    source = import_model(contents, "<stdin>" if is_piped else str(model))
+    result = source.write(BYTECODE if arguments.emit_bytecode else format)
+    try:
+        if arguments.output == "-":
+            sys.stdout.buffer.write(result)
+            sys.stdout.buffer.flush()
+        else:
+            write_whole(output, result)
+    except OSError as cause:
+        raise Error(f"cannot write {output}: {cause.strerror}") from None
+
+
+def main() -> None:
+    for number in signal.SIGPIPE, signal.SIGINT:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        _run()
+    except Error as error:
+        sys.exit(f"error: {error}")
