@@ -1,0 +1,75 @@
+"""From some nodes of an ATen graph to an ONNX model, through PyTorch's exporter."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import onnx
+import torch
+from torch.export import graph_signature as signatures
+from torch.utils import _pytree as pytree
+
+from .._model import ir
+
+
+def _describe(node: torch.fx.Node) -> Any:
+    is_tensor = isinstance(node.meta["val"], torch.Tensor)
+    return (signatures.TensorArgument if is_tensor else signatures.SymIntArgument)(node.name)
+
+
+def _make_program(module: torch.fx.GraphModule) -> torch.export.ExportedProgram:
+    """`torch.export` would trace anew, with symbols of its own. With the graph's own symbols, whatever the exporter
+    assumes about an extent becomes a guard of `torch.compile`."""
+    graph = copy.deepcopy(module.graph)
+    inputs, outputs = graph.find_nodes(op="placeholder"), graph.output_node().args[0]
+    signature = signatures.ExportGraphSignature(
+        [signatures.InputSpec(signatures.InputKind.USER_INPUT, _describe(node), None) for node in inputs],
+        [signatures.OutputSpec(signatures.OutputKind.USER_OUTPUT, _describe(node), None) for node in outputs],
+    )
+    trees = pytree.tree_structure(((0,) * len(inputs), {})), pytree.tree_structure((0,) * len(outputs))
+    call = torch.export.ModuleCallEntry("", torch.export.ModuleCallSignature([], [], *trees))
+    return torch.export.ExportedProgram(module, graph, signature, {}, {}, [call])
+
+
+def export(module: torch.fx.GraphModule) -> onnx.ModelProto:
+    """A model that qfuse can import, whose inputs include the weights. Otherwise it raises what stood in the way."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    # The exporter's remarks are about calls that the user did not make.
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # qfuse normalizes the model itself.
+            model = torch.onnx.export(_make_program(module), verbose=False, optimize=False).model_proto
+    finally:
+        logger.setLevel(level)
+    ir(model, "imported")
+    return model
+
+
+def extract(nodes: Sequence[torch.fx.Node]) -> tuple[torch.fx.GraphModule, list[torch.fx.Node], list[torch.fx.Node]]:
+    """A module of `nodes`, the nodes that it reads, and those of its own that are read from outside."""
+    inside, graph = set(nodes), torch.fx.Graph()
+    read = list(dict.fromkeys(x for node in nodes for x in node.all_input_nodes if x not in inside))
+    outputs = [node for node in nodes if not inside.issuperset(node.users)]
+    tensors = [node for node in read if isinstance(node.meta["val"], torch.Tensor)]
+    # An integer that is an extent of a tensor is read from that, so that qfuse knows them to be equal.
+    axes = {str(extent): (x, axis) for x in tensors for axis, extent in enumerate(x.meta["val"].shape)}
+    derived = [node for node in read if node not in tensors and str(node.meta["val"]) in axes]
+    inputs = [node for node in read if node not in derived]
+
+    copies = {}
+    for node in inputs:
+        copies[node] = graph.placeholder(node.name)
+    for node in derived:
+        tensor, axis = axes[str(node.meta["val"])]
+        copies[node] = graph.call_function(torch.ops.aten.sym_size.int, (copies[tensor], axis))
+    for node, duplicate in copies.items():
+        duplicate.meta["val"] = node.meta["val"]
+    for node in nodes:
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(tuple(copies[node] for node in outputs))
+    return torch.fx.GraphModule(torch.nn.Module(), graph), inputs, outputs

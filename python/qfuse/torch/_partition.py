@@ -1,0 +1,144 @@
+"""Cuts an ATen graph into the runs of ops that qfuse takes, and leaves the others to PyTorch."""
+
+import operator
+import os
+import re
+from collections.abc import Hashable, Sequence
+
+import torch
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils import _pytree as pytree
+
+from ._export import export, extract
+from ._piece import DTYPES, Graph, Piece
+
+# These see how a tensor lies in memory, which a model's result does not keep.
+_READ_STORAGE = "as_strided", "sym_storage_offset", "sym_stride", "set_", "resize"
+
+
+def _locate(node: Node) -> str:
+    frames = re.findall(r'File "([^"]*)", line (\d+)', node.meta.get("stack_trace") or "")
+    return f"{os.path.basename(frames[-1][0])}:{frames[-1][1]}" if frames else node.name
+
+
+def _get_values(node: Node) -> list[object]:
+    return pytree.tree_leaves([x.meta.get("val") for x in (node, *node.all_input_nodes)])
+
+
+def _find_obstacle(node: Node) -> str | None:
+    """Why an op must stay with PyTorch, where that can be told without exporting it."""
+    target = node.target
+    if isinstance(target, torch._ops.HigherOrderOperator):
+        return "it holds a graph of its own"
+    if isinstance(target, torch._ops.OpOverload):
+        if target.namespace not in ("aten", "prims"):
+            return "it is a custom op"
+        if torch.Tag.nondeterministic_seeded in target.tags:
+            # Attention is marked as random for its dropout.
+            given = dict(zip((argument.name for argument in target._schema.arguments), node.args, strict=False))
+            if "attention" not in target.name() or (given | node.kwargs).get("dropout_p", 0):
+                return "it draws from PyTorch's random numbers"
+        elif node.is_impure() or "assert" in target.name():
+            return "it has a side effect"
+    for value in _get_values(node):
+        if isinstance(value, torch.Tensor):
+            if value.device.type != "cpu" or value.layout != torch.strided or value.dtype not in DTYPES:
+                return f"it has a tensor of {value.dtype} and {value.layout} on {value.device}"
+        elif isinstance(value, torch.SymFloat | torch.SymBool):
+            return "it computes with a Python number"
+        if isinstance(value, torch.Tensor | torch.SymInt) and free_unbacked_symbols(value):
+            return "it has an extent that depends on the data"
+    return None
+
+
+def _with_results(node: Node) -> list[Node]:
+    """An op that gives a tuple goes together with the nodes that unpack it."""
+    return [node, *(user for user in node.users if user.target is operator.getitem)]
+
+
+def _get_kind(node: Node) -> Hashable:
+    """Ops of one kind are taken to be all exportable, or none."""
+
+    def describe(x: Node) -> Hashable:
+        value = x.meta.get("val")
+        return (value.dtype, value.dim()) if isinstance(value, torch.Tensor) else None
+
+    return node.target, str(torch.fx.map_arg((node.args, node.kwargs), describe))
+
+
+def _summarize(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    return " ".join(str(error).split())[:300]
+
+
+def _find_culprits(nodes: Sequence[Node]) -> dict[Hashable, str]:
+    """The kinds of op that fail, found by halving."""
+    try:
+        export(extract([x for node in nodes for x in _with_results(node)])[0])
+    except Exception as error:  # The exporter and its decompositions raise errors of many types.
+        if len(nodes) == 1:
+            return {_get_kind(nodes[0]): _summarize(error)}
+        return _find_culprits(nodes[: len(nodes) // 2]) | _find_culprits(nodes[len(nodes) // 2 :])
+    return {}
+
+
+def _is_view(node: Node) -> bool:
+    """True for an op that costs PyTorch nothing."""
+    return not isinstance(node.target, torch._ops.OpOverload) or node.target.is_view or "sym_" in node.target.name()
+
+
+def _offload(module: torch.fx.GraphModule, run: list[Node], graph: Graph, may_split: bool = True) -> None:
+    """Replaces `run`, ops that follow one another, by a call of qfuse."""
+    if all(map(_is_view, run)):
+        return
+    nodes = [x for node in run for x in _with_results(node)]
+    part, inputs, outputs = extract(nodes)
+    try:
+        model = export(part)
+    except Exception as error:
+        culprits = _find_culprits(list({_get_kind(node): node for node in run}.values())) if may_split else {}
+        if culprits:
+            return _split(module, run, {node: culprits.get(_get_kind(node)) for node in run}, graph, may_split=False)
+        return graph.leave(f"{len(run)} ops from {run[0].target}", _locate(run[0]), _summarize(error))
+
+    name, weights = f"qfuse_{run[0].name}", [i for i, node in enumerate(inputs) if node.meta.get("is_weight")]
+    module.add_submodule(name, Piece(part, model, weights, graph, _locate(run[0])))
+    with module.graph.inserting_before(run[-1]):
+        call = module.graph.call_module(name, tuple(inputs))
+        for position, output in enumerate(outputs):
+            result = module.graph.call_function(operator.getitem, (call, position))
+            output.replace_all_uses_with(result, propagate_meta=True)
+    for node in reversed(nodes):
+        module.graph.erase_node(node)
+
+
+def _split(
+    module: torch.fx.GraphModule, ops: Sequence[Node], obstacles: dict[Node, str | None], graph: Graph, may_split: bool
+) -> None:
+    run: list[Node] = []
+    for node in ops:
+        if reason := obstacles[node]:
+            graph.leave(str(node.target), _locate(node), reason)
+            _offload(module, run, graph, may_split)
+            run = []
+        else:
+            run.append(node)
+    _offload(module, run, graph, may_split)
+
+
+def partition(module: torch.fx.GraphModule, graph: Graph) -> torch.fx.GraphModule:
+    placeholders = module.graph.find_nodes(op="placeholder")
+    # PyTorch lists the parameters and buffers as the inputs whose addresses stay the same.
+    for position in torch._guards.TracingContext.get().fw_metadata.static_input_indices:
+        placeholders[position].meta["is_weight"] = True
+    for node in module.graph.find_nodes(op="get_attr"):
+        node.meta["is_weight"] = True
+    ops = [node for node in module.graph.nodes if node.op == "call_function" and node.target is not operator.getitem]
+    if strided := [node for node in ops if str(node.target).removeprefix("aten.").startswith(_READ_STORAGE)]:
+        graph.leave("the whole graph", _locate(strided[0]), f"{strided[0].target} depends on the layout in memory")
+        return module
+    _split(module, ops, {node: _find_obstacle(node) for node in ops}, graph, may_split=True)
+    module.recompile()
+    return module
