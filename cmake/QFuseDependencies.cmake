@@ -1,4 +1,4 @@
-# Finds MLIR, oneDNN and a JSON library, and names the remedy for one that is missing.
+# Finds MLIR, oneDNN and two header libraries, and names the remedy for one that is missing.
 
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/llvm-major.txt major)
 find_package(MLIR CONFIG QUIET HINTS /usr/lib/llvm-${major}/lib/cmake/mlir)
@@ -17,6 +17,12 @@ find_package(nlohmann_json 3.9 CONFIG QUIET)
 if(NOT nlohmann_json_FOUND)
   message(FATAL_ERROR "qfuse needs nlohmann's JSON headers. Run utils/build, "
     "or install nlohmann-json3-dev.")
+endif()
+
+find_path(QFUSE_KISSFFT_INCLUDE_DIR kissfft.hh PATH_SUFFIXES kissfft)
+if(NOT QFUSE_KISSFFT_INCLUDE_DIR)
+  message(FATAL_ERROR "qfuse needs KISS FFT's C++ header. Run utils/build, or "
+    "install libkissfft-dev.")
 endif()
 
 find_package(dnnl 3 CONFIG QUIET)

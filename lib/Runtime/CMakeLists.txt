@@ -44,6 +44,7 @@ set(QFUSE_SIMD_SOURCES
   Simd/Finish.cpp
   Simd/IntegerWinograd.cpp
   Simd/Matrices.cpp
+  Simd/Norms.cpp
   Simd/Packing.cpp
   Simd/ProductF32.cpp
   Simd/ProductWidened.cpp
@@ -76,6 +77,9 @@ add_library(QFuseRuntime-common OBJECT ${sources})
 target_compile_options(QFuseRuntime-common PRIVATE -O2)
 qfuse_use_runtime_internals(QFuseRuntime-common)
 target_link_libraries(QFuseRuntime-common PRIVATE DNNL::dnnl)
+# Without the flag, each product of complex numbers is checked for NaN.
+set_source_files_properties(Kernels/Fourier.cpp PROPERTIES
+  COMPILE_OPTIONS "-fcx-limited-range;-isystem${QFUSE_KISSFFT_INCLUDE_DIR}")
 
 list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:QFuseRuntime-\\0>")
 add_library(QFuseRuntime SHARED Core/Cpuid.cpp

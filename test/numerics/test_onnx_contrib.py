@@ -197,7 +197,7 @@ def test_group_norms():
         return silu(g, g.Add(g.Add(x, g.Unsqueeze(skip, [1, 2])), bias), gamma, beta)
 
     check("GroupNorm", IMAGE, GAMMA, BETA, groups=2, activation=0, channels_last=0, like=plain)
-    attributes = {"groups": 4, "activation": 1, "epsilon": 0.1, "fused": {"layer_norm": 1, "activation": 1}}
+    attributes = {"groups": 4, "activation": 1, "epsilon": 0.1, "fused": {"group_norm": 1}}
     check("GroupNorm", LAST, GAMMA, BETA, like=silu, **attributes)
     check("SkipGroupNorm", LAST, GAMMA, BETA, Input(normal(2, 8), "n"), BIAS, like=summed, **attributes)
 

@@ -9,34 +9,34 @@ F32 = np.float32
 GATES, DEPTH, HIDDEN = {"RNN": 1, "GRU": 3, "LSTM": 4}, 5, 11
 
 
-def layer(op, full=True, dtype=F32, **attributes):
-    """The model and a function that makes its inputs. With `full`, the node has all of its optional inputs."""
+def layer(op, full=True, dtype=F32, hidden=HIDDEN, **attributes):
+    """The model and a function that makes its inputs. With `full`, the node has its optional inputs."""
     rng = np.random.default_rng(1)
-    ways, width = 1 + (attributes.get("direction") == "bidirectional"), GATES[op] * HIDDEN
+    ways, width = 1 + (attributes.get("direction") == "bidirectional"), GATES[op] * hidden
     states = ["h", "c"][: 1 + (op == "LSTM")]
     arrange = (lambda first, second: (second, first)) if attributes.get("layout") else (lambda *both: both)
 
     def numbers(*shape):
-        return np.float16(0.4 * rng.standard_normal(shape)).astype(dtype)
+        return np.float16(0.4 * HIDDEN / hidden * rng.standard_normal(shape)).astype(dtype)
 
     def feed(steps, lengths):
         inputs = {"x": numbers(*arrange(steps, len(lengths)), DEPTH)}
         if full:
             inputs["lengths"] = np.int32(lengths)
-            inputs |= {name: numbers(*arrange(ways, len(lengths)), HIDDEN) for name in states}
+            inputs |= {name: numbers(*arrange(ways, len(lengths)), hidden) for name in states}
         return inputs
 
     g = Graph()
     inputs = [
         g.input("x", dtype, [*arrange("t", "b"), DEPTH]),
         numbers(ways, width, DEPTH),
-        numbers(ways, width, HIDDEN),
+        numbers(ways, width, hidden),
     ]
     if full:
         inputs += [numbers(ways, 2 * width), g.input("lengths", np.int32, [None])]
-        inputs += [g.input(name, dtype, [*arrange(ways, None), HIDDEN]) for name in states]
-        inputs += [numbers(ways, 3 * HIDDEN)] * (op == "LSTM")
-    return g.model(*getattr(g, op)(*inputs, outputs=1 + len(states), hidden_size=HIDDEN, **attributes)), feed
+        inputs += [g.input(name, dtype, [*arrange(ways, None), hidden]) for name in states]
+        inputs += [numbers(ways, 3 * hidden)] * (op == "LSTM" and bool({"clip", "input_forget"} & set(attributes)))
+    return g.model(*getattr(g, op)(*inputs, outputs=1 + len(states), hidden_size=hidden, **attributes)), feed
 
 
 BOTH = {"direction": "bidirectional"}
@@ -72,6 +72,17 @@ def test_attributes_and_inputs(op, full, attributes):
             assert_close(got, want)
 
 
+@pytest.mark.parametrize("op, attributes", [*((op, {}) for op in GATES), ("GRU", {"linear_before_reset": 1})], ids=str)
+@pytest.mark.parametrize("direction, hidden", [("bidirectional", 11), ("reverse", 370)])
+def test_the_kernel_and_its_decomposition(op, attributes, direction, hidden):
+    model, feed = layer(op, hidden=hidden, direction=direction, **attributes)
+    kernel, loop = qfuse.compile(model, 2, require="recurrent:1"), qfuse.compile(model, 1, disable="recurrent")
+    for inputs in feed(3, [3]), feed(4, [4, 0, 1, 3] * 4):
+        wanted = reference(model, inputs)
+        for got, want in zip(kernel.run(inputs) + loop.run(inputs), wanted * 2, strict=True):
+            assert_close(got, want)
+
+
 @pytest.mark.parametrize("op", GATES)
 def test_the_batch_may_come_first(op):
     # ONNX Runtime lacks this layout.
@@ -94,8 +105,9 @@ def test_halves_round_once():
 
 
 @pytest.mark.parametrize("op", GATES)
-def test_nan_empty_inputs_and_bad_lengths(op):
-    model, feed = layer(op, clip=1.0)
+@pytest.mark.parametrize("attributes", [{}, {"clip": 1.0}], ids=str)
+def test_nan_empty_inputs_and_bad_lengths(op, attributes):
+    model, feed = layer(op, **attributes)
     compiled = qfuse.compile(model, threads=1)
     inputs = feed(4, [4, 2])
     inputs["x"][2] = np.nan

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import qfuse
 from harness import Graph, assert_close, reference
+from stock import qfuse_opt
 
 F32, I64 = np.float32, np.int64
 
@@ -12,7 +13,8 @@ def parts(z):
     return np.stack([z.real, z.imag], -1)
 
 
-def test_dft_of_any_length_and_axis(rng):
+@pytest.mark.parametrize("as_linalg", [False, True])
+def test_dft_of_any_length_and_axis(rng, as_linalg):
     g = Graph(20)
     x, length, axis = g.input("x", np.float64, ["a", "b", 2]), g.input("length", I64, []), g.input("axis", I64, [])
     model = g.model(
@@ -21,9 +23,20 @@ def test_dft_of_any_length_and_axis(rng):
         g.DFT(g.Slice(x, [0], [1], [2]), length, axis, onesided=1),
         g.DFT(x, length, axis, inverse=1, onesided=1),
     )
+    if as_linalg:
+        model = qfuse_opt(qfuse.ir(model, "imported", weights=True), "--qfuse-to-linalg").encode()
     compiled = qfuse.compile(model, threads=2)
     z = rng.standard_normal((37, 6)) + 1j * rng.standard_normal((37, 6))
-    for n, along in [(1, 0), (2, 1), (3, 0), (8, 1), (13, 1), (32, 0), (37, 0), (1000, 1), (4096, 0)]:
+    for n, along in [
+        (1, 0),
+        (2, 1),
+        (3, 0),
+        (8, 1),
+        (13, 1),
+        (32, 0),
+        (37, 0),
+        *[(1000, 1), (4096, 0)] * (not as_linalg),
+    ]:
         wanted = [parts(f(y, n, along)) for f, y in [(np.fft.fft, z), (np.fft.ifft, z), (np.fft.rfft, z.real)]]
         wanted.append(np.fft.irfft(z, n, along)[..., None])
         for got, want in zip(compiled.run([parts(z), I64(n), I64(along)]), wanted, strict=True):

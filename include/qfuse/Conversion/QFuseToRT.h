@@ -45,6 +45,7 @@ struct KernelCall {
   SmallVector<int64_t> arity;
   /// If not empty, the op's result is the kernel's, transposed by this.
   SmallVector<int64_t> permutation;
+  bool takesF64 = false;
 };
 
 class KernelTable {
@@ -61,8 +62,8 @@ public:
   }
 
   /// The call for `op`. There is none if one of the call's tensors is
-  /// statically empty, has too high a rank, or holds f64 or, without
-  /// `allowHalf`, f16.
+  /// statically empty, has too high a rank, holds f64 that the kernel does
+  /// not take or, without `allowHalf`, f16.
   std::optional<KernelCall> lookUp(Operation *op, bool allowHalf = false) const;
 
 private:
@@ -71,6 +72,7 @@ private:
 };
 
 void populateFloatKernels(KernelTable &table);
+void populateLayerKernels(KernelTable &table);
 void populateQuantizedKernels(KernelTable &table);
 void populateBlockedKernels(KernelTable &table);
 

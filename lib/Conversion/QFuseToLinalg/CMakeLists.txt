@@ -1,6 +1,7 @@
 qfuse_add_library(QFuseToLinalg
   Elementwise.cpp
   Emitter.cpp
+  Fourier.cpp
   Movement.cpp
   QFuseToLinalg.cpp
   Reductions.cpp

@@ -7,6 +7,7 @@
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 
 namespace mlir::qfuse {
+class DFTOp;
 class ExtentAnalysis;
 } // namespace mlir::qfuse
 
@@ -92,6 +93,7 @@ Value lower(Emitter &b, ReduceOp op);
 Value lower(Emitter &b, MatMulOp op);
 Value lower(Emitter &b, ConvOp op);
 Value lower(Emitter &b, PoolOp op);
+Value lower(Emitter &b, DFTOp op);
 
 } // namespace mlir::qfuse::to_linalg
 

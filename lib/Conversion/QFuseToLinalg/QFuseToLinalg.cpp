@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "qfuse/Dialect/QFuse/Analysis/Extents.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -57,7 +58,7 @@ static Value lowerPrimitive(Operation *op, ExtentAnalysis &analysis) {
       TypeSwitch<Operation *, Value>(op)
           .Case<QuantizeOp, DequantizeOp, ConstantOp, ReshapeOp, BroadcastOp,
                 CausalMaskOp, TransposeOp, GatherOp, ReduceOp, MatMulOp, ConvOp,
-                PoolOp>([&](auto known) { return lower(b, known); })
+                PoolOp, DFTOp>([&](auto known) { return lower(b, known); })
           .Default([&](Operation *) {
             return op->hasTrait<Pointwise>() ? lowerPointwise(b, op) : Value();
           });

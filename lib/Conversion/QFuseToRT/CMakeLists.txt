@@ -3,6 +3,7 @@ qfuse_add_library(QFuseToRT
   Concatenations.cpp
   FloatKernels.cpp
   KernelTable.cpp
+  LayerKernels.cpp
   Legalize.cpp
   Pass.cpp
   QFuseToRT.cpp

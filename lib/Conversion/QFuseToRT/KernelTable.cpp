@@ -78,7 +78,7 @@ std::optional<KernelCall> KernelTable::lookUp(Operation *op,
     auto type = cast<ShapedType>(tensor.getType());
     return type.getRank() <= QFUSE_MAX_RANK &&
            !llvm::is_contained(type.getShape(), 0) &&
-           !type.getElementType().isF64() &&
+           (call.takesF64 || !type.getElementType().isF64()) &&
            (allowHalf || !type.getElementType().isF16());
   };
   if (!llvm::all_of(call.inputs, isSupported) ||

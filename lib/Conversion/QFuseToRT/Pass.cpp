@@ -25,6 +25,7 @@ struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
   void runOnOperation() override {
     KernelTable table;
     populateFloatKernels(table);
+    populateLayerKernels(table);
     populateQuantizedKernels(table);
     populateBlockedKernels(table);
     if (failed(convertToRT(getOperation(), kernels ? &table : nullptr)))

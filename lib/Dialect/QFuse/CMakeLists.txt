@@ -14,6 +14,8 @@ qfuse_add_library(QFuseDialect
   IR/ElementwiseOps.cpp
   IR/Extents.cpp
   IR/FusedOps.cpp
+  IR/LayerDecompositions.cpp
+  IR/LayerOps.cpp
   IR/NetworkOps.cpp
   IR/QFuseAttributes.cpp
   IR/QFuseDialect.cpp

@@ -51,7 +51,6 @@ qfuse_add_library(QFuseImportONNX
   Converters/Slicing.cpp
   Converters/Softmax.cpp
   Utils/Axes.cpp
-  Utils/Fourier.cpp
   Utils/Heads.cpp
   Utils/Draft.cpp
   Utils/Iteration.cpp

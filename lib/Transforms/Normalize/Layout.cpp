@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -28,8 +29,8 @@ static unsigned countLaidOutOperands(Operation *op) {
     Value fill = pad.getConstantPaddingValue();
     return fill && fill.getParentRegion() != &pad.getRegion();
   }
-  return isa<BatchNormOp, BNReluOp, QuantizeOp, DequantizeOp, ReduceOp,
-             SoftmaxOp>(op);
+  return isa<BatchNormOp, BNReluOp, GroupNormOp, QuantizeOp, DequantizeOp,
+             ReduceOp, SoftmaxOp>(op);
 }
 
 /// True if a convolution or a pool gave `value` its layout.
@@ -104,7 +105,8 @@ static Value rebuildMoved(PatternRewriter &rewriter, Operation *op,
     if (isElementwise(copy))
       return;
     TypeSwitch<Operation *>(copy)
-        .Case<BatchNormOp, BNReluOp, QuantizeOp, DequantizeOp, SoftmaxOp>(
+        .Case<BatchNormOp, BNReluOp, GroupNormOp, QuantizeOp, DequantizeOp,
+              SoftmaxOp>(
             [&](auto typed) { typed.setAxis(moved[typed.getAxis()]); })
         .Case([&](ReduceOp reduce) {
           auto axes = llvm::map_to_vector(

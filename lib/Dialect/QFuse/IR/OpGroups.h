@@ -20,6 +20,7 @@ void registerOps(Dialect &dialect) {
 // Each group defines a function that calls `registerOps` on its GET_OP_LIST,
 // and QFuseDialect::initialize calls that.
 void registerBlockedOps(Dialect &dialect);
+void registerLayerOps(Dialect &dialect);
 
 } // namespace mlir::qfuse
 

@@ -22,6 +22,7 @@ void QFuseDialect::initialize() {
   registerElementwiseOps();
   registerNetworkOps();
   registerFusedOps();
+  registerLayerOps(*this);
   registerQuantizedOps();
   registerBlockedOps(*this);
   addInterfaces<AlwaysInline, BytecodeVersion<kVersion>>();

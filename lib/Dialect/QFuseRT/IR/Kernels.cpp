@@ -19,6 +19,8 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
     {"conv", "input, weights, bias?, residual? -> out"},
     {"copy", "input -> out"},
     {"dequantize", "input, scale, zero_point? -> out"},
+    {"dft", "input -> out"},
+    {"group_norm", "input, scale?, bias? -> out"},
     {"layer_norm", "input, scale?, bias? -> out"},
     {"matmul", "lhs, rhs, bias?, residual? -> out"},
     {"pool", "input -> out"},
@@ -39,6 +41,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
      "lhs, lhs_zero_point, rhs, rhs_zero_point, lhs_scale?, rhs_scale?, bias?, "
      "residual?, residual_scale?, residual_zero_point?, out_scale?, "
      "out_zero_point? -> out"},
+    {"recurrent", "input, weights, bias?, hidden?, memory?, lengths? -> out"},
     {"softmax", "input, steps* -> out"},
 };
 

@@ -18,8 +18,9 @@ Value buildGemm(TensorBuilder &b, Node &n, Value lhs, Value rhs, Value bias,
 Value buildSoftmax(TensorBuilder &b, Node &n, Value input, int64_t opset);
 
 /// Normalizes each of `groups` runs of channels, with all their positions.
-Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
-                      Value scale, Value bias);
+/// The channels lie on `axis`, and with 0 groups each is one.
+Value normalizeGroups(TensorBuilder &b, Node &n, Value x, int64_t axis,
+                      int64_t groups, Value scale, Value bias);
 
 /// Vectors of parameters lie along `axis`. `zeroPoint` may be null.
 Value dequantize(TensorBuilder &b, Value x, Value scale, Value zeroPoint,

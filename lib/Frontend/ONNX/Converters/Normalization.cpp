@@ -3,6 +3,7 @@
 #include "Frontend/ONNX/Converters/Layers.h"
 #include "Frontend/ONNX/Rounding.h"
 #include "Frontend/ONNX/Utils/Axes.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -113,33 +114,33 @@ static Value convertSimplifiedLayerNorm(TensorBuilder &b, Node &n) {
   return convertLayerNorm<true>(b, n);
 }
 
-Value normalizeGroups(TensorBuilder &b, Node &n, Value x, Index groups,
-                      Value scale, Value bias) {
-  Indices extents = b.extents(x);
-  if (!groups.isSame(extents[1]))
-    b.require(equal(extents[1] / groups * groups, extents[1]),
-              "the channels are no multiple of the groups");
-  int64_t rank = extents.size();
-  Index size =
-      divideProducts(Indices(ArrayRef(extents).drop_front()), {groups});
-  Value y = normalizeRows(b, n, b.reshape(x, {extents[0], groups, size}));
-  y = b.round(y, getElementTypeOrSelf(scale));
-  return b.add(b.mul(b.reshape(y, extents), b.alongAxis(scale, 1, rank)),
-               b.alongAxis(bias, 1, rank));
+Value normalizeGroups(TensorBuilder &b, Node &n, Value x, int64_t axis,
+                      int64_t groups, Value scale, Value bias) {
+  Index channels = b.extent(x, axis);
+  if (groups && !b.require(equal(channels / groups * groups, channels),
+                           "the channels are no multiple of the groups"))
+    return nullptr;
+  auto asRow = [&](Value vector) {
+    return b.insertAxis(b.cast(vector, getElementTypeOrSelf(x)), 0);
+  };
+  Value scales = asRow(scale), biases = asRow(bias);
+  return b.round(GroupNormOp::create(b, x, scales, biases, ActivationAttr(),
+                                     axis, groups, n.number("epsilon", 1e-5)),
+                 getElementTypeOrSelf(scale));
 }
 
 static Value convertInstanceNorm(TensorBuilder &b, Node &n) {
-  return normalizeGroups(b, n, n[0], b.extent(n[0], 1), n[1], n[2]);
+  return normalizeGroups(b, n, n[0], /*axis=*/1, /*groups=*/0, n[1], n[2]);
 }
 
 static Value convertGroupNorm(TensorBuilder &b, Node &n) {
-  Index groups = n.count("num_groups");
   // Before opset 21 there is one scale and bias for each group.
   auto perChannel = [&](Value vector) {
     return b.repeatEach(vector, 0, b.extent(n[0], 1) / b.extent(vector, 0));
   };
-  return normalizeGroups(b, n, widenToStash(b, n, n[0]), groups,
-                         perChannel(n[1]), perChannel(n[2]));
+  return normalizeGroups(b, n, widenToStash(b, n, n[0]), /*axis=*/1,
+                         n.count("num_groups"), perChannel(n[1]),
+                         perChannel(n[2]));
 }
 
 static Value convertMeanVarianceNorm(TensorBuilder &b, Node &n) {

@@ -1,19 +1,37 @@
 //===- Recurrent.cpp - LSTM, GRU and RNN ----------------------------------===//
 //
-// Each direction multiplies the inputs of all steps at once. A loop over the
-// steps then adds the product of the hidden state, and applies the gates.
+// One matmul takes the inputs of all steps at once. The steps then add the
+// product of the hidden state, and apply the gates. They are `qfuse.recurrent`,
+// or a loop if the layer has a clip, peepholes, coupled gates or functions that
+// the op lacks.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Frontend/ONNX/Converters/Contrib/Contrib.h"
 #include "Frontend/ONNX/Converters/Layers.h"
 #include "Frontend/ONNX/Utils/Iteration.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 
 namespace mlir::qfuse::onnx_import {
 namespace {
 
 using Values = SmallVector<Value>;
-using Function = std::function<Value(Value)>;
+
+struct Function {
+  std::function<Value(Value)> apply;
+  /// Null for a function that is none of the dialect's activations.
+  ActivationAttr activation = {};
+};
+
+/// The checked inputs, with the steps first. The optional ones may be null.
+struct Layer {
+  Index steps, batch, hidden;
+  TimeOrder order;
+  int64_t numDirections;
+  Value input, weights, recurrence, biases, lengths, initial[2], peepholes;
+  SmallVector<Function> functions;
+  std::optional<double> clip;
+};
 
 /// The parameters of one direction.
 struct Direction {
@@ -24,7 +42,7 @@ struct Direction {
 
   /// Applies a function to the input of a gate.
   Value activate(size_t function, Value x) const {
-    return functions[function](clip ? b.clamp(x, -*clip, *clip) : x);
+    return functions[function].apply(clip ? b.clamp(x, -*clip, *clip) : x);
   }
 
   TensorBuilder &b;
@@ -48,8 +66,11 @@ struct Cell {
   /// The next states, from the product of a step's input and the states.
   std::function<Values(const Direction &, Value, ArrayRef<Value>)> step;
 
-  /// If set, `step` adds the recurrent bias. Else the product includes it.
-  bool addsRecurrentBias = false;
+  /// Nothing if `qfuse.recurrent` lacks this cell.
+  std::optional<CellKind> kind;
+
+  /// If so, `step` adds the recurrent bias. Else the product includes it.
+  bool addsRecurrentBias() const { return kind == CellKind::GruResetAfter; }
 };
 
 /// Hands out the values of activation_alpha or activation_beta.
@@ -85,11 +106,15 @@ static Function readFunction(TensorBuilder &b, StringRef name, size_t index,
                              Coefficients &alphas, Coefficients &betas) {
   auto is = [&](StringRef other) { return name.equals_insensitive(other); };
   auto likeOp = [&b](StringRef op, double alpha = 0, double beta = 0) {
-    return [&b, op, alpha, beta](Value x) {
+    Function function = {[&b, op, alpha, beta](Value x) {
       return buildActivation(b, op, x, [&](StringRef key, float) {
         return key == "alpha" ? alpha : beta;
       });
-    };
+    }};
+    if (auto kind =
+            symbolizeActivationKind(llvm::convertToSnakeFromCamelCase(op)))
+      function.activation = b.getAttr<ActivationAttr>(*kind, alpha, beta);
+    return function;
   };
   for (StringRef op : {"Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"})
     if (is(op))
@@ -103,19 +128,19 @@ static Function readFunction(TensorBuilder &b, StringRef name, size_t index,
                   betas.take(index, 0.5));
   // Unlike the op of this name, it keeps its threshold, and NaN.
   if (is("ThresholdedRelu"))
-    return [&b, alpha = alphas.take(index, 1)](Value x) {
+    return {[&b, alpha = alphas.take(index, 1)](Value x) {
       return b.select(b.compare(Predicate::Lt, x, alpha), 0, x);
-    };
+    }};
   if (is("Affine"))
-    return [&b, alpha = alphas.take(index, 1), beta = betas.take(index, 0)](
-               Value x) { return b.add(b.mul(x, alpha), beta); };
+    return {[&b, alpha = alphas.take(index, 1), beta = betas.take(index, 0)](
+                Value x) { return b.add(b.mul(x, alpha), beta); }};
   if (is("ScaledTanh"))
-    return [&b, alpha = alphas.take(index, std::nullopt),
-            beta = betas.take(index, std::nullopt)](Value x) {
+    return {[&b, alpha = alphas.take(index, std::nullopt),
+             beta = betas.take(index, std::nullopt)](Value x) {
       return b.mul(b.make<TanhOp>(b.mul(x, beta)), alpha);
-    };
+    }};
   b.fail("the activation '" + name + "' is unknown");
-  return nullptr;
+  return {};
 }
 
 /// The functions of each direction in turn.
@@ -146,7 +171,7 @@ static Value expect(TensorBuilder &b, Value input, StringRef name,
   return b.reshape(input, extents);
 }
 
-/// sequence_lens as a column, or null.
+/// sequence_lens as i64, or null.
 static Value readLengths(TensorBuilder &b, Node &n, Index steps, Index batch) {
   Value given = expect(b, n[4], "sequence_lens", batch);
   if (!given)
@@ -156,7 +181,7 @@ static Value readLengths(TensorBuilder &b, Node &n, Index steps, Index batch) {
   Value fits = b.compare(Predicate::Eq, lengths, inside);
   b.require(b.element(b.reduce(ReduceKind::Min, fits, 0)),
             "a length in sequence_lens is out of range");
-  return b.insertAxis(lengths, 1);
+  return lengths;
 }
 
 /// Runs one direction over `products`, which is [steps, batch, gates * hidden].
@@ -185,86 +210,164 @@ static std::optional<Values> scan(const Cell &cell, const Direction &d,
   });
 }
 
-static Value convertRecurrent(TensorBuilder &b, Node &n, const Cell &cell) {
-  StringRef order = n.text("direction", "forward");
-  if (!llvm::is_contained({"forward", "reverse", "bidirectional"}, order))
-    return b.fail("the direction '" + order + "' is unknown");
-  int64_t numDirections = order == "bidirectional" ? 2 : 1;
-  int64_t layout = n.integer("layout", 0);
-  b.require(layout == 0 || layout == 1, "the layout must be 0 or 1");
-  std::optional<double> clip;
-  if (n.has("clip"))
-    clip = n.number("clip", 0);
-  b.require(clip.value_or(1) > 0, "clip must be positive");
-  SmallVector<Function> functions =
-      readFunctions(b, n, cell.defaultFunctions, numDirections);
-  if (b.hasFailed())
+/// These two return the hidden states of all steps, as [steps, batch,
+/// direction, unit], and then each last state, as [batch, direction, unit].
+static Values buildLoops(TensorBuilder &b, const Cell &cell, const Layer &layer,
+                         bool stacks) {
+  SmallVector<Values> parts(1 + cell.numStates);
+  Index width = layer.hidden * cell.numGates;
+  Value lengths = layer.lengths ? b.insertAxis(layer.lengths, 1) : nullptr;
+  for (int64_t index = 0; index < layer.numDirections; ++index) {
+    auto own = [&](Value all) { return unstack(b, all, index); };
+    Direction d = {b, layer.hidden,
+                   ArrayRef(layer.functions)
+                       .drop_front(index * cell.defaultFunctions.size()),
+                   layer.clip};
+    d.recurrence = b.transpose(own(layer.recurrence), {1, 0});
+    d.peepholes = layer.peepholes ? own(layer.peepholes) : nullptr;
+    Value products =
+        b.matmul(layer.input, b.transpose(own(layer.weights), {1, 0}));
+    if (layer.biases) {
+      Value bias = b.slice(own(layer.biases), 0, 0, width);
+      d.recurrentBias = b.slice(own(layer.biases), 0, width, width);
+      products =
+          b.add(products,
+                cell.addsRecurrentBias() ? bias : b.add(bias, d.recurrentBias));
+    }
+    Values first;
+    for (Value given : ArrayRef(layer.initial).take_front(cell.numStates))
+      first.push_back(given ? own(given)
+                            : b.broadcast(b.scalarLike(layer.input, 0),
+                                          {layer.batch, layer.hidden}));
+    std::optional<Values> last =
+        scan(cell, d, products, lengths, first,
+             /*isBackward=*/index || layer.order == TimeOrder::Reverse, stacks);
+    if (!last)
+      return {};
+    if (stacks)
+      parts[0].push_back(b.insertAxis(last->back(), 2));
+    for (size_t state = 0; state < cell.numStates; ++state)
+      parts[1 + state].push_back(b.insertAxis((*last)[state], 1));
+  }
+  Values results = {stacks ? b.concat(parts[0], 2) : nullptr};
+  for (const Values &pieces : ArrayRef(parts).drop_front())
+    results.push_back(b.concat(pieces, 1));
+  return results;
+}
+
+static Values buildOp(TensorBuilder &b, const Cell &cell, const Layer &layer,
+                      ArrayAttr activations) {
+  Index width = layer.hidden * cell.numGates;
+  Value products = b.matmul(
+      layer.input, b.transpose(b.mergeAxes(layer.weights, 0, 2), {1, 0}));
+  Value candidateBias;
+  if (layer.biases) {
+    // A reset gate that comes after the product scales its bias too.
+    Index shared = cell.addsRecurrentBias() ? width - layer.hidden : width;
+    auto part = [&](Index first, Index count) {
+      return b.slice(layer.biases, 1, first, count);
+    };
+    Value own = part(0, shared), sum = b.add(own, part(width, shared));
+    if (cell.addsRecurrentBias()) {
+      sum = b.concat({sum, part(shared, layer.hidden)}, 1);
+      candidateBias = part(width + shared, layer.hidden);
+    }
+    products = b.add(products, b.flatten(sum));
+  }
+  Value all = RecurrentOp::create(
+      b, products, layer.recurrence, candidateBias, layer.initial[0],
+      layer.initial[1], layer.lengths, *cell.kind, layer.order, activations);
+  all = b.withExtents(all, {layer.steps + cell.numStates, layer.batch,
+                            layer.numDirections, layer.hidden});
+  Values results = {b.slice(all, 0, 0, layer.steps)};
+  for (size_t state = 0; state < cell.numStates; ++state)
+    results.push_back(unstack(b, all, layer.steps + state));
+  return results;
+}
+
+/// The functions of `qfuse.recurrent`, or null if it cannot express the layer.
+static ArrayAttr getActivations(TensorBuilder &b, const Cell &cell,
+                                const Layer &layer) {
+  if (!cell.kind || layer.clip || layer.peepholes)
     return nullptr;
+  size_t count = cell.defaultFunctions.size();
+  SmallVector<Attribute> activations;
+  for (size_t i = 0; i < count; ++i) {
+    ActivationAttr activation = layer.functions[i].activation;
+    size_t last = i + count * (layer.numDirections - 1);
+    if (!activation || activation != layer.functions[last].activation)
+      return nullptr;
+    activations.push_back(activation);
+  }
+  return b.getArrayAttr(activations);
+}
+
+/// Leaves the layer incomplete on failure.
+static Layer readLayer(TensorBuilder &b, Node &n, const Cell &cell,
+                       int64_t layout) {
+  Layer layer = {};
+  StringRef direction = n.text("direction", "forward");
+  std::optional<TimeOrder> order = symbolizeTimeOrder(direction);
+  b.require(order.has_value(), "the direction '" + direction + "' is unknown");
+  layer.order = order.value_or(TimeOrder::Forward);
+  int64_t ways = order == TimeOrder::Bidirectional ? 2 : 1;
+  layer.numDirections = ways;
+  if (n.has("clip"))
+    layer.clip = n.number("clip", 0);
+  b.require(layer.clip.value_or(1) > 0, "clip must be positive");
+  layer.functions = readFunctions(b, n, cell.defaultFunctions, ways);
+  if (b.hasFailed())
+    return layer;
 
   // The states stay wide from step to step, so that the op rounds once.
   auto read = [&](size_t input, StringRef name, ArrayRef<Index> extents) {
     return n[input] ? b.widen(expect(b, n[input], name, extents)) : Value();
   };
-  auto swapLayout = [&](Value x) { return layout ? b.moveAxis(x, 0, 1) : x; };
-  Index steps = b.extent(n[0], layout), batch = b.extent(n[0], 1 - layout);
-  Index hidden =
+  auto readLaidOut = [&](size_t input, StringRef name, Indices extents) {
+    std::swap(extents[0], extents[layout]);
+    Value x = read(input, name, extents);
+    return x && layout ? b.moveAxis(x, 0, 1) : x;
+  };
+  layer.steps = b.extent(n[0], layout);
+  Index batch = layer.batch = b.extent(n[0], 1 - layout);
+  Index hidden = layer.hidden =
       n.has("hidden_size") ? n.count("hidden_size") : b.extent(n[2], 2);
   Index width = hidden * cell.numGates, depth = b.extent(n[1], 2);
-  Value input = read(0, "X", {b.extent(n[0], 0), b.extent(n[0], 1), depth});
-  Value weights = read(1, "W", {numDirections, width, depth});
-  Value recurrence = read(2, "R", {numDirections, width, hidden});
-  Value biases = read(3, "B", {numDirections, 2 * width});
-  Value lengths = readLengths(b, n, steps, batch);
-  Indices ofState = {numDirections, batch, hidden};
-  std::swap(ofState[0], ofState[layout]);
-  Value initial[] = {read(5, "initial_h", ofState),
-                     read(6, "initial_c", ofState)};
-  Value peepholes = read(7, "P", {numDirections, 3 * hidden});
+  layer.input = readLaidOut(0, "X", {layer.steps, batch, depth});
+  layer.weights = read(1, "W", {ways, width, depth});
+  layer.recurrence = read(2, "R", {ways, width, hidden});
+  layer.biases = read(3, "B", {ways, 2 * width});
+  layer.lengths = readLengths(b, n, layer.steps, batch);
+  layer.initial[0] = readLaidOut(5, "initial_h", {ways, batch, hidden});
+  layer.initial[1] = readLaidOut(6, "initial_c", {ways, batch, hidden});
+  layer.peepholes = read(7, "P", {ways, 3 * hidden});
+  return layer;
+}
+
+static Value convertRecurrent(TensorBuilder &b, Node &n, const Cell &cell) {
+  int64_t layout = n.integer("layout", 0);
+  if (!b.require(layout == 0 || layout == 1, "the layout must be 0 or 1"))
+    return nullptr;
+  Layer layer = readLayer(b, n, cell, layout);
   if (b.hasFailed())
     return nullptr;
-
-  // Each output's part for each direction.
-  SmallVector<Values> parts(1 + cell.numStates);
-  for (int64_t index = 0; index < numDirections; ++index) {
-    auto own = [&](Value all) { return unstack(b, all, index); };
-    Direction d = {
-        b, hidden,
-        ArrayRef(functions).drop_front(index * cell.defaultFunctions.size()),
-        clip};
-    d.recurrence = b.transpose(own(recurrence), {1, 0});
-    d.peepholes = peepholes ? own(peepholes) : nullptr;
-    Value products = b.matmul(input, b.transpose(own(weights), {1, 0}));
-    if (biases) {
-      Value bias = b.slice(own(biases), 0, 0, width);
-      d.recurrentBias = b.slice(own(biases), 0, width, width);
-      products =
-          b.add(products,
-                cell.addsRecurrentBias ? bias : b.add(bias, d.recurrentBias));
+  ArrayAttr activations = getActivations(b, cell, layer);
+  Values results = activations ? buildOp(b, cell, layer, activations)
+                               : buildLoops(b, cell, layer, n.wants(0));
+  for (auto [output, result] : llvm::enumerate(results)) {
+    if (!n.wants(output))
+      continue;
+    // As in ONNX Runtime, a sequence of length 0 ends with zeros.
+    if (output && layer.initial[output - 1] && layer.lengths) {
+      Value isEmpty = b.compare(Predicate::Eq, layer.lengths, 0);
+      result = b.select(b.alongAxis(isEmpty, 0, 3), 0, result);
     }
-    Values first;
-    for (Value given : ArrayRef(initial).take_front(cell.numStates))
-      first.push_back(
-          given ? own(swapLayout(given))
-                : b.broadcast(b.scalarLike(input, 0), {batch, hidden}));
-    std::optional<Values> last =
-        scan(cell, d, swapLayout(products), lengths, first,
-             /*isBackward=*/index || order == "reverse", /*stacks=*/n.wants(0));
-    if (!last)
-      return nullptr;
-    if (n.wants(0))
-      parts[0].push_back(b.insertAxis(swapLayout(last->back()), 1 + layout));
-    for (size_t state = 0; state < cell.numStates; ++state) {
-      Value result = (*last)[state];
-      // As in ONNX Runtime, a sequence of length 0 ends with zeros.
-      if (initial[state] && lengths)
-        result = b.select(b.compare(Predicate::Eq, lengths, 0), 0, result);
-      parts[1 + state].push_back(b.insertAxis(result, layout));
-    }
+    if (!layout)
+      result = output ? b.moveAxis(result, 0, 1) : b.moveAxis(result, 1, 2);
+    else if (!output)
+      result = b.moveAxis(result, 0, 1);
+    n.set(output, b.round(result, getElementTypeOrSelf(n[0])));
   }
-  for (auto [output, pieces] : llvm::enumerate(parts))
-    if (n.wants(output))
-      n.set(output, b.round(b.concat(pieces, output ? layout : 1 + layout),
-                            getElementTypeOrSelf(n[0])));
   return n.results[0];
 }
 
@@ -272,7 +375,7 @@ static Value convertRNN(TensorBuilder &b, Node &n) {
   auto step = [&](const Direction &d, Value x, ArrayRef<Value> states) {
     return Values{d.activate(0, b.add(b.matmul(states[0], d.recurrence), x))};
   };
-  return convertRecurrent(b, n, {1, 1, {"Tanh"}, step});
+  return convertRecurrent(b, n, {1, 1, {"Tanh"}, step, CellKind::Rnn});
 }
 
 static Value convertGRU(TensorBuilder &b, Node &n) {
@@ -296,8 +399,8 @@ static Value convertGRU(TensorBuilder &b, Node &n) {
     Value fresh = b.mul(b.sub(1, update), candidate);
     return Values{b.add(fresh, b.mul(update, h))};
   };
-  return convertRecurrent(b, n,
-                          {3, 1, {"Sigmoid", "Tanh"}, step, resetsProduct});
+  CellKind kind = resetsProduct ? CellKind::GruResetAfter : CellKind::Gru;
+  return convertRecurrent(b, n, {3, 1, {"Sigmoid", "Tanh"}, step, kind});
 }
 
 static Value convertLSTM(TensorBuilder &b, Node &n) {
@@ -316,9 +419,11 @@ static Value convertLSTM(TensorBuilder &b, Node &n) {
     Value fresh = b.mul(input, d.activate(1, d.getGates(sums, 3)));
     Value cell = b.add(b.mul(forget, states[1]), fresh);
     Value output = gate(1, cell);
-    return Values{b.mul(output, d.functions[2](cell)), cell};
+    return Values{b.mul(output, d.functions[2].apply(cell)), cell};
   };
-  return convertRecurrent(b, n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step});
+  auto kind = isCoupled ? std::nullopt : std::optional(CellKind::Lstm);
+  return convertRecurrent(b, n,
+                          {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step, kind});
 }
 
 ArrayRef<Converter> getRecurrentConverters() {

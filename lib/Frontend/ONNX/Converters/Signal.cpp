@@ -1,38 +1,24 @@
 //===- Signal.cpp - Spectra, windows and mel filters ----------------------===//
 
 #include "Frontend/ONNX/Utils/Axes.h"
-#include "Frontend/ONNX/Utils/Fourier.h"
+#include "Frontend/ONNX/Utils/ScalarLoops.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 
 namespace mlir::qfuse::onnx_import {
-
-static Value loadF64(TensorBuilder &b, Value tensor, ArrayRef<Index> position) {
-  Value x = load(b, tensor, position);
-  return x.getType().isF64() ? x : b.make<arith::ExtFOp>(b.getF64Type(), x);
-}
-
-/// `x` if `condition` is 1, else 0.
-static Value keepIf(TensorBuilder &b, Index condition, Value x) {
-  Value zero = b.make<arith::ConstantOp>(b.getF64FloatAttr(0));
-  return b.createOrFold<arith::SelectOp>(b.toBoolean(condition), x, zero);
-}
-
-/// Reads from a tensor whose last axis has one part or two.
-static Complex loadComplex(TensorBuilder &b, Value tensor, Indices position) {
-  Index parts = b.extent(tensor, position.size());
-  position.push_back(0);
-  Value real = loadF64(b, tensor, position);
-  position.back() = parts - 1;
-  return {real, keepIf(b, equal(parts, 2), loadF64(b, tensor, position))};
-}
 
 static bool checkParts(TensorBuilder &b, Index parts, bool mustBeReal) {
   return b.require(minimum(less(0, parts), less(parts, 3)),
                    "the last axis must have the extent 1 or 2") &&
          b.require(mustBeReal ? equal(parts, 1) : 1,
                    "a one-sided transform takes a real signal");
+}
+
+static bool checkLength(TensorBuilder &b, Index length) {
+  constexpr int64_t kLongest = int64_t(1) << 31;
+  return b.require(minimum(less(0, length), atMost(length, kLongest)),
+                   "the transform's length must lie between 1 and 2^31");
 }
 
 static Value convertDFT(TensorBuilder &b, Node &n) {
@@ -54,31 +40,21 @@ static Value convertDFT(TensorBuilder &b, Node &n) {
     inner = inner * choose(less(axis, index), extent, 1);
   }
   Index length = n[1] ? b.element(n[1]) : givesReal ? 2 * (given - 1) : given;
+  if (!checkLength(b, length))
+    return nullptr;
   Index bins = isHalved && !isInverse ? length / 2 + 1 : length;
   Value signal = b.reshape(b.widen(n[0]), {outer, given, inner, parts});
 
-  auto readMirrored = [&](Index first, Index at, Index last) {
-    // The upper half of a real signal's spectrum is the lower one's conjugate.
-    Index bin = minimum(at, length - at), isGiven = less(bin, given);
-    Complex x = loadComplex(b, signal, {first, minimum(bin, given - 1), last});
-    Value negated = b.make<arith::NegFOp>(x.imaginary);
-    Value imaginary = b.make<arith::SelectOp>(b.toBoolean(equal(bin, at)),
-                                              x.imaginary, negated);
-    return Complex{keepIf(b, isGiven, x.real), keepIf(b, isGiven, imaginary)};
-  };
-  int64_t resultParts = givesReal ? 1 : 2;
-  Value result = buildTransforms(
-      b,
-      {outer, inner, length, givesReal ? length : minimum(given, length), bins,
-       resultParts, isInverse, getElementTypeOrSelf(signal)},
-      [&](Index first, Index at, Index last) {
-        return givesReal ? readMirrored(first, at, last)
-                         : loadComplex(b, signal, {first, at, last});
-      });
-  if (!result)
-    return nullptr;
+  if (!givesReal) {
+    Index kept = minimum(given, length);
+    Value cut = b.slice(signal, 1, 0, kept);
+    signal = b.pad(cut, Indices(4, 0), {0, length - kept, 0, 0},
+                   b.scalarLike(signal, 0));
+  }
+  Value result =
+      DFTOp::create(b, signal, b.materialize(bins), isInverse, givesReal);
   extents = spread(bins, axis, extents);
-  extents.push_back(resultParts);
+  extents.push_back(givesReal ? 1 : 2);
   return b.round(b.reshape(result, extents), getElementTypeOrSelf(n[0]));
 }
 
@@ -94,7 +70,7 @@ static Value convertSTFT(TensorBuilder &b, Node &n) {
   Index length = n[3]     ? b.element(n[3])
                  : window ? b.extent(window, 0)
                           : extents[1];
-  if (!checkParts(b, extents[2], isHalved) ||
+  if (!checkParts(b, extents[2], isHalved) || !checkLength(b, length) ||
       !b.require(less(0, step), "frame_step must be positive") ||
       !b.require(window ? equal(b.extent(window, 0), length) : 1,
                  "frame_length is not the window's length") ||
@@ -103,21 +79,14 @@ static Value convertSTFT(TensorBuilder &b, Node &n) {
     return nullptr;
   Index frames = (extents[1] - length) / step + 1;
   Index bins = isHalved ? length / 2 + 1 : length;
-  Value result = buildTransforms(
-      b,
-      {extents[0] * frames, 1, length, length, bins, 2, /*isInverse=*/false,
-       getElementTypeOrSelf(signal)},
-      [&](Index row, Index at, Index) {
-        Index batch = row / frames, frame = row - batch * frames;
-        Complex x = loadComplex(b, signal, {batch, frame * step + at});
-        if (!window)
-          return x;
-        Value weight = loadF64(b, window, at);
-        return Complex{b.make<arith::MulFOp>(x.real, weight),
-                       b.make<arith::MulFOp>(x.imaginary, weight)};
-      });
-  if (!result)
-    return nullptr;
+  Value starts = b.mul(b.iota(frames), b.fromIndex(step));
+  Value places = b.add(b.insertAxis(starts, 1), b.iota(length));
+  Value framed = b.gather(signal, places, 1);
+  if (window)
+    framed = b.mul(framed, b.reshape(window, {length, 1}));
+  framed = b.reshape(framed, {extents[0] * frames, length, 1, extents[2]});
+  Value result = DFTOp::create(b, framed, b.materialize(bins),
+                               /*inverse=*/false, /*real=*/false);
   return b.round(b.reshape(result, {extents[0], frames, bins, 2}),
                  getElementTypeOrSelf(n[0]));
 }

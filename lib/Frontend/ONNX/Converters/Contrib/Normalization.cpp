@@ -129,11 +129,12 @@ static Value convertGroupNorm(TensorBuilder &b, Node &n) {
     n.set(1, b.round(x, own));
   }
   Value scale = b.cast(n[1], type), bias = b.cast(n[2], type);
-  x = normalizeGroups(b, n, b.moveAxis(x, axis, 1), n.count("groups"), scale,
-                      bias);
+  x = normalizeGroups(b, n, x, axis, n.count("groups"), scale, bias);
+  if (!x)
+    return nullptr;
   if (activation)
     x = b.activation(x, ActivationKind::Silu);
-  return b.round(b.moveAxis(x, 1, axis), own);
+  return b.round(x, own);
 }
 
 ArrayRef<Converter> getContribNormalizationConverters() {

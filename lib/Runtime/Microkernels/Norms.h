@@ -1,0 +1,41 @@
+//===- Norms.h - The inner loops of group norms -----------------*- C++ -*-===//
+
+#ifndef QFUSE_RUNTIME_MICROKERNELS_NORMS_H
+#define QFUSE_RUNTIME_MICROKERNELS_NORMS_H
+
+#include "Microkernels/Output.h"
+
+namespace qfuse::rt {
+
+/// The sums of some values' deviations from `center`, and of their squares.
+/// The center is near the mean, so that the squares do not cancel.
+template <typename T>
+struct Deviations {
+  T center, sum, squares;
+};
+
+/// out = activation((x - mean) * factor * scale + bias).
+template <typename T>
+struct Standardization {
+  T mean, factor, scale, bias;
+};
+
+/// They follow the rules of Routines.h. Each vector with an element for each
+/// column has room for a multiple of 16.
+struct NormRoutines {
+  Deviations<float> (*measureRun)(const float *in, int64_t count);
+  void (*measureColumns)(const float *in, int64_t stride, int64_t rows,
+                         int64_t columns, Deviations<float *> results);
+  void (*standardizeRun)(const float *in, float *out, int64_t count,
+                         Standardization<float>, const Activation &);
+  void (*standardizeColumns)(const float *in, int64_t inStride, float *out,
+                             int64_t outStride, int64_t rows, int64_t columns,
+                             Standardization<float *>, const Activation &);
+};
+
+/// The table for the instruction set that cpu() allows.
+const NormRoutines &normRoutines();
+
+} // namespace qfuse::rt
+
+#endif // QFUSE_RUNTIME_MICROKERNELS_NORMS_H

@@ -1,0 +1,14 @@
+//===- Whole.cpp - The fused ops that only frontends bring ----------------===//
+//
+// These have no patterns. Their names let a user require them, or turn them
+// off.
+//
+//===----------------------------------------------------------------------===//
+
+#include "qfuse/Dialect/QFuse/Transforms/Fusion.h"
+
+namespace mlir::qfuse {
+void addWhole(std::vector<Fusion> &fusions) {
+  fusions.push_back({"recurrent", Phase::Chains, [](RewritePatternSet &) {}});
+}
+} // namespace mlir::qfuse
