@@ -50,6 +50,13 @@ def test_fold_norm(run, rng, in_pieces, dtype, weight, center, spread, scale, de
     assert reason in reasons(result) if reason else result.fused["fold_norm"] and not reasons(result)
 
 
+def test_small_f16_weight_beside_a_large_one_keeps_its_digits(run):
+    x, weights = F16([[0, 30000]]), F16([[0.5], [1e-4]])
+    g = Graph()
+    result = run(g.model(g.Div(g.MatMul(g.input("x", F16, [1, 2]), weights), F16(500))), [x])
+    check_against(result, x.astype(F64) @ weights / 500, F16)
+
+
 def test_dead_channels_still_fold(check, rng):
     weights = rng.standard_normal((4, 3, 1, 1)).astype(F32)
     scale, bias, mean, variance = np.ones((4, 4), F32)

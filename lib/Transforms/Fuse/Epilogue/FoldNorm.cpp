@@ -94,15 +94,35 @@ static std::vector<double> getBiases(const Product &product) {
   return biases;
 }
 
-/// The magnitude of each channel's largest weight.
-static std::vector<double> getLargestWeights(const Product &product) {
+/// The constant behind the weights, and its axis of channels.
+static std::pair<ElementsAttr, int64_t> getWeights(const Product &product) {
   Value weights = product.weights;
   int64_t axis = product.getChannelAxis();
   if (auto transpose = weights.getDefiningOp<TransposeOp>()) {
     weights = transpose.getInput();
     axis = transpose.getPermutation()[axis];
   }
-  return getLargestAlong(getConstant(weights), axis);
+  return {getConstant(weights), axis};
+}
+
+/// The magnitude of each channel's largest weight.
+static std::vector<double> getLargestWeights(const Product &product) {
+  return std::apply(getLargestAlong, getWeights(product));
+}
+
+/// That of its smallest one but 0, or infinity.
+static std::vector<double> getSmallestWeights(const Product &product) {
+  auto [value, axis] = getWeights(product);
+  ConstantData data(value);
+  ArrayRef<int64_t> shape = data.getType().getShape();
+  int64_t inner = llvm::product_of(shape.drop_front(axis + 1));
+  std::vector<double> smallest(shape[axis], HUGE_VAL);
+  for (int64_t index : llvm::seq(data.size()))
+    if (double size = std::abs(data.getDouble(index)); size != 0) {
+      double &least = smallest[index / inner % shape[axis]];
+      least = std::min(least, size);
+    }
+  return smallest;
 }
 
 static Verdict hasConstantParameters(Value root, Value result) {
@@ -130,6 +150,12 @@ static Verdict staysInRange(Value root, Value result) {
     // how large a channel is.
     sizes.push_back(affine.deviation.value_or(type.isF16() ? 1 : weight));
   }
+
+  // An input in f16 can be large enough to make any one weight count.
+  if (type.isF16())
+    for (auto [weight, affine, smallest] :
+         llvm::zip(weights, channels, getSmallestWeights(product)))
+      weight = std::min(weight, smallest * std::abs(affine.factor));
 
   // Trained networks have dead channels, whose weights may well underflow: such
   // a channel is so small beside the others that its error does not show.
