@@ -63,6 +63,7 @@ struct Options {
     record.cache_limit = cacheLimit;
     record.outputs = outputs.c_str();
     record.entry = entry.c_str();
+    record.last_position = lastPosition;
     return record;
   }
 
@@ -71,6 +72,7 @@ struct Options {
   Path patterns, cacheDir;
   int64_t cacheLimit;
   std::string outputs, entry;
+  bool lastPosition;
 };
 
 /// Collects the digests of the files that a model was read from.
@@ -431,7 +433,7 @@ NB_MODULE(_native, module) {
   nb::class_<Options>(module, "Options")
       .def(nb::init<int32_t, int32_t, int32_t, int32_t, std::string,
                     std::string, std::string, nb::bytes, nb::bytes, int64_t,
-                    std::string, std::string>());
+                    std::string, std::string, bool>());
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
                     nb::bytes, nb::bytes>());

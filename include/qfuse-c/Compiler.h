@@ -44,6 +44,8 @@ typedef struct qfuse_compile_options {
   /// What qfuse_source_visit_files is to a source, for those two functions.
   void (*visit_file)(void *user, const char *location, uint64_t digest);
   void *user;
+  /// 1 keeps only the last position of the first output, as generating needs.
+  int64_t last_position;
 } qfuse_compile_options;
 
 /// Compiles a .onnx, .mlir or bytecode file, or opens a library from

@@ -41,6 +41,7 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
     return createStringError("'cache_limit' is negative");
   options.cache.folder = StringRef(record->cache_dir).str();
   options.cache.limit = record->cache_limit;
+  options.outputs.lastPosition = record->last_position;
   options.outputs.entry = StringRef(record->entry).str();
   for (StringRef position : splitList(record->outputs))
     if (position.getAsInteger(10, options.outputs.positions.emplace_back()))

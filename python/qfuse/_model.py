@@ -210,6 +210,7 @@ def compile(
     map_weights: bool = False,
     cache_dir: FilePath | None = None,
     cache_limit: int | None = None,
+    last_position: bool = False,
 ) -> Model:
     """Compiles a model for this CPU, or loads a library from qfuse-compile.
 
@@ -219,6 +220,7 @@ def compile(
     The keywords are the flags of qfuse-run; `require` also takes `{"attention": 12}`. An ONNX input that has an
     initializer becomes a constant, unless `override` names it. `map_weights` has no effect: every model maps a private
     copy of its file. `cache_dir` keeps the compiled model for later processes, in at most `cache_limit` bytes.
+    `last_position` cuts the first output, a language model's logits, to the last token's.
     """
     options = Options(
         threads,
@@ -231,6 +233,7 @@ def compile(
         join(override),
         os.path.abspath(os.path.expanduser(cache_dir)) if cache_dir else "",
         cache_limit,
+        bool(last_position),
     )
     return Model(origin_of(model), options, model._notes if isinstance(model, Model) else None)
 

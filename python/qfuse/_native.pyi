@@ -25,6 +25,7 @@ class Options:
         cache_limit: int,
         outputs: str,
         entry: str,
+        last_position: bool,
         /,
     ) -> None: ...
 

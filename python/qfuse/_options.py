@@ -58,6 +58,7 @@ class Options:
     override: str = ""
     cache_dir: str = ""
     cache_limit: int | None = None
+    last_position: bool = False
 
     def to_native(self, outputs: Sequence[int] = (), entry: str | None = None) -> _native.Options:
         """`outputs`, if given, are the positions of the only outputs of `entry` that are to be compiled."""
@@ -74,4 +75,6 @@ class Options:
             _count_bytes(self.cache_limit),
             ",".join(map(str, outputs)),
             entry or "",
+            # Only the first output has its positions cut.
+            self.last_position and (not outputs or outputs[0] == 0),
         )

@@ -24,6 +24,8 @@ struct OutputSelection {
   std::string entry;
   /// If this is empty, every function stays whole.
   std::vector<unsigned> positions;
+  /// Keeps only the last position of the first output: `--qfuse-last-position`.
+  bool lastPosition = false;
 };
 
 /// A new field that changes the compiled model belongs in Cache/Key.cpp too.

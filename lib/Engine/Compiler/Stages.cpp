@@ -3,6 +3,7 @@
 #include "Program.h"
 
 #include "Budget.h"
+#include "Transforms/ABI/Passes.h"
 #include "Transforms/Fuse/Driver/Report.h"
 #include "Transforms/Precision/Passes.h"
 #include "mlir/IR/Verifier.h"
@@ -54,16 +55,18 @@ Error mlir::qfuse::fuse(ModuleOp module, const CompileOptions &options) {
   if (getStage(module) == Stage::Tensors) {
     auto build = [&](OpPassManager &passes, const PipelineOptions &pipeline) {
       buildFusionPipeline(passes, pipeline);
+      if (options.outputs.lastPosition)
+        passes.addPass(createLastPositionPass());
       if (options.precision == QFUSE_PRECISION_BF16)
         passes.addPass(createToBF16Pass());
     };
     if (Error error = runStage(Work::Fuse, module, build, pipeline))
       return error;
   } else if (!pipeline.disable.empty() || !pipeline.patterns.empty() ||
-             !pipeline.graph.empty()) {
+             !pipeline.graph.empty() || options.outputs.lastPosition) {
     return llvm::createStringError(
         "the module is lowered already, so 'disable', "
-        "'patterns' and 'graph' cannot apply");
+        "'patterns', 'graph' and 'last_position' cannot apply");
   }
   FusionReport report = FusionReport::read(module);
   if (options.summary)

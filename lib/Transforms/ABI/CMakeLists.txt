@@ -4,6 +4,7 @@ qfuse_add_library(QFuseABI
   BuildEntries.cpp
   Entry.cpp
   InsertChecks.cpp
+  LastPosition.cpp
   PropagateStatus.cpp
   UnpackBuffers.cpp
   Weights.cpp

@@ -55,6 +55,30 @@ def ExtractWeightsPass : Pass<"qfuse-extract-weights", "ModuleOp"> {
   }];
 }
 
+def LastPositionPass : Pass<"qfuse-last-position", "ModuleOp"> {
+  let summary = "Compute a language model's logits for the last token only";
+  let description = [{
+    Saves the work that generating text does not need. The first result of each
+    public function, `[batch, length, vocabulary]`, keeps only its last
+    position. The slice moves up past elementwise ops and one linear layer, if
+    nothing else reads their results. Run it after fusion.
+
+    ```mlir
+    func.func @main(%x: tensor<1x5x8xf32>, %w: tensor<8x9xf32>) -> tensor<1x5x9xf32> {
+      %0 = qfuse.matmul %x, %w : (tensor<1x5x8xf32>, tensor<8x9xf32>) -> tensor<1x5x9xf32>
+      return %0 : tensor<1x5x9xf32>
+    }
+    ```
+
+    becomes
+
+    ```mlir
+      … = tensor.extract_slice %arg0[0, 4, 0] [1, 1, 8]
+      … = qfuse.matmul … -> tensor<1x1x9xf32>
+    ```
+  }];
+}
+
 def UnpackBuffersPass : Pass<"qfuse-unpack-buffers", "ModuleOp"> {
   let summary = "Pass kernels' buffers as a pointer and what is dynamic";
   let description = [{

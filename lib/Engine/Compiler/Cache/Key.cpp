@@ -90,7 +90,8 @@ Expected<Key> cache::hashSettings(const CompileOptions &options) {
                 features);
   hasher.addAll(disable, require, *pdl, callsKernels, overriddenNames,
                 allowUnknown && !overriddenNames.empty(), fused, kernels, int8,
-                precision, outputs.entry, outputs.positions);
+                precision, outputs.entry, outputs.positions,
+                outputs.lastPosition);
   return hasher.final();
 }
 
