@@ -220,13 +220,13 @@ def test_branches_of_two_ranks(floats, output, users, fits, other):
     r = np.maximum(x[:, 0] if fits == 1 else x, 0)
     want = -r if "Neg" in users else r @ r.T if "Gemm" in users else r.transpose(2, 0, 1)
     assert_close(compiled.run([x])[0], want)
-    with pytest.raises(qfuse.Error, match="If.*compiled for the other branch's ranks"):
+    with pytest.raises(qfuse.Error, match="If.*other ranks than the model was compiled for"):
         compiled.run([floats(2, other, 4)])
 
 
-def test_a_rank_that_nothing_tells_is_refused():
-    with pytest.raises(qfuse.Error, match="differ in rank.*declare the shape"):
-        qfuse.compile(squeezed_by_if("float[]", "Neg (r)"))
+def test_a_rank_that_nothing_tells_is_the_highest(floats):
+    x = floats(2, 3, 4)
+    assert_close(qfuse.compile(squeezed_by_if("float[]", "Neg (r)")).run([x])[0], -np.maximum(x, 0))
 
 
 @pytest.mark.parametrize("valid", [True, False])
@@ -252,5 +252,5 @@ def test_squeeze_without_axes(floats, rank):
         if x.squeeze().ndim == (rank or 4):
             assert_close(compiled.run([x])[0], -x.squeeze())
         else:
-            with pytest.raises(qfuse.Error, match="Squeeze.*rank depends on the input"):
+            with pytest.raises(qfuse.Error, match="Squeeze.*other ranks than the model was compiled for"):
                 compiled.run([x])

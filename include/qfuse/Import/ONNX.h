@@ -27,7 +27,15 @@ struct ONNXImportOptions {
 
   /// Whether `overriddenDefaults` may hold names that are no inputs.
   bool allowUnknownOverrides = false;
+
+  /// Messages of failed calls for which `needsOtherRanks` holds. The nodes that
+  /// they name get the ranks that those calls needed.
+  std::vector<std::string> rankFailures;
 };
+
+/// True for the message of a call that failed because a rank depends on the
+/// inputs, and the model was imported with another.
+bool needsOtherRanks(StringRef failure);
 
 /// Imports the model at `path` as a module with one function, `@main`, and
 /// loads the dialects that it needs. On failure it emits a diagnostic and

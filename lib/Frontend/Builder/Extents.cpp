@@ -73,7 +73,7 @@ Indices TensorBuilder::extents(Value tensor) {
 
 void TensorBuilder::setExtent(Value tensor, int64_t axis, Index extent) {
   if (getTensorType(tensor).isDynamicDim(axis))
-    knownExtents[{tensor, axis}] = extent;
+    record(knownExtents, {tensor, axis}, extent);
 }
 
 Value TensorBuilder::withExtents(Value tensor, ArrayRef<Index> extents) {

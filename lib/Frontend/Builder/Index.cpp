@@ -91,11 +91,12 @@ Index IndexBuilder::findOrWrite(const Extent &extent,
                                 function_ref<Value()> write) {
   if (std::optional<int64_t> constant = extent.getConstant())
     return *constant;
-  Value &value = valueOfExtent[extent];
-  if (!value || !isVisible({value, this})) {
-    value = write();
-    extentOfValue[value] = extent;
-  }
+  if (auto found = valueOfExtent.find(extent);
+      found != valueOfExtent.end() && isVisible({found->second, this}))
+    return {found->second, this};
+  Value value = write();
+  record(valueOfExtent, extent, value);
+  record(extentOfValue, value, extent);
   return {value, this};
 }
 

@@ -13,6 +13,8 @@
 #include "mlir/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/Analysis/ExtentAlgebra.h"
 
+#include <functional>
+
 namespace mlir::qfuse {
 
 class IndexBuilder;
@@ -118,6 +120,23 @@ public:
   Index writePolynomial(const Extent &polynomial);
 
   ExtentAlgebra algebra;
+
+protected:
+  /// Sets an entry of one of the builder's tables, so that it can be undone.
+  template <typename Map>
+  void record(Map &map, const typename Map::key_type &key,
+              const typename Map::mapped_type &value) {
+    auto [entry, isNew] = map.try_emplace(key, value);
+    if (numCheckpoints && isNew)
+      journal.push_back([&map, key] { map.erase(key); });
+    else if (numCheckpoints)
+      journal.push_back([&map, key, old = entry->second] { map[key] = old; });
+    entry->second = value;
+  }
+
+  /// What undoes each change since the oldest checkpoint that still exists.
+  std::vector<std::function<void()>> journal;
+  int numCheckpoints = 0;
 
 private:
   friend class Index;

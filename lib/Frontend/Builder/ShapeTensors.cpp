@@ -44,7 +44,7 @@ Index TensorBuilder::getUnwrapped(Index element) const {
 
 void TensorBuilder::setUnwrapped(Index element, Index unwrapped) {
   if (!element.isConstant() && !element.isSame(unwrapped))
-    unwrappedElements[element.getValue()] = unwrapped;
+    record(unwrappedElements, element.getValue(), unwrapped);
 }
 
 std::optional<Indices> TensorBuilder::elements(Value tensor) {

@@ -41,6 +41,9 @@ public:
   TensorBuilder(Location loc, Task task)
       : IndexBuilder(loc, loc.getContext()), task(task) {}
 
+  /// In ONNX/Utils/Draft.h.
+  class Checkpoint;
+
   /// `Op::create`, as a value.
   template <typename Op, typename... Arguments>
   Value make(Arguments &&...arguments) {

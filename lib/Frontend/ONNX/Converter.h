@@ -89,16 +89,16 @@ public:
   std::optional<SmallVector<Value>>
   importGraph(StringRef name, ArrayRef<Value> arguments = {}) const;
 
-  /// For a node whose results' ranks depend on the model's inputs. `build`
-  /// gives the results of each of `count` variants, in a draft that is thrown
-  /// away. Returns those variants that best suit the declared types and the
-  /// next nodes, in order. The converter must check its choice at run time.
+  /// Builds a node whose results' ranks depend on the model's inputs. It has a
+  /// variant for each of `cases`, which continue the words "this call", and a
+  /// call needs the variant `needed`. `build` gives the results of one.
   ///
-  /// If there are none, the node is itself part of such a draft, and its
-  /// converter leaves the results null.
-  SmallVector<size_t>
-  findVariants(size_t count,
-               function_ref<SmallVector<Value>(size_t)> build) const;
+  /// Takes the variant that the import's options ask for, or else the one that
+  /// best suits the declared types and the next nodes, and makes calls fail
+  /// that need another. Returns the first result. That is also null if the
+  /// node is only being tried for an earlier one, and its ranks are open.
+  Value buildVariant(Index needed, ArrayRef<std::string> cases,
+                     function_ref<SmallVector<Value>(size_t)> build);
 
   const int64_t opset;
   SmallVector<Value> results;

@@ -51,23 +51,63 @@ int64_t Scope::lookAhead(const onnx::NodeProto &node, ArrayRef<Value> results) {
   return 1 + kHorizon;
 }
 
-SmallVector<size_t>
-Node::findVariants(size_t count,
-                   function_ref<SmallVector<Value>(size_t)> build) const {
-  SmallVector<size_t> best;
-  int64_t farthest = 0;
-  for (size_t variant = 0; variant < count; ++variant) {
-    Draft draft(scope.state.b);
-    int64_t reach = scope.lookAhead(proto, build(variant));
-    if (reach > farthest)
-      best.clear();
-    if (reach >= farthest)
-      best.push_back(variant);
-    farthest = std::max(farthest, reach);
+/// How the message of a failed check for a variant ends.
+static constexpr llvm::StringLiteral kOtherRanks =
+    ", which gives other ranks than the model was compiled for";
+
+Value Node::buildVariant(Index needed, ArrayRef<std::string> cases,
+                         function_ref<SmallVector<Value>(size_t)> build) {
+  ModelState &state = scope.state;
+  TensorBuilder &b = state.b;
+  // Names of nodes may repeat, so the message names the output too.
+  auto describe = [&](size_t variant) {
+    return ("for '" + proto.output(0) + "', this call " + cases[variant] +
+            kOtherRanks)
+        .str();
+  };
+  auto isAskedFor = [&](size_t variant) {
+    return llvm::any_of(state.file.options.rankFailures, [&](StringRef text) {
+      return text.contains(b.subject + ": " + describe(variant));
+    });
+  };
+  auto possible =
+      llvm::filter_to_vector(llvm::seq(cases.size()), [&](size_t v) {
+        return !equal(needed, int64_t(v)).is(0);
+      });
+
+  auto best = llvm::filter_to_vector(possible, isAskedFor);
+  if (best.empty()) {
+    int64_t farthest = 0, highest = 0;
+    for (size_t variant : possible) {
+      Draft draft(b);
+      SmallVector<Value> tried = build(variant);
+      int64_t reach = scope.lookAhead(proto, tried), ranks = 0;
+      for (Value result : tried)
+        ranks += result ? getRank(result) : 0;
+      if (reach < farthest)
+        continue;
+      if (reach > farthest)
+        best.clear();
+      // Most extents are not 1, so of equals the highest rank is the likeliest.
+      bool isFirst = best.empty() || ranks > highest;
+      best.insert(isFirst ? best.begin() : best.end(), variant);
+      highest = isFirst ? ranks : highest;
+      farthest = reach;
+    }
+    if (best.size() > 1 && state.isLookingAhead)
+      return nullptr;
   }
-  if (best.size() > 1 && scope.state.isLookingAhead)
-    best.clear();
-  return best;
+
+  for (size_t variant : possible)
+    if (variant != best.front())
+      b.require(1 - equal(needed, int64_t(variant)), describe(variant));
+  for (auto [index, result] : llvm::enumerate(build(best.front())))
+    set(index, result);
+  return results[0];
 }
 
 } // namespace mlir::qfuse::onnx_import
+
+bool mlir::qfuse::needsOtherRanks(StringRef failure) {
+  return failure.ends_with(onnx_import::kOtherRanks);
+}

@@ -48,18 +48,12 @@ static Value takeBranch(TensorBuilder &b, Node &n, Index condition, int branch,
 }
 
 static Value takeBranchByRank(TensorBuilder &b, Node &n, Index condition) {
-  SmallVector<size_t> branches = n.findVariants(2, [&](size_t branch) {
-    return importBranch(b, n, kBranches[branch]).value_or(SmallVector<Value>());
+  std::string cases[] = {"takes the else_branch", "takes the then_branch"};
+  n.ignore(kBranches);
+  return n.buildVariant(condition, cases, [&](size_t isTrue) {
+    return importBranch(b, n, kBranches[1 - isTrue])
+        .value_or(SmallVector<Value>());
   });
-  if (branches.empty())
-    return nullptr;
-  if (branches.size() > 1)
-    return b.fail("the branches' results differ in rank or type, and neither "
-                  "the condition, a declared shape nor the next nodes tell "
-                  "which is meant; declare the shape of the node's output");
-  return takeBranch(b, n, condition, branches[0],
-                    "the model was compiled for the other branch's ranks, "
-                    "which its declared shapes or its next nodes ask for");
 }
 
 static Value convertIf(TensorBuilder &b, Node &n) {
@@ -71,7 +65,7 @@ static Value convertIf(TensorBuilder &b, Node &n) {
 
   // The op's types follow from its branches, so those are built in a draft.
   Value flag = b.toBoolean(condition);
-  Checkpoint start(b);
+  TensorBuilder::Checkpoint start(b);
   auto draft = scf::IfOp::create(b, TypeRange(), flag, /*addThenBlock=*/true,
                                  /*addElseBlock=*/true);
   OpBuilder::InsertionGuard guard(b);
@@ -312,8 +306,8 @@ static Value convertScan(TensorBuilder &b, Node &n) {
 ArrayRef<Converter> getControlFlowConverters() {
   static const Converter table[] = {
       {"If", "b", convertIf,
-       "of branches that differ in rank, [only one can "
-       "run](onnx-import.md#ranks-that-depend-on-the-input)"},
+       "branches that differ in rank are [compiled "
+       "apart](onnx-import.md#ranks-that-depend-on-the-input)"},
       {"Loop", "i? b? t?*", convertLoop,
        "it carries only tensors, which keep their rank"},
       {"Scan", "t?*", convertScan, "as Loop", 8},

@@ -80,10 +80,6 @@ static Value squeezeAll(TensorBuilder &b, Value input, int64_t count) {
     before += !extent.isConstant();
     dropped = dropped + equal(extent, 1);
   }
-  b.require(equal(dropped, count),
-            "without axes, the result's rank depends on the input, and the "
-            "model was compiled for " +
-                Twine(count) + " of the dynamic extents being 1");
   return b.reshape(input, llvm::map_to_vector(to, [](std::optional<Index> e) {
                      return e.value_or(1);
                    }));
@@ -95,15 +91,20 @@ static Value convertSqueeze(TensorBuilder &b, Node &n) {
     axes = checkAxes(b, *axes, getRank(n[0]));
     return axes ? squeeze(b, n[0], *axes) : nullptr;
   }
-  size_t numDynamic = llvm::count_if(
+  auto dynamic = llvm::filter_to_vector(
       b.extents(n[0]), [](Index extent) { return !extent.isConstant(); });
-  if (!numDynamic)
+  if (dynamic.empty())
     return squeezeAll(b, n[0], 0);
-  SmallVector<size_t> counts =
-      n.findVariants(numDynamic + 1, [&](size_t count) {
-        return SmallVector<Value>{squeezeAll(b, n[0], count)};
-      });
-  return counts.empty() ? nullptr : squeezeAll(b, n[0], counts.front());
+  Index ones = 0;
+  for (Index extent : dynamic)
+    ones = ones + equal(extent, 1);
+  SmallVector<std::string> cases;
+  for (size_t count = 0; count <= dynamic.size(); ++count)
+    cases.push_back("squeezes " + std::to_string(count) +
+                    " of the dynamic axes");
+  return n.buildVariant(ones, cases, [&](size_t count) {
+    return SmallVector<Value>{squeezeAll(b, n[0], count)};
+  });
 }
 
 static Value convertUnsqueeze(TensorBuilder &b, Node &n) {
@@ -202,8 +203,8 @@ ArrayRef<Converter> getReshapingConverters() {
       {"Reshape", "t i?", convertReshape},
       {"SpaceToDepth", "t=4", convertSpaceToDepth},
       {"Squeeze", "t i?", convertSqueeze,
-       "without axes, the result has [one "
-       "rank](onnx-import.md#ranks-that-depend-on-the-input)"},
+       "without axes, each rank is [compiled "
+       "apart](onnx-import.md#ranks-that-depend-on-the-input)"},
       {"Tile", "t i=1", convertTile, "", 6},
       {"Transpose", "t", convertTranspose},
       {"Unsqueeze", "t i?", convertUnsqueeze},

@@ -4,18 +4,35 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
-// A builder has no copy constructor, since its indices point to it. The copy
-// here is never used but to be assigned back, which makes them right again.
-#pragma GCC diagnostic ignored "-Wdeprecated-copy"
+namespace mlir::qfuse {
 
-namespace mlir::qfuse::onnx_import {
-
-Checkpoint::Checkpoint(TensorBuilder &b)
-    : b(b), saved(b.getLoc(), TensorBuilder::Task::Import) {
-  saved = b;
+TensorBuilder::Checkpoint::Checkpoint(TensorBuilder &b)
+    : b(b), journalSize(b.journal.size()),
+      insertionPoint(b.saveInsertionPoint()), loc(b.getLoc()),
+      subject(b.subject), failure(b.failure),
+      hasRoundedNumber(b.hasRoundedNumber) {
+  ++b.numCheckpoints;
 }
 
-void Checkpoint::restore() { b = saved; }
+TensorBuilder::Checkpoint::~Checkpoint() {
+  if (--b.numCheckpoints == 0)
+    b.journal.clear();
+}
+
+void TensorBuilder::Checkpoint::restore() {
+  // The algebra keeps its new symbols, which are only names for extents.
+  for (; b.journal.size() > journalSize; b.journal.pop_back())
+    b.journal.back()();
+  b.restoreInsertionPoint(insertionPoint);
+  b.setLoc(loc);
+  b.subject = subject;
+  b.failure = failure;
+  b.hasRoundedNumber = hasRoundedNumber;
+}
+
+} // namespace mlir::qfuse
+
+namespace mlir::qfuse::onnx_import {
 
 Draft::Draft(TensorBuilder &b)
     : start(b), holder(scf::ExecuteRegionOp::create(b, TypeRange())) {

@@ -5,20 +5,32 @@
 
 #include "Frontend/Builder/TensorBuilder.h"
 
-namespace mlir::qfuse::onnx_import {
+namespace mlir::qfuse {
 
-/// All that a builder knows at one time, including whether it has failed.
-class Checkpoint {
+/// All that a builder knows at one time, including whether it has failed. Its
+/// cost grows with what is built while it exists, and not with what came
+/// before.
+class TensorBuilder::Checkpoint {
 public:
   explicit Checkpoint(TensorBuilder &b);
+  Checkpoint(const Checkpoint &) = delete;
+  ~Checkpoint();
 
   /// Takes the builder back. Indices that were made since become invalid.
   void restore();
 
 private:
   TensorBuilder &b;
-  TensorBuilder saved;
+  size_t journalSize;
+  InsertPoint insertionPoint;
+  Location loc;
+  std::string subject, failure;
+  bool hasRoundedNumber;
 };
+
+} // namespace mlir::qfuse
+
+namespace mlir::qfuse::onnx_import {
 
 /// While one exists, the builder writes into a block of its own. Then that is
 /// erased, and the builder forgets it and any failure in it.
@@ -32,7 +44,7 @@ public:
   bool holds(Index index) const;
 
 private:
-  Checkpoint start;
+  TensorBuilder::Checkpoint start;
   Operation *holder;
 };
 
