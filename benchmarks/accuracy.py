@@ -1,11 +1,16 @@
 """Measures the error of an engine's answers."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from test.models import catalog, check
+from test.models.applications.compare import MEASURES
 
 from . import files, rows
 from .engines import Feed
@@ -52,11 +57,19 @@ class Checker:
     """Compares with ONNX Runtime's outputs, with its optimizations off, for the float model."""
 
     def __init__(self, row: Row, feed: Feed) -> None:
-        self._wanted = _remember_outputs(row, rows.REFERENCE, feed)
+        model = catalog.MODELS.get(row.model)
+        exact_row = replace(row, model=model.source) if model and model.optimization == "f16" else row
+        self._wanted = _remember_outputs(exact_row, rows.REFERENCE, feed)
         self._order = np.inf if row.arithmetic == "f32" else 2
         # A peer within this error is accurate, however small qfuse's is.
         self.accurate_error = PEER_TOLERANCE
         self._limit = BF16_TOLERANCE if row.bf16 else TOLERANCE
+        self._compare: Callable[[Outputs, Outputs], float] | None = None
+        if exact_row is not row:
+            self._limit = self.accurate_error = check.F16_TOLERANCE
+        if model and model.task in MEASURES:
+            self._compare, self._limit = MEASURES[model.task]
+            self.accurate_error = max(self._limit, PEER_TOLERANCE)
         if row.float_model:
             # Quantization has an error of its own, which an exact int8 engine shows.
             exact = self.measure(_remember_outputs(row, rows.ORT_EXACT, feed))
@@ -68,6 +81,8 @@ class Checker:
         """For an f32 row the largest element of the error, and otherwise its norm, relative to the output's."""
         if [output.shape for output in outputs] != [output.shape for output in self._wanted]:
             return math.inf
+        if self._compare:
+            return self._compare(outputs, self._wanted)
         errors = [
             np.linalg.norm(np.subtract(got, want, dtype=np.float32).ravel(), self._order)
             / np.linalg.norm(want.astype(np.float32, copy=False).ravel(), self._order)

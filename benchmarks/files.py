@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from test.models import catalog, inputs
+from test.models.applications.samples import make_samples
 
 from .engines import Feed
 from .rows import Row
@@ -74,6 +75,8 @@ def make_feed(row: Row, length: int | None = None, seed: int = 0) -> Feed:
             else:
                 feed[value.name] = random.standard_normal(shape, np.float32)
         return feed
+    if catalog.MODELS[row.model].group == "applications":
+        return next(make_samples(row.model, obtain(row)))
     feed = inputs.make_feed(_read_signature(row), row.batch, length or row.length, row.past, seed)
     if "attention_mask" in feed:
         feed["attention_mask"][:] = 1

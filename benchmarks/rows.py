@@ -9,6 +9,8 @@ from typing import Any
 
 import onnx
 
+from test.models import catalog
+
 from . import graphs
 from .cpu import Cpu
 
@@ -184,8 +186,13 @@ def _kernels() -> Iterator[Row]:
         yield Row(name, "memory", engines, name, build, traffic=traffic)
 
 
+def _applications() -> Iterator[Row]:
+    for model in catalog.select(["ort", "applications"]):
+        yield Row(model.name, "applications", (QFUSE, BASELINE, ORT), model.name, length=128)
+
+
 def _all() -> Iterator[Row]:
-    rows = {row.name: row for row in (*_networks(), *_kernels())}
+    rows = {row.name: row for row in (*_networks(), *_applications(), *_kernels())}
     yield from rows.values()
     for name in "minilm-1x128", "resnet-50", "minilm-int8-dynamic", "resnet-50-int8-qdq":
         engines = QFUSE, OWN, ONEDNN, ORT

@@ -57,6 +57,8 @@ def _float(rows: dict[str, Result], cpu: Cpu) -> Iterator[Target]:
             break
     yield from _judge_together("f32", rows, _section("f32"), _over_baseline, "the baseline", mean=0.98)
     yield from _judge_together("f32-more", rows, _section("f32-more"), worst=1.0)
+    for name in _section("applications"):
+        yield Target(f"{name}: speed over ONNX Runtime", gain(rows.get(name), "qfuse", "ort"), 1.0)
     if cpu.bf16:
         for name in _section("bf16"):
             yield Target(f"{name}: speed over OpenVINO's bf16", gain(rows.get(name), "qfuse", "openvino-bf16"), 1.15)

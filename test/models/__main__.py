@@ -78,7 +78,7 @@ def main() -> int:
     common.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="where models are kept ($QFUSE_MODELS)")
     common.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     chooser = argparse.ArgumentParser(add_help=False, parents=[common])
-    chooser.add_argument("models", nargs="*", help="names, shell patterns, or core, large, int8, ort, small, extra")
+    chooser.add_argument("models", nargs="*", help="names, shell patterns or groups, as `list` shows them")
 
     parser = argparse.ArgumentParser(prog="python -m test.models", description="qfuse's model suite.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -24,7 +24,7 @@ class Model:
     group: str
     # "published": `source` is a repository on the hub that holds ONNX. "pretrained": one that holds weights.
     # "random": a key of ARCHITECTURES. "torchvision": a key of CONVOLUTIONAL.
-    # "quantized" and "optimized": another model's name.
+    # "quantized" and "optimized": another model's name. "application": what applications/export.py starts from.
     origin: str
     source: str
     task: str = ""
@@ -36,6 +36,8 @@ class Model:
     optimization: str = ""
     # The number of heads and the hidden size, which ONNX Runtime's transformer optimizer does not always find.
     sizes: tuple[int, int] = (0, 0)
+    # Where a published model lies in its repository.
+    file: str = "onnx/model.onnx"
 
 
 def _full_size() -> Iterator[Model]:
@@ -62,6 +64,18 @@ def _full_size() -> Iterator[Model]:
             yield Model(name, "ort", "optimized", model.name, attention=model.attention, optimization=form, sizes=sizes)
 
 
+def _applications() -> Iterator[Model]:
+    group, voice = "applications", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    yield Model("piper", group, "published", "rhasspy/piper-voices", attention=6, file=voice)
+    yield Model("kokoro", group, "published", "onnx-community/Kokoro-82M-v1.0-ONNX", "noisy-voice", attention=12)
+    whisper = "openai/whisper-tiny"
+    yield Model("whisper-tiny-encoder", group, "application", whisper, attention=4)
+    yield Model("whisper-tiny-decoder", group, "application", whisper, "cached-transcriber", attention=8)
+    yield Model("detr", group, "application", "facebook/detr-resnet-50", attention=18)
+    for name, task in ("ssdlite", "detector"), ("mask-rcnn", "detector"), ("bilstm", ""), ("unet", ""):
+        yield Model(name, group, "application", "random weights", task)
+
+
 def _small() -> Iterator[Model]:
     for exporter in ("torchscript", "dynamo"):
         for key, architecture in ARCHITECTURES.items():
@@ -85,7 +99,7 @@ def _small() -> Iterator[Model]:
                 )
 
 
-MODELS = {model.name: model for model in (*_full_size(), *_small()) if model.name not in UNEXPORTABLE}
+MODELS = {model.name: model for model in (*_full_size(), *_applications(), *_small()) if model.name not in UNEXPORTABLE}
 
 
 def select(patterns: Iterable[str]) -> list[Model]:
@@ -110,7 +124,7 @@ def obtain(name: str, cache: Path = DEFAULT_CACHE) -> Path:
         if model.origin == "published":
             from huggingface_hub import hf_hub_download
 
-            shutil.copyfile(hf_hub_download(model.source, "onnx/model.onnx"), draft)
+            shutil.copyfile(hf_hub_download(model.source, model.file), draft)
         elif model.origin == "quantized":
             from .quantize import quantize
 
@@ -119,6 +133,10 @@ def obtain(name: str, cache: Path = DEFAULT_CACHE) -> Path:
             from .optimize import optimize
 
             optimize(obtain(model.source, cache), draft, model)
+        elif model.origin == "application":
+            from .applications import export as applications
+
+            applications.export(model, draft)
         else:
             from .export import export
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import peer
+from .applications.compare import MEASURES
+from .applications.samples import make_samples
 from .catalog import Model, obtain
 from .inputs import Feed, Signature, make_feed, read_signature
 from .tools import ToolError, float_products, import_package, lower
@@ -76,7 +78,8 @@ def _generation_error(compiled: Any, reference: Any, signature: Signature) -> fl
 def _float_error(model: Model, compiled: Any, path: Path, feeds: list[Feed], options: Options) -> float:
     exact = obtain(model.source, options.cache) if model.optimization == "f16" else path
     reference = peer.open_session(exact, options.threads)
-    errors = [_relative_error(compiled.run(feed), reference.run(None, feed)) for feed in feeds]
+    compare = MEASURES[model.task][0] if model.task in MEASURES else _relative_error
+    errors = [compare(compiled.run(feed), reference.run(None, feed)) for feed in feeds]
     if model.task.startswith("cached"):
         errors.append(_generation_error(compiled, reference, read_signature(path)))
     return max(errors)
@@ -110,12 +113,20 @@ def count(fused: dict[str, int], name: str) -> int:
     return fused.get(name, 0) + fused.get(f"quantized_{name}", 0)
 
 
-def check(model: Model, options: Options) -> Outcome:
-    path = obtain(model.name, options.cache)
+def _make_feeds(model: Model, path: Path) -> list[Feed]:
+    if model.group == "applications":
+        return list(make_samples(model.name, path))
     signature = read_signature(path)
     shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES + (_INT8_SHAPES if model.quantization else ())
-    feeds = [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
+    return [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
+
+
+def check(model: Model, options: Options) -> Outcome:
+    path = obtain(model.name, options.cache)
+    feeds = _make_feeds(model, path)
     tolerance = F16_TOLERANCE if model.optimization == "f16" else TOLERANCE
+    if model.task in MEASURES:
+        tolerance = MEASURES[model.task][1]
     measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, tolerance)
     outcome = Outcome(model)
     qfuse = None if options.staged else import_package()
