@@ -120,6 +120,24 @@ def test_non_max_suppression(rng, centered):
         compiled.run([*feeds[0][:3], F32([1.5])])
 
 
+@pytest.mark.parametrize("far", [1, 1e30, np.inf])
+def test_suppression_of_classes_that_lie_apart(rng, far):
+    """Hundreds of boxes stay, in many strips. A far one puts all others into the same."""
+    low = rng.random((1, 700, 2), F32) + 2 * rng.integers(-20, 20, (1, 700, 1)).astype(F32)
+    boxes = np.concatenate([low, low + rng.random((1, 700, 2), F32)], 2)
+    boxes[0, 5] = 90, 90, 99 * far, 99
+    agree(suppression(), [boxes, rng.random((1, 1, 700), F32), I64([700]), F32([0.1])])
+
+
+def test_the_search_of_one_row_is_outlined():
+    g = Graph()
+    boxes, scores = g.input("boxes", F32, [1, "n", 4]), g.input("scores", F32, [1, 1, "n"])
+    compiled = qfuse.compile(g.model(g.NonMaxSuppression(boxes, scores, I64([9]), F32([0.5]))))
+    # A loop that stayed in the entry function would have no event, and would make LLVM optimize that function.
+    entry = next(text for text in compiled.ir("llvm").split("llvm.func") if "main(" in text.splitlines()[0])
+    assert "optimize_none" in entry.splitlines()[0]
+
+
 def test_nan_in_non_max_suppression():
     boxes = F32([[[0, 0, 1, 1], [0, 0, 1, 1], [0, 0, np.nan, 1]]])
     found = qfuse.compile(suppression()).run([boxes, F32([[[0.9, np.nan, 0.5]]]), I64([3]), F32([0.5])])

@@ -74,23 +74,44 @@ static Value readScalar(TensorBuilder &b, Value input) {
                                                    : b.toScalar(input);
 }
 
+/// The span of all boxes along their first axis is cut into this many strips.
+static constexpr int64_t kStrips = 64;
+static constexpr int64_t kWordBits = 64;
+
+/// The strips in which each box begins and ends. Where a coordinate is not
+/// finite, all are in the first.
+static Value findStrips(TensorBuilder &b, Value corners) {
+  Value ends = b.slice(corners, 2, 0, 2, 2);
+  Value offsets = b.sub(ends, b.reduce(ReduceKind::Min, ends, {1, 2}));
+  Value scale = b.div(kStrips, b.reduce(ReduceKind::Max, offsets, {1, 2}));
+  return b.cast(b.clamp(b.mul(offsets, scale), 0, kStrips - 1), b.getI64Type());
+}
+
 namespace {
 /// The search for the boxes of one class in one image, which make a row.
+///
+/// Detectors also put all classes in one row, with the boxes of each moved far
+/// from the others, and then thousands are kept. So a candidate is compared
+/// only with the kept boxes that share a strip with it. For each strip, one
+/// bitset holds those that begin in it or before, and another those that end in
+/// it or after.
 struct Suppression {
-  enum { Heaps, Kept, Counts };
+  enum { Heaps, Kept, Bitsets, Counts };
 
   /// The state holds, for each row, its heap of candidates, the boxes that it
-  /// keeps, and their count.
+  /// keeps, their bitsets by word, side and strip, and their count.
   State run(Index row, ValueRange state) const;
 
   /// Gives the heaps, and the size of this one.
   State collect(const Heap &heap, Value heaps) const;
-  Index isSuppressed(Index row, Index box, Value kept, Index count) const;
+  Index getStrip(Index row, Index box, int64_t side) const;
+  Index isSuppressed(Index row, Index box, ValueRange state, Index count) const;
+  Value addToBitsets(Index row, Index box, Value bitsets, Index count) const;
 
   TensorBuilder &b;
   KeyedEntries entries;
   /// The best score has the least key. `bound` is null if all are candidates.
-  Value corners, keys, bound, threshold;
+  Value corners, strips, keys, bound, threshold;
   Index classes, most;
 };
 } // namespace
@@ -107,34 +128,81 @@ State Suppression::collect(const Heap &heap, Value heaps) const {
                 });
 }
 
-Index Suppression::isSuppressed(Index row, Index box, Value kept,
-                                Index count) const {
-  Index image = row / classes;
-  Box candidate = loadBox(b, corners, image, box);
+Index Suppression::getStrip(Index row, Index box, int64_t side) const {
+  return toIndex(b, load(b, strips, {row / classes, box, side}));
+}
+
+/// Calls `step` until it has given 1, or `goesOn` gives 0. They read and
+/// replace one number. Returns whether `step` gave 1.
+static Index findAny(TensorBuilder &b, Index first,
+                     function_ref<Index(Index)> goesOn,
+                     function_ref<Index(Index &)> step) {
   State last = repeatWhile(
-      b, b.materialize(Indices(2, 0)),
+      b, b.materialize({first, Index(0)}),
       [&](State &state) {
-        return minimum(less(b.adopt(state[0]), count),
-                       equal(b.adopt(state[1]), 0));
+        return minimum(goesOn(b.adopt(state[0])), equal(b.adopt(state[1]), 0));
       },
       [&](ValueRange state) {
-        Index at = b.adopt(state[0]);
-        Index index = toIndex(b, load(b, kept, {row, at}));
-        Box other = loadBox(b, corners, image, index);
-        return b.materialize(
-            {at + 1, overlaps(b, candidate, other, threshold)});
+        Index number = b.adopt(state[0]), isFound = step(number);
+        return b.materialize({number, isFound});
       });
   return b.adopt(last[1]);
+}
+
+Index Suppression::isSuppressed(Index row, Index box, ValueRange state,
+                                Index count) const {
+  Index image = row / classes, words = divideUp(count, kWordBits);
+  Index begin = getStrip(row, box, 0), end = getStrip(row, box, 1);
+  Box candidate = loadBox(b, corners, image, box);
+  auto searchWord = [&](Index &word) {
+    Index near = compute<arith::AndIOp>(
+        b, toIndex(b, load(b, state[Bitsets], {row, word, 0, end})),
+        toIndex(b, load(b, state[Bitsets], {row, word, 1, begin})));
+    auto compareLowest = [&](Index &bits) {
+      Index bit =
+          toIndex(b, b.make<math::CountTrailingZerosOp>(toI64(b, bits)));
+      Value other = load(b, state[Kept], {row, word * kWordBits + bit});
+      bits = compute<arith::AndIOp>(b, bits, bits - 1);
+      return overlaps(b, candidate,
+                      loadBox(b, corners, image, toIndex(b, other)), threshold);
+    };
+    Index isFound = findAny(
+        b, near, [](Index bits) { return 1 - equal(bits, 0); }, compareLowest);
+    word = word + 1;
+    return isFound;
+  };
+  return findAny(
+      b, 0, [&](Index word) { return less(word, words); }, searchWord);
+}
+
+Value Suppression::addToBitsets(Index row, Index box, Value bitsets,
+                                Index count) const {
+  Index word = count / kWordBits;
+  Index bit = compute<arith::ShLIOp>(b, 1, count - word * kWordBits);
+  // Only the lower bits of a word have been written before.
+  Index earlier = bit - 1;
+  Indices ends = {getStrip(row, box, 0), getStrip(row, box, 1)};
+  return updateEach(b, bitsets, Index(kStrips), [&](Value all, auto strip) {
+    for (int64_t side : {0, 1}) {
+      Indices at = {row, word, side, strip[0]};
+      Index holds =
+          side ? atMost(strip[0], ends[1]) : atMost(ends[0], strip[0]);
+      Index old =
+          compute<arith::AndIOp>(b, toIndex(b, load(b, all, at)), earlier);
+      all = store(b, toI64(b, old + holds * bit), all, at);
+    }
+    return all;
+  });
 }
 
 State Suppression::run(Index row, ValueRange first) const {
   Heap heap{b, row, KeyedEntries::isLess};
   State candidates = collect(heap, first[Heaps]);
-  enum { Count = Kept + 1, Size };
+  enum { Count = Bitsets + 1, Size };
   State last = repeatWhile(
       b,
       {heap.arrange(candidates[0], b.adopt(candidates[1])), first[Kept],
-       b.materialize(0), candidates[1]},
+       first[Bitsets], b.materialize(0), candidates[1]},
       [&](State &state) {
         return minimum(less(b.adopt(state[Count]), most),
                        less(0, b.adopt(state[Size])));
@@ -142,13 +210,16 @@ State Suppression::run(Index row, ValueRange first) const {
       [&](ValueRange state) {
         Index count = b.adopt(state[Count]), size = b.adopt(state[Size]) - 1;
         Index box = entries.getPosition(heap.get(state[Heaps], 0));
-        Index next = count + 1 - isSuppressed(row, box, state[Kept], count);
+        Index stays = 1 - isSuppressed(row, box, state, count);
+        State bitsets = when(b, stays, state[Bitsets], [&] {
+          return State{addToBitsets(row, box, state[Bitsets], count)};
+        });
         return State{
             heap.sink(state[Heaps], size, 0, heap.get(state[Heaps], size)),
-            store(b, toI64(b, box), state[Kept], {row, count}),
-            b.materialize(next), b.materialize(size)};
+            store(b, toI64(b, box), state[Kept], {row, count}), bitsets[0],
+            b.materialize(count + stays), b.materialize(size)};
       });
-  return {last[Heaps], last[Kept],
+  return {last[Heaps], last[Kept], last[Bitsets],
           store(b, toI64(b, b.adopt(last[Count])), first[Counts], row)};
 }
 
@@ -177,12 +248,20 @@ static Value convertNonMaxSuppression(TensorBuilder &b, Node &n) {
     bound = load(b, rank(least), {});
   }
   Value keys = rank(scores);
-  Suppression search{b,     {b, keys, boxes},     corners, keys,
-                     bound, load(b, overlap, {}), classes, most};
+  Suppression search{b,
+                     {b, keys, boxes},
+                     corners,
+                     findStrips(b, corners),
+                     keys,
+                     bound,
+                     load(b, overlap, {}),
+                     classes,
+                     most};
   Type i64 = b.getI64Type();
   State found = repeatIndependently(
       b, rows,
       {search.entries.makeHeaps(rows, boxes), b.empty({rows, most}, i64),
+       b.empty({rows, divideUp(most, kWordBits), 2, kStrips}, i64),
        b.empty(rows, i64)},
       [&](Index row, ValueRange state) { return search.run(row, state); });
 

@@ -13,12 +13,13 @@ static Value convertNonZero(TensorBuilder &b, Node &n) {
       b.insertAxis(findTrue(b, b.flatten(b.cast(n[0], b.getI1Type()))), 0);
   SmallVector<Value> coordinates;
   Indices extents = b.extents(n[0]);
-  for (Index extent : llvm::reverse(extents)) {
+  for (Index extent : llvm::reverse(llvm::drop_begin(extents))) {
     Value divisor = b.fromIndex(extent), quotient = b.div(rest, divisor);
     coordinates.insert(coordinates.begin(),
                        b.sub(rest, b.mul(quotient, divisor)));
     rest = quotient;
   }
+  coordinates.insert(coordinates.begin(), rest);
   return b.concat(coordinates, 0);
 }
 
