@@ -254,3 +254,16 @@ def test_squeeze_without_axes(floats, rank):
         else:
             with pytest.raises(qfuse.Error, match="Squeeze.*other ranks than the model was compiled for"):
                 compiled.run([x])
+
+
+def test_a_long_function_with_a_loop_is_not_optimized():
+    def header(layers):
+        chain = " ".join(f"v{i + 1} = Softmax (v{i})" for i in range(layers))
+        body = "b (int64 i, bool c, float[n] a) => (bool d, float[n] z) { d = Identity (c) z = Softmax (a) }"
+        model = parse(
+            f'g (int64 k, float[n] v0) => (float[n] y) {{ {chain} y = Loop (k, "", v{layers}) <body = {body}> }}'
+        )
+        return next(line for line in qfuse.ir(model, "llvm").splitlines() if "llvm.func" in line and "main(" in line)
+
+    assert "optimize_none" not in header(2)
+    assert "optimize_none" in header(600)

@@ -77,6 +77,16 @@ static bool hasLoop(func::FuncOp function) {
   return false;
 }
 
+/// LLVM's optimizing code generator takes quadratic time in a function's
+/// blocks. A function of very many is a whole model, whose loops only make
+/// calls too.
+static bool isWorthOptimizing(func::FuncOp function) {
+  constexpr size_t kMostBlocks = 512;
+  return function->hasAttr(kLoopBodyAttr) ||
+         (hasLoop(function) &&
+          llvm::hasNItemsOrLess(function.getBody(), kMostBlocks));
+}
+
 static LogicalResult convert(ModuleOp module) {
   MLIRContext *context = module.getContext();
   LLVMTypeConverter converter(context);
@@ -122,12 +132,12 @@ struct FinalizeLLVMPass : qfuse::impl::FinalizeLLVMPassBase<FinalizeLLVMPass> {
     if (failed(callLibm(module)))
       return signalPassFailure();
     readExtentsFromMetadata(module);
-    DenseSet<StringAttr> straight;
+    DenseSet<StringAttr> unoptimized;
     for (auto function : module.getOps<func::FuncOp>()) {
       function.removeArgAttrsAttr();
       function.removeResAttrsAttr();
-      if (!hasLoop(function) && !function->hasAttr(kLoopBodyAttr))
-        straight.insert(function.getNameAttr());
+      if (!isWorthOptimizing(function))
+        unoptimized.insert(function.getNameAttr());
     }
     if (failed(convert(module)) || failed(refuseLeftovers(module)))
       return signalPassFailure();
@@ -139,7 +149,7 @@ struct FinalizeLLVMPass : qfuse::impl::FinalizeLLVMPassBase<FinalizeLLVMPass> {
         function.setLinkage(LLVM::Linkage::Internal);
       function.setNoUnwind(true);
       function.setNoInline(true);
-      function.setOptimizeNone(straight.contains(function.getNameAttr()));
+      function.setOptimizeNone(unoptimized.contains(function.getNameAttr()));
       for (StringRef marker : {kEntryAttr, kKernelAttr, kLoopBodyAttr})
         function->removeAttr(marker);
     }

@@ -27,10 +27,10 @@ public:
   Outliner(ModuleOp module, unsigned lanes) : b(module), lanes(lanes) {}
 
   void outline(linalg::LinalgOp op);
-  void outline(scf::ForOp loop);
+  void outline(LoopLikeOpInterface loop);
 
 private:
-  void outlineSerial(scf::ForOp loop);
+  void outlineSerial(Operation *loop);
   void replace(Operation *op, const LoopNest &nest, Value steps);
   func::FuncOp share(func::FuncOp body);
   Value getClosure(Operation *op, int64_t words);
@@ -140,21 +140,21 @@ void Outliner::outline(linalg::LinalgOp op) {
 
 /// A serial loop is one task, which gains it an entry in the profile. Its
 /// results come back through the stack.
-void Outliner::outlineSerial(scf::ForOp loop) {
+void Outliner::outlineSerial(Operation *loop) {
   SmallVector<Value> words;
   b.setInsertionPointToStart(
       &loop->getParentOfType<FunctionOpInterface>().front());
-  for (size_t count = loop.getNumResults(); count; --count)
+  for (size_t count = loop->getNumResults(); count; --count)
     words.push_back(b.allocateWords(1));
   b.setInsertionPointAfter(loop);
-  for (auto [result, word] : llvm::zip(loop.getResults(), words))
+  for (auto [result, word] : llvm::zip(loop->getResults(), words))
     result.replaceAllUsesWith(b.load(result.getType(), word));
 
   b.moveBefore(loop);
   auto task = scf::ExecuteRegionOp::create(b, TypeRange());
   Block *body = b.createBlock(&task.getRegion());
   loop->moveBefore(body, body->end());
-  for (auto [result, word] : llvm::zip(loop.getResults(), words))
+  for (auto [result, word] : llvm::zip(loop->getResults(), words))
     b.store(result, word);
   scf::YieldOp::create(b);
   b.moveBefore(task);
@@ -162,12 +162,13 @@ void Outliner::outlineSerial(scf::ForOp loop) {
   replace(task, nest, b.getIndex(1));
 }
 
-void Outliner::outline(scf::ForOp loop) {
-  b.moveBefore(loop);
-  if (!loop->hasAttr(kIndependentAttr) || loop.getNumResults() ||
+void Outliner::outline(LoopLikeOpInterface op) {
+  b.moveBefore(op);
+  auto loop = dyn_cast<scf::ForOp>(*op);
+  if (!loop || !loop->hasAttr(kIndependentAttr) || loop.getNumResults() ||
       !loop.getInductionVar().getType().isIndex() ||
       !isZeroInteger(loop.getLowerBound()) || !isOneInteger(loop.getStep()))
-    return outlineSerial(loop);
+    return outlineSerial(op);
 
   Value steps = b.getIndex(1);
   loop.getBody()->walk([&](scf::ForOp inner) {
@@ -183,7 +184,7 @@ void Outliner::outline(scf::ForOp loop) {
 
 /// A view is made just before its reader, which may be in a loop. This moves it
 /// out, with the arithmetic of its strides.
-static void hoistViews(scf::ForOp loop) {
+static void hoistViews(LoopLikeOpInterface loop) {
   bool hasView = false, hasLayer = false;
   loop.walk([&](Operation *op) {
     hasView |= isa<ViewLikeOpInterface>(op);
@@ -191,7 +192,7 @@ static void hoistViews(scf::ForOp loop) {
   });
   if (!hasView || hasLayer)
     return;
-  loop.getBody()->walk([&](Operation *op) {
+  loop.walk([&](Operation *op) {
     if (op->getNumResults() && !op->getNumRegions() && isPure(op) &&
         llvm::all_of(op->getOperands(), [&](Value operand) {
           return loop.isDefinedOutsideOfLoop(operand);
@@ -201,8 +202,8 @@ static void hoistViews(scf::ForOp loop) {
 }
 
 /// The outermost loops over single elements of buffers.
-static SmallVector<scf::ForOp> findScalarLoops(ModuleOp module) {
-  SmallVector<scf::ForOp> loops;
+static SmallVector<LoopLikeOpInterface> findScalarLoops(ModuleOp module) {
+  SmallVector<LoopLikeOpInterface> loops;
   module.walk<WalkOrder::PreOrder>([&](Operation *op) {
     // Upstream's helper for freeing buffers is no work of the model's.
     auto function = dyn_cast<func::FuncOp>(op);
@@ -210,13 +211,15 @@ static SmallVector<scf::ForOp> findScalarLoops(ModuleOp module) {
         (function && (function->hasAttr(kLoopBodyAttr) ||
                       function.getName().starts_with("dealloc_helper"))))
       return WalkResult::skip();
-    auto loop = dyn_cast<scf::ForOp>(op);
-    if (!loop || !loop->getParentOfType<func::FuncOp>() ||
-        !loop.walk([](memref::StoreOp) { return WalkResult::interrupt(); })
-             .wasInterrupted())
+    if (!isa<scf::ForOp, scf::WhileOp>(op) ||
+        !op->getParentOfType<func::FuncOp>() ||
+        !op->walk([](memref::StoreOp) {
+             return WalkResult::interrupt();
+           }).wasInterrupted())
       return WalkResult::advance();
+    auto loop = cast<LoopLikeOpInterface>(op);
     hoistViews(loop);
-    if (!canOutline(loop.getRegion()))
+    if (!llvm::all_of(op->getRegions(), canOutline))
       return WalkResult::advance();
     loops.push_back(loop);
     return WalkResult::skip();
@@ -253,7 +256,7 @@ struct OutlineLoopsPass : qfuse::impl::OutlineLoopsPassBase<OutlineLoopsPass> {
         ops.push_back(op);
     });
     Outliner outliner(module, lanes);
-    for (scf::ForOp loop : findScalarLoops(module))
+    for (LoopLikeOpInterface loop : findScalarLoops(module))
       outliner.outline(loop);
     for (linalg::LinalgOp op : ops)
       outliner.outline(op);

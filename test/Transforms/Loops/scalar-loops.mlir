@@ -21,6 +21,27 @@ func.func @serial(%x: memref<?xf32>, %n: index, %first: f32) -> f32 {
 
 // -----
 
+// CHECK-LABEL: @searches
+// CHECK-NOT:   scf.while
+// CHECK:       call @qfuse_parallel_for_at(
+// CHECK:       return
+// CHECK:       scf.while
+func.func @searches(%next: memref<?xindex>, %first: index) -> index {
+  %c0 = arith.constant 0 : index
+  %last = scf.while (%at = %first) : (index) -> index {
+    %goes_on = arith.cmpi ne, %at, %c0 : index
+    scf.condition(%goes_on) %at : index
+  } do {
+  ^bb0(%at: index):
+    %following = memref.load %next[%at] : memref<?xindex>
+    memref.store %c0, %next[%at] : memref<?xindex>
+    scf.yield %following : index
+  }
+  return %last : index
+}
+
+// -----
+
 // Each iteration of a marked loop is a task. A view in it is made beforehand.
 // CHECK-LABEL: @independent
 // CHECK-DAG:   %[[TASKS:.*]] = arith.constant 77 : i64
