@@ -151,14 +151,29 @@ struct BlockedMicrokernel : testing::TestWithParam<std::string> {
 } // namespace
 
 TEST_P(BlockedMicrokernel, Multiplies) {
-  for (int round = 0; round < 78; ++round) {
+  for (int round = 0; round < 52; ++round) {
     Runtime runtime;
     Format format = randomFormat();
-    int64_t rows = 1 + round % 13, columns = randomInt(1, 80);
+    int64_t rows = (round % 2 ? 23 : 1) + round % 13,
+            columns = randomInt(1, 80);
     Layer layer = {roundable(Tensor({rows, format.depth})),
                    {Matrix(format, columns, randomZeros())}};
     layer.check(runtime, key(), Tensor({rows, columns}));
     EXPECT_TRUE(runtime.ran(GetParam()));
+  }
+}
+
+TEST_P(BlockedMicrokernel, GivesARowTheSameBitsAloneAsAmongMany) {
+  for (int64_t bits : {4, 8}) {
+    Runtime runtime;
+    Layer many = {Tensor({24, 1100}),
+                  {Matrix({bits, 32, 1100}, 20, randomZeros())}};
+    Layer one = many;
+    one.lhs = Tensor({1, 1100}).fill([&](Index at) { return many.lhs[at]; });
+    Tensor together({24, 20}), alone({1, 20});
+    ASSERT_EQ(many.attempt(runtime, key(), together), QFUSE_OK);
+    ASSERT_EQ(one.attempt(runtime, key(), alone), QFUSE_OK);
+    runtime.check(alone, [&](Index at) { return together[at]; }, 0);
   }
 }
 
@@ -169,9 +184,9 @@ TEST_P(BlockedMicrokernel, NeverSaturates) {
     matrix.data =
         Tensor({5, 32 * bits}, QFUSE_U8).fill([](Index) { return 255; });
     matrix.zeroPoints.fill([](Index) { return 0; });
-    Tensor lhs({7, 256});
+    Tensor lhs({25, 256});
     lhs.fill([](Index at) { return at[0] % 2 ? -1 : 1; });
-    Layer{lhs, {matrix}}.check(runtime, key(), Tensor({7, 5}));
+    Layer{lhs, {matrix}}.check(runtime, key(), Tensor({25, 5}));
   }
 }
 
@@ -198,12 +213,12 @@ TEST_P(BlockedMicrokernel, RoundsToTheNearestStepAtAnyMagnitude) {
 
 TEST_P(BlockedMicrokernel, ShowsWhatIsNotFinite) {
   for (double special : {NAN, INFINITY, -INFINITY})
-    for (int64_t row : {2, 7}) {
+    for (int64_t row : {2, 25}) {
       Runtime runtime;
       Format format = {pick<int64_t>({4, 8}), 32, 70};
-      Layer layer = {Tensor({8, 70}), {Matrix(format, 20, randomZeros())}};
+      Layer layer = {Tensor({26, 70}), {Matrix(format, 20, randomZeros())}};
       layer.lhs.set({row, randomInt(0, 69)}, special);
-      Tensor out({8, 20});
+      Tensor out({26, 20});
       ASSERT_EQ(layer.attempt(runtime, key(), out), QFUSE_OK);
       forEachIndex(out.shape, [&](Index at) {
         ASSERT_EQ(std::isfinite(out[at]), at[0] != row) << join(at);
@@ -243,7 +258,7 @@ TEST(Blocked, WithAnyEpilogueAndStrides) {
 }
 
 TEST(Blocked, AcrossChunksAndThreads) {
-  for (Shape size : {Shape{407, 40, 70}, {1, 300, 700}, {7, 4200, 19}})
+  for (Shape size : {Shape{407, 40, 70}, {1, 300, 700}, {25, 4200, 19}})
     for (const char *keys : {"", " int8=1"}) {
       Runtime runtime(2);
       Layer layer = {roundable(Tensor({size[0], size[1]})),

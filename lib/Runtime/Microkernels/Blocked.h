@@ -35,20 +35,37 @@ struct BlockedLayout {
   float commonZeroPoint;
 };
 
-/// Scales or zero points, as [panel][block][column of the panel].
+/// Scales or zero points, as [slab][block][column of the slab].
 struct BlockedParameters {
   const void *data = nullptr;
   Element element = Element::F32;
 };
 
-/// Packed weights. The columns are padded to whole panels.
+/// Packed weights. The columns are padded to whole slabs.
 struct BlockedMatrix {
-  /// As [panel][word][column of the panel]. A word holds integers that are
-  /// adjacent along the depth, from its low bits up.
+  /// As [panel of a slab][slab][word][column of the panel]. A word holds
+  /// integers that are adjacent along the depth, from its low bits up.
+  ///
+  /// Going from slab to slab thus reads several long streams at once, which
+  /// memory delivers a third faster than one.
   const Word *words;
   BlockedParameters scales, zeroPoints;
-  int64_t columns;
+  int64_t columns, slabs;
 };
+
+/// The first word of a column, in a BlockedMatrix of `slabs`.
+static inline int64_t offsetOfColumn(uint64_t column, int64_t slabs,
+                                     int64_t words, uint64_t panelWidth) {
+  int64_t inPanel = column & (panelWidth - 1);
+  int64_t panelStart = column % slabColumns - inPanel;
+  return (panelStart * slabs + column / slabColumns * panelWidth) * words +
+         inPanel;
+}
+
+/// The first scale or zero point of a column.
+static inline int64_t offsetOfParameter(uint64_t column, int64_t blocks) {
+  return column / slabColumns * slabColumns * blocks + column % slabColumns;
+}
 
 /// Some rows and columns of a product.
 struct BlockedSlab {
@@ -61,17 +78,16 @@ struct BlockedSlab {
   const char *left;
   /// Receives [rows][slabColumns].
   float *sums;
-  /// Room for `scratchBytes` for each group.
-  char *scratch;
 };
 
 /// A microkernel's geometry and functions, which work on one thread.
 struct BlockedRoutines {
   /// Whether it rounds the left operand to 8 bits.
   bool rounds;
+  /// A power of two, up to slabColumns.
   int64_t panelWidth;
-  /// What one group takes of a prepared row, and of the scratch memory.
-  int64_t leftBytes, scratchBytes;
+  /// What one group takes of a prepared row.
+  int64_t leftBytes;
   /// Writes the groups of one row, `stride` bytes apart.
   void (*prepareLeft)(const BlockedLayout &, const float *row, char *groups,
                       int64_t stride);

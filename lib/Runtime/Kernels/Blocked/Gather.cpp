@@ -20,23 +20,24 @@ struct GatherAttributes {
 
 /// Reads a packed matrix as BlockedWeights reads its original.
 struct PackedTable {
-  int64_t offset(int64_t row, int64_t length, int64_t index) const {
-    int64_t column = row & (panelWidth - 1);
-    return (row - column) * length + index * panelWidth + column;
-  }
   Word word(int64_t row, int64_t index) const {
-    return matrix.words[offset(row, layout.words, index)];
+    return matrix
+        .words[offsetOfColumn(row, matrix.slabs, layout.words, panelWidth) +
+               index * panelWidth];
+  }
+  float read(const BlockedParameters &from, int64_t row, int64_t block) const {
+    return readParameter(from, offsetOfParameter(row, layout.blocks) +
+                                   block * slabColumns);
   }
   float scale(int64_t row, int64_t block) const {
-    return readParameter(matrix.scales, offset(row, layout.blocks, block));
+    return read(matrix.scales, row, block);
   }
   float zeroPoint(int64_t row, int64_t block) const {
-    return readParameter(matrix.zeroPoints, offset(row, layout.blocks, block));
+    return read(matrix.zeroPoints, row, block);
   }
 
   BlockedLayout layout;
   BlockedMatrix matrix;
-  /// A power of two.
   int64_t panelWidth;
 };
 

@@ -51,8 +51,9 @@ public:
 private:
   void prepareLeft(const View &lhs);
   int64_t chooseChunkRows() const;
-  void computeSlab(int64_t firstRow, int64_t count, int64_t slab,
-                   const Output &output, float *sums, char *scratch) const;
+  int64_t chooseTaskSlabs(int64_t slabs) const;
+  void computeSlabs(int64_t firstRow, int64_t count, int64_t begin, int64_t end,
+                    const Output &output, float *sums) const;
 
   Call &call;
   const BlockedMicrokernel &kernel;
@@ -93,60 +94,73 @@ int64_t Product::chooseChunkRows() const {
   return chunks == 1 ? rows : roundUp(divideUp(rows, chunks), stripRows);
 }
 
-void Product::computeSlab(int64_t firstRow, int64_t count, int64_t slab,
-                          const Output &output, float *sums,
-                          char *scratch) const {
-  const BlockedMatrix *matrix = matrices.data();
-  int64_t start = 0;
-  for (; slab * slabColumns >= matrix->columns; ++matrix) {
-    slab -= divideUp(matrix->columns, slabColumns);
-    start += matrix->columns;
-  }
-  int64_t first = slab * slabColumns;
-  int64_t columns = std::min<int64_t>(slabColumns, matrix->columns - first);
-  auto multiply = [&](const BlockedMatrix &weights, float *to) {
-    kernel.multiply({layout, weights, first, columns, count,
-                     left + firstRow * rowBytes, to, scratch});
+/// Few rows wait for memory, which is fastest on long runs of one matrix.
+int64_t Product::chooseTaskSlabs(int64_t slabs) const {
+  constexpr int64_t tasksPerThread = 4, most = 16;
+  if (rows >= stripRows)
+    return 1;
+  // A task should also take much longer than handing it over does.
+  constexpr int64_t fewestProducts = 1 << 16;
+  int64_t share =
+      std::max(slabs / (call.threads() * tasksPerThread),
+               fewestProducts / (rows * slabColumns * layout.depth));
+  return std::clamp<int64_t>(share, 1, most);
+}
+
+/// The slabs are numbered through all matrices, or through the first if gated.
+void Product::computeSlabs(int64_t firstRow, int64_t count, int64_t begin,
+                           int64_t end, const Output &output,
+                           float *sums) const {
+  auto multiply = [&](const BlockedMatrix &matrix, int64_t slab, float *to) {
+    int64_t first = slab * slabColumns;
+    int64_t columns = std::min<int64_t>(slabColumns, matrix.columns - first);
+    kernel.multiply({layout, matrix, first, columns, count,
+                     left + firstRow * rowBytes, to});
+    return columns;
   };
-  multiply(*matrix, sums);
-  float *factors = gated ? sums + count * slabColumns : nullptr;
-  if (gated)
-    multiply(matrix[1], factors);
-  Output part = output.from(firstRow, start + first);
-  kernel.finish(part, sums, factors,
-                gated && part.bias ? part.bias + matrix->columns : nullptr,
-                count, columns);
+  auto factorsOf = [&](int64_t slab) {
+    return gated ? sums + (slab - begin + 1) * count * slabColumns : nullptr;
+  };
+  for (int64_t slab = begin; gated && slab < end; ++slab)
+    multiply(matrices[1], slab, factorsOf(slab));
+
+  const BlockedMatrix *matrix = matrices.data();
+  int64_t slabsBefore = 0, columnsBefore = 0;
+  for (int64_t slab = begin; slab < end; ++slab) {
+    for (; slab >= slabsBefore + matrix->slabs; ++matrix) {
+      slabsBefore += matrix->slabs;
+      columnsBefore += matrix->columns;
+    }
+    int64_t columns = multiply(*matrix, slab - slabsBefore, sums);
+    Output part = output.from(firstRow, columnsBefore +
+                                            (slab - slabsBefore) * slabColumns);
+    kernel.finish(part, sums, factorsOf(slab),
+                  gated && part.bias ? part.bias + matrix->columns : nullptr,
+                  count, columns);
+  }
 }
 
 void Product::run(const View &lhs, const Output &output) {
   rows = lhs.extents.product(0, lhs.rank() - 1);
   prepareLeft(lhs);
 
-  const int64_t sides = gated ? 2 : 1, chunkRows = chooseChunkRows();
   int64_t slabs = 0;
   for (const BlockedMatrix &matrix : matrices)
-    slabs += divideUp(matrix.columns, slabColumns);
-  slabs /= sides;
-  PerThread<float> sums(call, sides * chunkRows * slabColumns);
-  PerThread<char> scratch(
-      call, rows < stripRows
-                ? 0
-                : checkedProduct({layout.groups, kernel.scratchBytes}));
-
-  // A task should take much longer than taking it does.
-  constexpr int64_t productsPerTask = 1 << 15;
-  const int64_t perSlab = sides * chunkRows * slabColumns * layout.depth;
-  const int64_t units = divideUp(rows, chunkRows) * slabs;
-  const int64_t perTask = divideUp(productsPerTask, perSlab);
-  parallelFor(
-      call.threads(), divideUp(units, perTask), [&](int64_t task, int thread) {
-        int64_t end = std::min(units, (task + 1) * perTask);
-        for (int64_t unit = task * perTask; unit < end; ++unit) {
-          int64_t first = unit / slabs * chunkRows;
-          computeSlab(first, std::min(chunkRows, rows - first), unit % slabs,
-                      output, sums[thread], scratch[thread]);
-        }
-      });
+    slabs += matrix.slabs;
+  slabs /= gated ? 2 : 1;
+  const int64_t chunkRows = chooseChunkRows(),
+                taskSlabs = chooseTaskSlabs(slabs);
+  const int64_t parts = divideUp(slabs, taskSlabs);
+  PerThread<float> sums(call,
+                        (gated ? 1 + taskSlabs : 1) * chunkRows * slabColumns);
+  parallelFor(call.threads(), divideUp(rows, chunkRows) * parts,
+              [&](int64_t task, int thread) {
+                int64_t first = task / parts * chunkRows, part = task % parts;
+                computeSlabs(first, std::min(chunkRows, rows - first),
+                             partStart(slabs, parts, part),
+                             partStart(slabs, parts, part + 1), output,
+                             sums[thread]);
+              });
 }
 
 qfuse_status

@@ -125,7 +125,7 @@ float BlockedWeights::scale(int64_t row, int64_t block) const {
 }
 
 float BlockedWeights::zeroPoint(int64_t row, int64_t block) const {
-  return readNumber(zeroPoints, row, block) + (isSigned() << (bits - 1));
+  return readNumber(zeroPoints, row, block) + signedOffset();
 }
 
 //===----------------------------------------------------------------------===//
@@ -155,86 +155,105 @@ void BlockedWeights::packWords(int64_t firstRow, int64_t panelWidth,
       panel[index * panelWidth + row] = word(firstRow + row, index);
 }
 
-/// Calls `body(first row)` for each panel, whose rows have `length` elements.
+/// Calls `body(first row)` for each slab, whose rows have `length` elements.
 template <typename Body>
-static void forEachPanel(Call &call, int64_t rows, int64_t panelWidth,
-                         int64_t length, Body body) {
-  parallelRanges(call.threads(), divideUp(rows, panelWidth),
-                 panelWidth * length, [&](int64_t begin, int64_t end, int) {
-                   for (int64_t panel = begin; panel < end; ++panel)
-                     body(panel * panelWidth);
+static void forEachSlab(Call &call, int64_t rows, int64_t length, Body body) {
+  parallelRanges(call.threads(), divideUp(rows, slabColumns),
+                 slabColumns * length, [&](int64_t begin, int64_t end, int) {
+                   for (int64_t slab = begin; slab < end; ++slab)
+                     body(slab * slabColumns);
                  });
 }
 
-template <typename T, typename Read>
+/// Calls `body` with a function that reads `matrix` at a row and a column. The
+/// one for f32, which nearly all scales are, has no branch.
+template <typename Body>
+static void withReader(const View &matrix, Body body) {
+  if (matrix.dtype != QFUSE_F32)
+    return body([&](int64_t row, int64_t column) {
+      return readNumber(matrix, row, column);
+    });
+  body([data = matrix.data, rowStride = matrix.strides[0],
+        columnStride = matrix.strides[1]](int64_t row, int64_t column) {
+    return readAt<float>(data, row * rowStride + column * columnStride);
+  });
+}
+
+template <typename T, typename Convert>
 const void *BlockedWeights::packParameters(Call &call, const View &source,
-                                           const char *form, int64_t panelWidth,
-                                           Read read) const {
+                                           const char *form,
+                                           Convert convert) const {
   const int64_t blocks = layout.blocks;
   Packing packing = {
-      form, checkedProduct({roundUp(rows(), panelWidth), blocks, sizeof(T)}),
-      /*sole=*/true, Dims{panelWidth, isSigned() ? bits : 0}};
+      form, checkedProduct({roundUp(rows(), slabColumns), blocks, sizeof(T)}),
+      /*sole=*/true, Dims{isSigned() ? bits : 0}};
   return call.packed(source, packing, [&](void *packed) {
-    forEachPanel(call, rows(), panelWidth, blocks, [&](int64_t first) {
-      T *panel = static_cast<T *>(packed) + first * blocks;
-      for (int64_t row = 0; row < panelWidth; ++row)
-        for (int64_t block = 0; block < blocks; ++block)
-          panel[block * panelWidth + row] =
-              first + row < rows() ? read(first + row, block) : T(0);
+    forEachSlab(call, rows(), blocks, [&](int64_t first) {
+      T *slab = static_cast<T *>(packed) + first * blocks;
+      const int64_t count = std::min<int64_t>(slabColumns, rows() - first);
+      if (count < slabColumns)
+        std::fill_n(slab, slabColumns * blocks, 0);
+      withReader(source, [=](auto read) {
+        for (int64_t row = 0; row < count; ++row)
+          for (int64_t block = 0; block < blocks; ++block)
+            slab[block * slabColumns + row] = convert(read(first + row, block));
+      });
     });
   });
 }
 
 /// The scales of a model that was trained in bf16 are often bf16 too. Holding
 /// them so saves a tenth of the memory that each token reads.
-BlockedParameters BlockedWeights::packScales(Call &call,
-                                             int64_t panelWidth) const {
+BlockedParameters BlockedWeights::packScales(Call &call) const {
   auto findLowBits = [&](void *found) {
-    Word low = 0;
-    for (int64_t row = 0; row < rows() && !low; ++row)
-      for (int64_t block = 0; block < layout.blocks; ++block)
-        low |= bitsOf(scale(row, block)) << 16;
-    *static_cast<Word *>(found) = low;
+    withReader(scales, [&](auto read) {
+      Word low = 0;
+      for (int64_t row = 0; row < rows() && !low; ++row)
+        for (int64_t block = 0; block < layout.blocks; ++block)
+          low |= bitsOf(read(row, block)) << 16;
+      *static_cast<Word *>(found) = low;
+    });
   };
   if (*static_cast<const Word *>(call.packed(
           scales, {"low bits", sizeof(Word), /*sole=*/false}, findLowBits)))
-    return {packParameters<float>(
-                call, scales, "f32 scales", panelWidth,
-                [&](int64_t row, int64_t block) { return scale(row, block); }),
+    return {packParameters<float>(call, scales, "f32 scales",
+                                  [](float scale) { return scale; }),
             Element::F32};
-  return {packParameters<uint16_t>(call, scales, "bf16 scales", panelWidth,
-                                   [&](int64_t row, int64_t block) {
-                                     return bitsOf(scale(row, block)) >> 16;
-                                   }),
-          Element::BF16};
+  return {
+      packParameters<uint16_t>(call, scales, "bf16 scales",
+                               [](float scale) { return bitsOf(scale) >> 16; }),
+      Element::BF16};
 }
 
-BlockedParameters BlockedWeights::packZeroPoints(Call &call,
-                                                 int64_t panelWidth) const {
+BlockedParameters BlockedWeights::packZeroPoints(Call &call) const {
   if (!zeroPoints)
     return {};
-  auto read = [&](int64_t row, int64_t block) { return zeroPoint(row, block); };
+  auto raise = [by = signedOffset()](float zeroPoint) {
+    return zeroPoint + by;
+  };
   // A signed zero point outside the integers' range may not fit a byte.
   if (zeroPoints.isFloat() || (isSigned() && bits < 8))
-    return {
-        packParameters<float>(call, zeroPoints, "f32 zeros", panelWidth, read),
-        Element::F32};
-  return {
-      packParameters<uint8_t>(call, zeroPoints, "byte zeros", panelWidth, read),
-      Element::Byte};
+    return {packParameters<float>(call, zeroPoints, "f32 zeros", raise),
+            Element::F32};
+  return {packParameters<uint8_t>(call, zeroPoints, "byte zeros", raise),
+          Element::Byte};
 }
 
 BlockedMatrix BlockedWeights::pack(Call &call, int64_t panelWidth) const {
+  const int64_t slabs = divideUp(rows(), slabColumns);
   Packing packing = {
       "blocked",
-      checkedProduct({roundUp(rows(), panelWidth), layout.words, sizeof(Word)}),
+      checkedProduct({slabs, slabColumns, layout.words, sizeof(Word)}),
       /*sole=*/true, Dims{panelWidth, bits, layout.words}};
   const void *words = call.packed(data, packing, [&](void *packed) {
-    forEachPanel(call, rows(), panelWidth, layout.words, [&](int64_t first) {
-      packWords(first, panelWidth,
-                static_cast<Word *>(packed) + first * layout.words);
+    forEachSlab(call, rows(), layout.words, [&](int64_t first) {
+      int64_t end = std::min(first + slabColumns, rows());
+      for (int64_t row = first; row < end; row += panelWidth)
+        packWords(row, panelWidth,
+                  static_cast<Word *>(packed) +
+                      offsetOfColumn(row, slabs, layout.words, panelWidth));
     });
   });
-  return {static_cast<const Word *>(words), packScales(call, panelWidth),
-          packZeroPoints(call, panelWidth), rows()};
+  return {static_cast<const Word *>(words), packScales(call),
+          packZeroPoints(call), rows(), slabs};
 }

@@ -49,12 +49,13 @@ public:
 
 private:
   bool isSigned() const { return data.dtype == QFUSE_I8; }
+  float signedOffset() const { return isSigned() ? 1 << (bits - 1) : 0; }
   void packWords(int64_t firstRow, int64_t panelWidth, Word *panel) const;
-  template <typename T, typename Read>
+  template <typename T, typename Convert>
   const void *packParameters(Call &call, const View &source, const char *form,
-                             int64_t panelWidth, Read read) const;
-  BlockedParameters packScales(Call &call, int64_t panelWidth) const;
-  BlockedParameters packZeroPoints(Call &call, int64_t panelWidth) const;
+                             Convert convert) const;
+  BlockedParameters packScales(Call &call) const;
+  BlockedParameters packZeroPoints(Call &call) const;
 
   const int64_t bits;
   const View data, scales, zeroPoints;

@@ -18,12 +18,15 @@ struct F32 {
     return (Bits)(toFloats((Ints)integers) - zeroPoints);
   }
 
-  QFUSE_INLINE void accumulate(Bits &sum, Bits left, Bits weights,
+  QFUSE_INLINE void accumulate(Bits *sums, Bits left, const Bits *weights,
                                bool starts) {
-    Floats floats = starts ? (Floats)left * (Floats)weights : (Floats)sum;
-    if (!starts)
-      addProduct(floats, (Floats)left, (Floats)weights);
-    sum = (Bits)floats;
+    QFUSE_UNROLL
+    for (int v = 0; v < blockedVectors; ++v) {
+      Floats sum = starts ? (Floats)left * (Floats)weights[v] : (Floats)sums[v];
+      if (!starts)
+        addProduct(sum, (Floats)left, (Floats)weights[v]);
+      sums[v] = (Bits)sum;
+    }
   }
 
   QFUSE_INLINE Floats total(Bits sum, const Left &, const Floats *) {
@@ -48,9 +51,11 @@ void copyRow(const BlockedLayout &layout, const float *row, char *groups,
 } // namespace
 
 extern const BlockedRoutines blockedF32 = {
-    /*rounds=*/false,  blockedPanelWidth,
-    sizeof(F32::Left), BlockedProduct<F32>::scratchBytes,
-    copyRow,           BlockedProduct<F32>::multiply,
+    /*rounds=*/false,
+    blockedPanelWidth,
+    sizeof(F32::Left),
+    copyRow,
+    BlockedProduct<F32>::multiply,
     finishBlocked};
 
 } // namespace qfuse::rt::QFUSE_ISA

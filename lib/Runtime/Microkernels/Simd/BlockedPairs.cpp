@@ -20,25 +20,31 @@ struct Pairs : RoundedArithmetic {
     return nibbles(words, Width == 4 ? step : pass);
   }
 
-  QFUSE_INLINE void accumulate(Bits &sum, Bits left, Bits weights,
+  QFUSE_INLINE void accumulate(Bits *sums, Bits left, const Bits *weights,
                                bool starts) {
 #ifdef QFUSE_X86
     // Compilers reorder integer sums until they spill.
     Bits product;
     if (starts)
-      asm volatile("vpmaddubsw %2, %1, %0"
-                   : "=v"(sum)
-                   : "v"(weights), "v"(left));
+      asm volatile("vpmaddubsw %4, %2, %0\n"
+                   "vpmaddubsw %4, %3, %1"
+                   : "=&v"(sums[0]), "=v"(sums[1])
+                   : "v"(weights[0]), "v"(weights[1]), "v"(left));
     else
-      asm volatile("vpmaddubsw %3, %2, %1\n"
-                   "vpaddw %1, %0, %0"
-                   : "+v"(sum), "=&v"(product)
-                   : "v"(weights), "v"(left));
+      asm volatile("vpmaddubsw %3, %4, %2\n"
+                   "vpmaddubsw %3, %5, %3\n"
+                   "vpaddw %2, %0, %0\n"
+                   "vpaddw %3, %1, %1"
+                   : "+v"(sums[0]), "+v"(sums[1]), "=&v"(product), "+v"(left)
+                   : "v"(weights[0]), "v"(weights[1]));
 #else
     using Shorts = int16_t __attribute__((vector_size(lanes * 4)));
-    Shorts product = ((Shorts)weights & 0xFF) * ((Shorts)(left << 8) >> 8) +
-                     ((Shorts)weights >> 8) * ((Shorts)left >> 8);
-    sum = (Bits)(starts ? product : (Shorts)sum + product);
+    for (int v = 0; v < blockedVectors; ++v) {
+      Shorts product =
+          ((Shorts)weights[v] & 0xFF) * ((Shorts)(left << 8) >> 8) +
+          ((Shorts)weights[v] >> 8) * ((Shorts)left >> 8);
+      sums[v] = (Bits)(starts ? product : (Shorts)sums[v] + product);
+    }
 #endif
   }
 
@@ -64,9 +70,11 @@ void prepareLeft(const BlockedLayout &layout, const float *row, char *groups,
 } // namespace
 
 extern const BlockedRoutines blockedPairs = {
-    /*rounds=*/true,      blockedPanelWidth,
-    sizeof(RoundedGroup), BlockedProduct<Pairs>::scratchBytes,
-    prepareLeft,          BlockedProduct<Pairs>::multiply,
+    /*rounds=*/true,
+    blockedPanelWidth,
+    sizeof(RoundedGroup),
+    prepareLeft,
+    BlockedProduct<Pairs>::multiply,
     finishBlocked};
 
 } // namespace qfuse::rt::QFUSE_ISA

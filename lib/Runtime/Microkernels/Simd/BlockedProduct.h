@@ -11,8 +11,9 @@
 //   /// The weights of step `step` of a word's `32 / Width / stepDepth`.
 //   template <int Width>
 //   static Bits decode(Bits words, int step, int pass, Floats zeroPoints);
-//   /// Adds a step's products to `sum`, or starts it with them.
-//   static void accumulate(Bits &sum, Bits left, Bits weights, bool starts);
+//   /// Adds a step's products to a row's two sums, or starts them.
+//   static void accumulate(Bits *sums, Bits left, const Bits *weights,
+//                          bool starts);
 //   /// The sum of a group, in units of the weights' scale. `zeroPoints` is
 //   null
 //   /// for the layout's common one.
@@ -79,32 +80,29 @@ class BlockedProduct {
   };
 
 public:
-  static constexpr int64_t scratchBytes =
-      sizeof(Decoded) * (Arithmetic::splitsBytes ? 2 : 1);
-
   static void multiply(const BlockedSlab &slab) {
     std::memset(slab.sums, 0, slab.rows * slabColumns * sizeof(float));
-    for (int64_t column = 0; column < slab.columns; column += width) {
-      if (slab.layout.bits == 4)
-        multiplyPanel<4>(slab, column);
-      else
-        multiplyPanel<8>(slab, column);
-    }
+    if (slab.layout.bits == 4)
+      multiplySlab<4>(slab);
+    else
+      multiplySlab<8>(slab);
   }
 
 private:
-  /// Reads the groups of a panel from the packed matrix.
+  /// Reads the groups of some adjacent panels from the packed matrix. It
+  /// leaves prefetching to the hardware, which does better by itself.
   template <int Width>
   class PackedReader {
   public:
-    PackedReader(const BlockedSlab &slab, int64_t column)
+    PackedReader(const BlockedSlab &slab, int64_t column, int64_t columns)
         : scaleSource(slab.matrix.scales), zeroSource(slab.matrix.zeroPoints),
-          words(slab.matrix.words +
-                (slab.firstColumn + column) * slab.layout.words),
+          group(wordsOf(slab, column)),
           groupWords(slab.layout.groupDepth * Width / 32 * width),
-          groupsPerBlock(slab.layout.groupsPerBlock),
+          panelStride(slab.matrix.slabs * slab.layout.words * width),
+          columns(columns), groupsPerBlock(slab.layout.groupsPerBlock),
           untilBlock(groupsPerBlock),
-          parameter((slab.firstColumn + column) * slab.layout.blocks),
+          block(
+              offsetOfParameter(slab.firstColumn + column, slab.layout.blocks)),
           commonZeroPoint(slab.layout.commonZeroPoint) {}
 
     static constexpr int passes = Width == 8 && Arithmetic::splitsBytes ? 2 : 1;
@@ -116,7 +114,7 @@ private:
           step % perWord, pass, zeroPoints);
     }
     QFUSE_INLINE_LAMBDA Floats scales(int v) const {
-      const int64_t at = parameter + v * lanes;
+      const int64_t at = block + column + v * lanes;
       Floats values =
           scaleSource.element == Element::BF16
               ? fromBF16(
@@ -125,7 +123,7 @@ private:
       return pass ? values * 16 : values;
     }
     QFUSE_INLINE_LAMBDA Floats zeroPoints(int v) const {
-      const int64_t at = parameter + v * lanes;
+      const int64_t at = block + column + v * lanes;
       if (!zeroSource.data)
         return splat(commonZeroPoint);
       return zeroSource.element == Element::Byte
@@ -134,37 +132,39 @@ private:
                  : load(static_cast<const float *>(zeroSource.data) + at);
     }
 
-    /// Calls `body` for each pass over the group, and moves on to the next.
+    /// Calls `body(column)` for each pass over the group in each panel, and
+    /// moves on to the next group.
     template <typename Body>
     QFUSE_INLINE_LAMBDA void takeGroup(Body body) {
-      QFUSE_UNROLL
-      for (int line = 0; line < Width * width / 16; ++line)
-        __builtin_prefetch(words + prefetchWords + 16 * line);
-      pass = 0;
-      body();
-      if constexpr (passes == 2) {
-        pass = 1;
-        body();
-      }
-      words += groupWords;
+      words = group;
+      column = 0;
+      QFUSE_NO_UNROLL
+      do {
+        pass = 0;
+        body(column);
+        if constexpr (passes == 2) {
+          pass = 1;
+          body(column);
+        }
+        words += panelStride;
+      } while ((column += width) < columns);
+      group += groupWords;
       if (!--untilBlock) {
         untilBlock = groupsPerBlock;
-        parameter += width;
+        block += slabColumns;
       }
     }
 
   private:
-    static constexpr int prefetchWords = 512;
-
     const BlockedParameters scaleSource, zeroSource;
-    const Word *words;
-    const int64_t groupWords, groupsPerBlock;
-    int64_t untilBlock, parameter;
+    const Word *group, *words = nullptr;
+    const int64_t groupWords, panelStride, columns, groupsPerBlock;
+    int64_t untilBlock, block, column = 0;
     const float commonZeroPoint;
     int pass = 0;
   };
 
-  /// Reads what `decodePanel` wrote, and prefetches a share of the next panel.
+  /// Reads what `decode` wrote, and prefetches a share of the next panel.
   struct DecodedReader {
     QFUSE_INLINE_LAMBDA Bits weights(int step, int v, Floats) const {
       return next->weights[step][v];
@@ -176,31 +176,37 @@ private:
 
     template <typename Body>
     QFUSE_INLINE_LAMBDA void takeGroup(Body body) {
-      __builtin_prefetch(ahead, 0, 2);
+      __builtin_prefetch(reinterpret_cast<const void *>(ahead), 0, 2);
       ahead += aheadStep;
       const Decoded *end = next + passes;
       QFUSE_NO_UNROLL
       do {
-        body();
+        body(0);
       } while (++next != end);
     }
 
     const Decoded *next;
     int64_t passes;
-    const char *ahead;
+    uintptr_t ahead;
     int64_t aheadStep;
   };
 
-  /// Adds the products of `Rows` rows and a panel to their sums. The rows lie
-  /// in a strip of `height`.
+  static const Word *wordsOf(const BlockedSlab &slab, int64_t column) {
+    return slab.matrix.words + offsetOfColumn(slab.firstColumn + column,
+                                              slab.matrix.slabs,
+                                              slab.layout.words, width);
+  }
+
+  /// Adds the products of `groups` groups of `Rows` rows to their sums. The
+  /// rows lie in a strip of `height`.
   template <int Rows, typename Reader>
   __attribute__((noinline)) static void
-  multiplyTile(const BlockedSlab &slab, const Reader &start, const Left *left,
-               int64_t height, float *sums) {
+  multiplyTile(const BlockedSlab &slab, const Reader &start, int64_t groups,
+               const Left *left, int64_t height, float *sums) {
     Reader reader = start;
     const bool isLong = slab.layout.groupDepth == longestGroup;
     const bool hasZeroPoints = slab.matrix.zeroPoints.data;
-    auto multiplyGroup = [&]() QFUSE_INLINE_LAMBDA {
+    auto multiplyGroup = [&](int64_t column) QFUSE_INLINE_LAMBDA {
       Bits partial[Rows][vectors];
       Floats zeroPoints[vectors] = {};
       auto readZeroPoints = [&]() QFUSE_INLINE_LAMBDA {
@@ -217,13 +223,10 @@ private:
             weights[v] = reader.weights(step, v, zeroPoints[v]);
           QFUSE_UNROLL
           for (int r = 0; r < Rows; ++r) {
-            Bits word =
-                Bits{} +
-                loadAs<Word>(reinterpret_cast<const Word *>(left + r) + step);
-            QFUSE_UNROLL
-            for (int v = 0; v < vectors; ++v)
-              Arithmetic::accumulate(partial[r][v], word, weights[v],
-                                     step == 0);
+            auto *words = reinterpret_cast<const Word *>(left + r);
+            Arithmetic::accumulate(partial[r],
+                                   Bits{} + loadAs<Word>(words + step), weights,
+                                   step == 0);
           }
         }
       };
@@ -233,17 +236,19 @@ private:
         for (int v = 0; v < vectors; ++v)
           scales[v] = reader.scales(v);
         // The partial sums need the registers, so these must stay in memory.
-        conceal(sums);
+        float *to = sums + column;
         QFUSE_UNROLL
-        for (int r = 0; r < Rows; ++r) {
+        for (int r = 0; r < Rows; ++r, to += slabColumns) {
+          Floats totals[vectors];
           QFUSE_UNROLL
-          for (int v = 0; v < vectors; ++v) {
-            float *at = sums + r * slabColumns + v * lanes;
-            Floats total =
+          for (int v = 0; v < vectors; ++v)
+            totals[v] =
                 Arithmetic::total(partial[r][v], left[r],
                                   ownZeroPoints ? zeroPoints + v : nullptr);
-            store(at, fma(total, scales[v], load(at)));
-          }
+          QFUSE_UNROLL
+          for (int v = 0; v < vectors; ++v)
+            store(to + v * lanes,
+                  fma(totals[v], scales[v], load(to + v * lanes)));
         }
       };
 
@@ -254,21 +259,20 @@ private:
       takeSteps(0);
       if (__builtin_expect(isLong, true))
         takeSteps(steps / 2);
-      if (subtractsFirst || !hasZeroPoints)
+      if (subtractsFirst || __builtin_expect(!hasZeroPoints, true))
         return addTotals(false);
       readZeroPoints();
       addTotals(true);
     };
     QFUSE_NO_UNROLL
-    for (int64_t group = slab.layout.groups; group; --group, left += height)
+    for (; groups; --groups, left += height)
       reader.takeGroup(multiplyGroup);
   }
 
   template <int Width>
-  static void decodePanel(const BlockedSlab &slab, PackedReader<Width> reader) {
-    auto *to = reinterpret_cast<Decoded *>(slab.scratch);
-    const bool isLong = slab.layout.groupDepth == longestGroup;
-    auto decodeGroup = [&]() QFUSE_INLINE_LAMBDA {
+  QFUSE_INLINE void decode(PackedReader<Width> &reader, int64_t groups,
+                           bool isLong, Decoded *to) {
+    auto decodeGroup = [&](int64_t) QFUSE_INLINE_LAMBDA {
       QFUSE_UNROLL
       for (int v = 0; v < vectors; ++v) {
         Floats zeroPoints = to->zeroPoints[v] = reader.zeroPoints(v);
@@ -281,41 +285,61 @@ private:
       ++to;
     };
     QFUSE_NO_UNROLL
-    for (int64_t group = slab.layout.groups; group; --group)
+    for (; groups; --groups)
       reader.takeGroup(decodeGroup);
   }
 
+  /// The strips share the work of taking a panel's weights apart, for as much
+  /// of the depth at a time as stays in the first-level cache.
   template <int Width>
-  static void multiplyPanel(const BlockedSlab &slab, int64_t column) {
+  static void multiplyStrips(const BlockedSlab &slab, int64_t strips,
+                             int64_t column) {
     const BlockedLayout &layout = slab.layout;
-    const PackedReader<Width> packed(slab, column);
-    auto *left = reinterpret_cast<const Left *>(slab.left);
-    float *sums = slab.sums + column;
-    int64_t rows = slab.rows;
-
-    // Many rows share the work of taking the weights apart.
-    if (int64_t strips = rows / stripRows) {
-      decodePanel(slab, packed);
-      const Word *nextPanel =
-          slab.matrix.words +
-          (slab.firstColumn + column + width) * layout.words;
-      int64_t groupBytes = layout.groupDepth * Width / 8 * width;
-      DecodedReader decoded = {reinterpret_cast<const Decoded *>(slab.scratch),
-                               packed.passes,
-                               reinterpret_cast<const char *>(nextPanel),
-                               lesser(groupBytes / strips + 1, 64)};
-      for (; rows >= stripRows; rows -= stripRows) {
-        multiplyTile<stripRows>(slab, decoded, left, stripRows, sums);
-        decoded.ahead += decoded.aheadStep * layout.groups;
-        left += stripRows * layout.groups;
-        sums += stripRows * slabColumns;
+    PackedReader<Width> packed(slab, column, width);
+    constexpr int64_t room = (20 << 10) / sizeof(Decoded);
+    Decoded buffer[room];
+    const int64_t parts = (layout.groups - 1) / (room / packed.passes) + 1;
+    const int64_t partGroups = (layout.groups - 1) / parts + 1;
+    const int64_t groupBytes = layout.groupDepth * Width / 8 * width;
+    DecodedReader decoded = {buffer, packed.passes,
+                             uintptr_t(wordsOf(slab, column + width)),
+                             lesser(groupBytes / strips + 1, 64)};
+    for (int64_t first = 0; first < layout.groups; first += partGroups) {
+      const int64_t groups = lesser(partGroups, layout.groups - first);
+      decode(packed, groups, layout.groupDepth == longestGroup, buffer);
+      for (int64_t strip = 0; strip < strips; ++strip) {
+        multiplyTile<stripRows>(
+            slab, decoded, groups,
+            reinterpret_cast<const Left *>(slab.left) +
+                (strip * layout.groups + first) * stripRows,
+            stripRows, slab.sums + strip * stripRows * slabColumns + column);
+        decoded.ahead += decoded.aheadStep * groups;
       }
     }
-    for (int64_t row = 0; row < rows; row += 3) {
-      auto *tile = rows - row == 1   ? multiplyTile<1, PackedReader<Width>>
-                   : rows - row == 2 ? multiplyTile<2, PackedReader<Width>>
-                                     : multiplyTile<3, PackedReader<Width>>;
-      tile(slab, packed, left + row, rows, sums + row * slabColumns);
+  }
+
+  template <int Width>
+  static void multiplySlab(const BlockedSlab &slab) {
+    // Nibbles are so quick to take apart that only many rows gain by sharing
+    // it.
+    constexpr int fewestStrips = Arithmetic::stepDepth == 1 ? 1 : 4;
+    const int64_t strips =
+        slab.rows < fewestStrips * stripRows ? 0 : slab.rows / stripRows;
+    for (int64_t column = 0; strips && column < slab.columns; column += width)
+      multiplyStrips<Width>(slab, strips, column);
+
+    using Reader = PackedReader<Width>;
+    const Reader packed(slab, 0, slab.columns);
+    const int64_t groups = slab.layout.groups;
+    for (int64_t row = strips * stripRows; row < slab.rows;
+         row += stripRows / 2) {
+      const int64_t inStrip = row % stripRows, first = row - inStrip;
+      auto *tile = slab.rows - row == 1   ? multiplyTile<1, Reader>
+                   : slab.rows - row == 2 ? multiplyTile<2, Reader>
+                                          : multiplyTile<stripRows / 2, Reader>;
+      tile(slab, packed, groups,
+           reinterpret_cast<const Left *>(slab.left) + first * groups + inStrip,
+           lesser(stripRows, slab.rows - first), slab.sums + row * slabColumns);
     }
   }
 };

@@ -13,10 +13,8 @@ struct Vnni : RoundedArithmetic {
     return Width == 4 ? nibbles(words, step) : words;
   }
 
-  QFUSE_INLINE void accumulate(Bits &sum, Bits left, Bits weights,
-                               bool starts) {
-    if (starts)
-      sum = Bits{};
+  /// The bytes of `weights` are unsigned, and those of `left` signed.
+  QFUSE_INLINE void addProducts(Bits &sum, Bits left, Bits weights) {
 #if defined(QFUSE_EMULATE)
     for (int shift = 0; shift < 32; shift += 8)
       sum += (weights << shift >> 24) * (Bits)((Ints)(left << shift) >> 24);
@@ -27,6 +25,16 @@ struct Vnni : RoundedArithmetic {
                  : "+x"(sum)
                  : "x"(weights), "x"(left));
 #endif
+  }
+
+  QFUSE_INLINE void accumulate(Bits *sums, Bits left, const Bits *weights,
+                               bool starts) {
+    QFUSE_UNROLL
+    for (int v = 0; v < blockedVectors; ++v) {
+      if (starts)
+        sums[v] = Bits{};
+      addProducts(sums[v], left, weights[v]);
+    }
   }
 
   QFUSE_INLINE Floats total(Bits sum, const Left &left,
@@ -43,9 +51,11 @@ void prepareLeft(const BlockedLayout &layout, const float *row, char *groups,
 } // namespace
 
 extern const BlockedRoutines blockedVnni = {
-    /*rounds=*/true,      blockedPanelWidth,
-    sizeof(RoundedGroup), BlockedProduct<Vnni>::scratchBytes,
-    prepareLeft,          BlockedProduct<Vnni>::multiply,
+    /*rounds=*/true,
+    blockedPanelWidth,
+    sizeof(RoundedGroup),
+    prepareLeft,
+    BlockedProduct<Vnni>::multiply,
     finishBlocked};
 
 } // namespace qfuse::rt::QFUSE_ISA
