@@ -3,6 +3,7 @@ qfuse_add_library(QFuseRaiseLinalg
   Elementwise.cpp
   Gather.cpp
   LinalgToQFuse.cpp
+  NarrowIntegers.cpp
   Reductions.cpp
   TMTensor.cpp
   Tensor.cpp

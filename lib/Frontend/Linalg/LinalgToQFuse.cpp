@@ -1,6 +1,7 @@
 //===- LinalgToQFuse.cpp - Raises linalg ops ------------------------------===//
 
 #include "Body.h"
+#include "NarrowIntegers.h"
 #include "qfuse/Conversion/Raising.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -62,8 +63,10 @@ struct RaiseLinalgOp : OpInterfaceRewritePattern<linalg::LinalgOp> {
 
   LogicalResult matchAndRewrite(linalg::LinalgOp op,
                                 PatternRewriter &rewriter) const override {
-    return replaceWith(rewriter, op,
-                       [&](TensorBuilder &b) { return raiseLinalg(b, op); });
+    bool widened = widenNarrowConstants(rewriter, op);
+    LogicalResult raised = replaceWith(
+        rewriter, op, [&](TensorBuilder &b) { return raiseLinalg(b, op); });
+    return success(widened || succeeded(raised));
   }
 };
 } // namespace

@@ -21,8 +21,7 @@ static BlockedProduct partsOf(Value product) {
 // Products and lookups
 //===----------------------------------------------------------------------===//
 
-static Verdict hasKernelBlocks(Value dequantized) {
-  BlockedWeights weights = weightsOf(dequantized);
+Verdict qfuse::hasKernelBlocks(const BlockedWeights &weights) {
   if (weights.hasKernelBlocks())
     return Verdict::accept();
   return Verdict::refuse("a block has {0} weights; quantize with a multiple "

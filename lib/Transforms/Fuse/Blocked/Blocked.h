@@ -15,6 +15,9 @@ inline bool haveOneFormat(const BlockedProduct &lhs,
          lhs.weights.front().hasFormatOf(rhs.weights.front());
 }
 
+/// Accepts if the kernels take blocks of this size.
+Verdict hasKernelBlocks(const BlockedWeights &weights);
+
 /// The first of `products`, with the weights and the biases of all.
 BlockedProduct joinProducts(PatternRewriter &rewriter, Location loc,
                             ArrayRef<BlockedProduct> products);

@@ -5,16 +5,17 @@ include "qfuse/Dialect/QFuse/Transforms/Guards.td"
 
 defvar Weights = (QFuse_BlockedDequantizeOp:$weights $_, $_, $_, $_, $_, $_);
 
-def HasKernelBlocks : Guard<"hasKernelBlocks($0)", "has blocks that kernels take">;
+def HasKernelBlocks : Guard<"hasKernelBlocks(weightsOf($0))", "has blocks that kernels take">;
 
 #ifdef MATMUL
 def HasBlocksAlongSum : Guard<"refuseBlocksAcrossSum()", "never holds">;
+def SwapsAxes : Matcher<"$0.getDefiningOp<TransposeOp>().getPermutation()[0] == 1", "is no identity">;
 def Multiplied : NativeCodeCall<"multiply($_builder, $0, $1, $2)">;
 
-// The only permutation of two axes that normalization leaves is their swap.
-def Product : Pat<(QFuse_MatMulOp:$root $x, (QFuse_TransposeOp Weights, $_)),
+def Product : Pat<(QFuse_MatMulOp:$root $x, (QFuse_TransposeOp:$turned Weights, $_)),
     (Multiplied $root, $x, $weights),
-    [(HasKernelBlocks $weights), (HasKernel $x), (HasKernel $weights)]>;
+    [(SwapsAxes $turned), (HasKernelBlocks $weights), (HasKernel $x),
+     (HasKernel $weights)]>;
 
 def MissBlocksAcrossSum : Pat<(QFuse_MatMulOp $x, Weights),
     (replaceWithValue $x), [(HasBlocksAlongSum $weights)]>;
