@@ -36,7 +36,7 @@ def _check(arguments: argparse.Namespace) -> bool:
         outcome = check(model, options)
         attention = count(outcome.fused, "attention")
         session, offline = outcome.peer_counts or ("", "")
-        error = f"{outcome.error:.2f} of ORT's" if model.quantization else f"{outcome.error:.0e}"
+        error = f"{outcome.error:.2f} of ORT's" if model.rounds_activations else f"{outcome.error:.0e}"
         norms = f"{count(outcome.fused, 'bn_relu')}/{model.bn_relu}"
         cells = [
             model.name,

@@ -39,6 +39,10 @@ class Model:
     # Where a published model lies in its repository.
     file: str = "onnx/model.onnx"
 
+    @property
+    def rounds_activations(self) -> bool:
+        return self.group == "int8" or self.quantization == "nbits-int8"
+
 
 def _full_size() -> Iterator[Model]:
     minilm = Model("minilm", "core", "published", "Xenova/all-MiniLM-L6-v2", attention=6)
@@ -58,6 +62,8 @@ def _full_size() -> Iterator[Model]:
     for model, form in ((model, form) for form, sources in forms.items() for model in sources):
         name = f"{model.name}-int8-{form}"
         yield Model(name, "int8", "quantized", model.name, attention=model.attention, quantization=form)
+    for form in ("nbits", "nbits-int8", "nbits-qdq"):
+        yield Model(f"minilm-{form}", "blocked", "quantized", "minilm", attention=minilm.attention, quantization=form)
     for model, sizes in ((minilm, (12, 384)), (bert, (12, 768))):
         for form in ("session", "transformer", "f16"):
             name = f"{model.name}-ort-{form}"

@@ -103,7 +103,9 @@ def _fusion_faults(model: Model, report: dict[str, Any]) -> list[str]:
         if (got := count(fused, name)) != want:
             reasons = {miss["reason"] for miss in report["missed"] if miss["fusion"] == name}
             faults.append("; ".join([f"{got} {name} fusions, not {want}", *sorted(reasons)[:3]]))
-    if model.quantization and (floats := float_products(report)):
+    if model.group == "blocked" and any(kernel["op"] == "matmul" for kernel in report["kernels"]):
+        faults.append("a product has float weights")
+    if model.rounds_activations and (floats := float_products(report)):
         faults.append(f"{len(floats)} products are not in int8, first {floats[0]}")
     return faults
 
@@ -117,7 +119,9 @@ def _make_feeds(model: Model, path: Path) -> list[Feed]:
     if model.group == "applications":
         return list(make_samples(model.name, path))
     signature = read_signature(path)
-    shapes = _SHAPES[:2] if "pixel_values" in signature else _SHAPES + (_INT8_SHAPES if model.quantization else ())
+    shapes = (
+        _SHAPES[:2] if "pixel_values" in signature else _SHAPES + (_INT8_SHAPES if model.rounds_activations else ())
+    )
     return [make_feed(signature, *shape, seed=seed) for seed, shape in enumerate(shapes)]
 
 
@@ -127,7 +131,7 @@ def check(model: Model, options: Options) -> Outcome:
     tolerance = F16_TOLERANCE if model.optimization == "f16" else TOLERANCE
     if model.task in MEASURES:
         tolerance = MEASURES[model.task][1]
-    measure, limit = (_int8_error, INT8_TOLERANCE) if model.quantization else (_float_error, tolerance)
+    measure, limit = (_int8_error, INT8_TOLERANCE) if model.rounds_activations else (_float_error, tolerance)
     outcome = Outcome(model)
     qfuse = None if options.staged else import_package()
     failure = qfuse.Error if qfuse else ToolError

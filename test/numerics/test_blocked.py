@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import qfuse
 from harness import Graph, assert_close, reference
+from onnx import TensorProto
 
 F16, F32 = np.float16, np.float32
 INT4, UINT4 = ml_dtypes.int4, ml_dtypes.uint4
@@ -220,6 +221,14 @@ def test_quantizing_to_four_bits_saturates(rng, dtype):
     assert_close(run_model(model, x)[0][0], reference(model, [x])[0])
 
 
+def test_casts_to_four_bits_saturate_floats_and_wrap_integers():
+    g = Graph(21)
+    floats, integers = g.input("f", F32, ["n"]), g.input("i", np.int32, ["n"])
+    model = g.model(*(g.Cast(x, to=to) for x in (floats, integers) for to in (TensorProto.INT4, TensorProto.UINT4)))
+    outputs, _ = run_model(model, F32([-99, -2.9, 9, np.nan]), np.int32([-9, -2, 9, 16]))
+    assert [y.tolist() for y in outputs] == [[-8, -2, 7, 0], [0, 0, 9, 0], [7, -2, -7, 0], [7, 14, 9, 0]]
+
+
 def test_other_ops_refuse_four_bits():
     g = Graph(21)
     with pytest.raises(qfuse.Error, match=r"\(Transpose\): it does not take int4"):
@@ -276,3 +285,64 @@ def test_a_tied_table(rng):
     model = g.model(weights.multiply(g, rows))
     assert_close(run_model(model, indices)[0][0], F32(weights.floats[indices] @ weights.floats.T))
     assert "tied=1" in qfuse.compile(model, threads=1).ir("runtime")
+
+
+LINALG = """
+#all = affine_map<(a, b, c) -> (a, b, c)>
+#block = affine_map<(a, b, c) -> {block_axes}>
+func.func @main(%x: tensor<3x64xf32>) -> tensor<3x5xf32> {{
+  %q = arith.constant dense<{integers}> : tensor<{shape}x{element}>
+  %s = arith.constant dense<{scales}> : tensor<{blocks}xf32>
+  %z = arith.constant dense<{zeros}> : tensor<{blocks}xf32>
+  %empty = tensor.empty() : tensor<{shape}xf32>
+  %w = linalg.generic {{indexing_maps = [#all, #block, #block, #all],
+                       iterator_types = ["parallel", "parallel", "parallel"]}}
+      ins(%q, %s, %z : tensor<{shape}x{element}>, tensor<{blocks}xf32>, tensor<{blocks}xf32>)
+      outs(%empty : tensor<{shape}xf32>) {{
+  ^bb0(%integer: {element}, %scale: f32, %zero: f32, %out: f32):
+    %0 = arith.{cast} %integer : {element} to f32
+    %1 = arith.subf %0, %zero : f32
+    %2 = arith.mulf %1, %scale : f32
+    linalg.yield %2 : f32
+  }} -> tensor<{shape}xf32>
+  %matrix = tensor.collapse_shape %w {groups} : tensor<{shape}xf32> into tensor<{matrix}xf32>
+  %y = arith.constant dense<0.0> : tensor<3x5xf32>
+  %r = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> {matrix_axes}>,
+                                      affine_map<(m, n, k) -> (m, n)>]
+      ins(%x, %matrix : tensor<3x64xf32>, tensor<{matrix}xf32>) outs(%y : tensor<3x5xf32>) -> tensor<3x5xf32>
+  return %r : tensor<3x5xf32>
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    "element, cast, low, high, rows_first",
+    [
+        ("i4", "uitofp", 0, 16, True),
+        ("i4", "sitofp", -8, 8, False),
+        ("i8", "uitofp", 0, 256, False),
+        ("i8", "sitofp", -128, 128, True),
+        ("i8", "sitofp", 0, 16, True),
+    ],
+)
+def test_the_arithmetic_in_linalg(rng, run, element, cast, low, high, rows_first):
+    integers, scales = rng.integers(low, high, (5, 2, 32)), rng.integers(1, 99, (5, 2)) / 64
+    zeros, x = rng.integers(low, high, (5, 2)) + 0.5, rng.standard_normal((3, 64), F32)
+    want = x @ ((integers - zeros[..., None]) * scales[..., None]).reshape(5, 64).T
+    layout = {"block_axes": "(a, b)", "groups": [[0], [1, 2]], "matrix": "5x64", "matrix_axes": "(n, k)"}
+    if not rows_first:
+        integers, scales, zeros = integers.transpose(1, 2, 0), scales.T, zeros.T
+        layout = {"block_axes": "(a, c)", "groups": [[0, 1], [2]], "matrix": "64x5", "matrix_axes": "(k, n)"}
+    text = LINALG.format(
+        integers=integers.tolist(),
+        scales=scales.tolist(),
+        zeros=zeros.tolist(),
+        shape="x".join(map(str, integers.shape)),
+        blocks="x".join(map(str, scales.shape)),
+        element=element,
+        cast=cast,
+        **layout,
+    )
+    result = run(text, [x])
+    assert_close(result.outputs[0], F32(want))
+    assert kernels(result.report) == [("blocked_matmul", "f32")]

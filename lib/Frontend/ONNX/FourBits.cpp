@@ -70,7 +70,9 @@ Value asFourBits(TensorBuilder &b, Value bytes) {
       UnrealizedConversionCastOp::create(b, type, bytes).getResult(0), extents);
 }
 
-Value wrapToFourBits(TensorBuilder &b, Value numbers, Type fourBits) {
+Value castToFourBits(TensorBuilder &b, Value numbers, Type fourBits) {
+  if (getElementTypeOrSelf(numbers).isFloat())
+    return saturateToFourBits(b, b.cast(numbers, getByteType(fourBits)));
   Value wide = b.cast(numbers, b.getI64Type());
   double offset = fourBits.isUnsignedInteger() ? 0 : 8;
   Value low = b.map<arith::AndIOp>(b.add(wide, offset), b.scalarLike(wide, 15));

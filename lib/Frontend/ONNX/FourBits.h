@@ -40,8 +40,9 @@ ElementsAttr getPackedBytes(Value tensor);
 /// Takes 8-bit integers that are within the range of four bits.
 Value asFourBits(TensorBuilder &b, Value bytes);
 
-/// Keeps the low bits of any numbers, as Cast does.
-Value wrapToFourBits(TensorBuilder &b, Value numbers, Type fourBits);
+/// As every cast does, this saturates floats and keeps the low bits of
+/// integers.
+Value castToFourBits(TensorBuilder &b, Value numbers, Type fourBits);
 
 /// Takes the nearest value to each 8-bit integer, as QuantizeLinear does.
 Value saturateToFourBits(TensorBuilder &b, Value bytes);

@@ -138,7 +138,7 @@ static Value convertCast(TensorBuilder &b, Node &n) {
   if (!type)
     return nullptr;
   Value x = asBytes(b, n[0]);
-  return type.isInteger(4) ? wrapToFourBits(b, x, type) : b.cast(x, type);
+  return type.isInteger(4) ? castToFourBits(b, x, type) : b.cast(x, type);
 }
 
 static Value convertBitCast(TensorBuilder &b, Node &n) {
