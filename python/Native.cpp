@@ -1,5 +1,6 @@
 //===- Native.cpp - The C API, for the Python package ---------------------===//
 
+#include "Cache.h"
 #include "Tensors.h"
 #include "qfuse-c/Compiler.h"
 
@@ -128,8 +129,6 @@ public:
     executable = *made;
   }
 
-  const std::shared_ptr<qfuse_executable> &share() const { return executable; }
-
   nb::dict getDigests() const { return digests->take(); }
 
   nb::tuple getSignature(const Entry &entry) const {
@@ -137,6 +136,14 @@ public:
     return nb::make_tuple(
         describeValues(function->inputs, function->input_count),
         describeValues(function->outputs, function->output_count));
+  }
+
+  nb::list getTies(const Entry &entry) const {
+    return describeTies(executable.get(), find(entry));
+  }
+
+  Cache makeCache(const Entry &entry, int64_t capacity, int64_t batch) const {
+    return Cache(executable, find(entry), capacity, batch);
   }
 
   nb::list run(const Entry &entry, const std::vector<Input> &inputs) const {
@@ -437,8 +444,12 @@ NB_MODULE(_native, module) {
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
                     nb::bytes, nb::bytes>());
+  defineCache(module);
   nb::class_<Executable>(module, "Executable")
       .def("signature", &Executable::getSignature, nb::arg("entry").none())
+      .def("ties", &Executable::getTies, nb::arg("entry").none())
+      .def("cache", &Executable::makeCache, nb::arg("entry").none(),
+           nb::arg("capacity"), nb::arg("batch"))
       .def("run", &Executable::run, nb::arg("entry").none(), nb::arg("inputs"))
       .def("profile", &Executable::profile, nb::arg("entry").none(),
            nb::arg("inputs"))

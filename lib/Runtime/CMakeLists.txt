@@ -40,6 +40,7 @@ set(QFUSE_SIMD_SOURCES
   Simd/BlockedPairs.cpp
   Simd/BlockedRows.cpp
   Simd/Bytes.cpp
+  Simd/Decoder.cpp
   Simd/Elementwise.cpp
   Simd/Finish.cpp
   Simd/IntegerWinograd.cpp

@@ -8,7 +8,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arrays import Value
+from ._arrays import Tie, Value
+from ._cache import Cache
 from ._model import Model, compile, ir
 from ._native import Error
 from ._quantize import quantize
@@ -16,7 +17,7 @@ from ._quantize import quantize
 if TYPE_CHECKING:
     from . import backend as backend
 
-__all__ = ["Error", "Model", "Value", "compile", "ir", "quantize"]
+__all__ = ["Cache", "Error", "Model", "Tie", "Value", "compile", "ir", "quantize"]
 __version__ = _native.version
 
 

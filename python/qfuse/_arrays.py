@@ -1,5 +1,6 @@
 """From NumPy's arrays to the runtime's tensors, and back."""
 
+import functools
 import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -34,6 +35,16 @@ class Value(NamedTuple):
     shape: tuple[int | str, ...]
 
 
+class Tie(NamedTuple):
+    """An output that is an input with positions added along `axis`, or only replaced unless it `grows`."""
+
+    input: int
+    output: int
+    axis: int
+    grows: bool
+
+
+@functools.cache
 def to_dtype(code: int) -> np.dtype[Any]:
     name: str = _NAMES[code - 1]
     if name == "bfloat16":
@@ -42,6 +53,12 @@ def to_dtype(code: int) -> np.dtype[Any]:
         except ImportError:
             raise Error("a model with bf16 inputs or outputs needs the ml_dtypes package") from None
     return np.dtype(name)
+
+
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to say."""
+    return dtype.name
 
 
 def to_array(tensor: Tensor) -> Array:
@@ -85,9 +102,9 @@ def to_tensor(given: Input, label: str, wanted: np.dtype[Any] | None = None) -> 
     if wanted is not None and not hasattr(given, "dtype") and not hasattr(given, "__dlpack__"):
         if array.dtype.kind in "biu" or array.size == 0 or (array.dtype.kind == "f" and wanted.kind in "fV"):
             array = _narrow(array, wanted, label)
-    if array.dtype.name in ("int4", "uint4"):
+    if _name_of(array.dtype) in ("int4", "uint4"):
         array = array.astype(array.dtype.name.replace("4", "8"))
-    code = _CODES.get(array.dtype.name)
+    code = _CODES.get(_name_of(array.dtype))
     if code is None:
         raise Error(f"{label} has elements of type {array.dtype}, which qfuse does not support")
     if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):

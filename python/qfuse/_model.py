@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from . import _arrays, _native
-from ._arrays import Array, Inputs, Value
+from ._arrays import Array, Inputs, Tie, Value
 from ._explain import explain
 from ._native import Error
 from ._options import (
@@ -66,6 +66,10 @@ class Model:
     @property
     def outputs(self) -> list[Value]:
         return list(self.signature()[1])
+
+    def ties(self, entry: str | None = None) -> list[Tie]:
+        """The pairs of an input and an output, by their positions, that a `Cache` keeps in one buffer."""
+        return [Tie(*fields) for fields in self._executable.ties(entry)]
 
     def run(
         self, inputs: Inputs = (), *, entry: str | None = None, outputs: Iterable[str | int] | str | None = None

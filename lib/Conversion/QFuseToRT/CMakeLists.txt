@@ -1,6 +1,8 @@
 qfuse_add_library(QFuseToRT
+  Appends.cpp
   BlockedKernels.cpp
   Concatenations.cpp
+  DecoderKernels.cpp
   FloatKernels.cpp
   KernelTable.cpp
   LayerKernels.cpp

@@ -2,6 +2,7 @@
 
 #include "Legalize.h"
 
+#include "Appends.h"
 #include "Dialect/QFuseRT/Utils/Buffers.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
@@ -75,7 +76,7 @@ void qfuse::legalizeForKernels(ModuleOp module, const KernelTable &table) {
   Widener widener;
   for (bool changed = true; std::exchange(changed, false);) {
     module.walk([&](Operation *op) {
-      if (op->hasAttr(kGenericAttr) || table.lookUp(op))
+      if (op->hasAttr(kGenericAttr) || table.lookUp(op) || Append::of(op))
         return;
       OpBuilder builder(op);
       if (!op->hasTrait<Pointwise>() && table.lookUp(op, /*allowHalf=*/true)) {

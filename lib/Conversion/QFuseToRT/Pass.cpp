@@ -1,5 +1,6 @@
 //===- Pass.cpp - The pass from qfuse to qfuse_rt -------------------------===//
 
+#include "DecoderKernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -24,6 +25,7 @@ struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
 
   void runOnOperation() override {
     KernelTable table;
+    populateDecoderKernels(table);
     populateFloatKernels(table);
     populateLayerKernels(table);
     populateQuantizedKernels(table);

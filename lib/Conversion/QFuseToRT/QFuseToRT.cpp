@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Appends.h"
 #include "Concatenations.h"
 #include "Legalize.h"
 
@@ -34,9 +35,10 @@ namespace {
 
 class Converter {
 public:
-  /// Without a table it calls no kernel, not even to copy.
-  Converter(Operation *root, const KernelTable *table)
-      : root(root), b(root), table(table) {}
+  /// Without a table it calls no kernel, not even to copy, and has no plan.
+  Converter(Operation *root, const KernelTable *table,
+            const AppendPlan *appends)
+      : root(root), b(root), table(table), appends(appends) {}
 
   void run();
 
@@ -63,10 +65,12 @@ private:
   void convertKernel(Operation *op, const KernelCall &call,
                      ConcatPlan &concats);
   void convertConcat(tensor::ConcatOp concat, ConcatPlan &concats);
+  void convertAppend(OpResult result, const Append &append);
 
   Operation *root;
   ViewBuilder b;
   const KernelTable *table;
+  const AppendPlan *appends;
   DenseMap<Value, View> views;
   /// The ops whose users are given views instead. They go at the end, since
   /// the extent analysis reads them.
@@ -252,6 +256,19 @@ void Converter::convertConcat(tensor::ConcatOp concat, ConcatPlan &concats) {
   replace(concat, group->getPart(b, begin, end));
 }
 
+void Converter::convertAppend(OpResult result, const Append &append) {
+  KernelCall call = append.describe();
+  SmallVector<Value> inputs = {
+      b.materialize(placeInBuffer(b, getView(append.past), append))};
+  for (Value input : llvm::drop_begin(call.inputs))
+    inputs.push_back(getTensor(input));
+  View whole =
+      b.allocate(getElementTypeOrSelf(result), b.getResultSizes(result));
+  View present = placeInBuffer(b, whole, append);
+  replace(result, present);
+  invoke(call, inputs, present);
+}
+
 //===----------------------------------------------------------------------===//
 // The walk
 //===----------------------------------------------------------------------===//
@@ -282,6 +299,9 @@ void Converter::visitUser(Operation *op) {
     Value tensor = use->get();
     if (!replaced.contains(tensor.getDefiningOp()))
       return;
+    if (appends && appends->isTied(use))
+      return use->set(createTypeCast(
+          b, b.getLoc(), views.at(tensor).storage->tensor, tensor.getType()));
     // The copy kernel transposes in tiles, which a generated loop does not.
     bool copyFirst =
         table && views.at(tensor).isLargeTranspose() &&
@@ -293,7 +313,7 @@ void Converter::visitUser(Operation *op) {
   for (OpOperand &operand : op->getOpOperands())
     update(&operand);
   if (op->hasTrait<OpTrait::IsIsolatedFromAbove>())
-    Converter(op, table).run();
+    Converter(op, table, appends).run();
   else if (isa<linalg::LinalgOp, tensor::GenerateOp, tensor::PadOp, MapOp>(
                op) ||
            op->hasTrait<OpTrait::IsTerminator>())
@@ -333,6 +353,9 @@ void Converter::visit(Operation *op, ConcatPlan &concats) {
       replaced.insert(op);
     return;
   }
+  if (std::optional<Append> append =
+          appends ? appends->lookUp(op) : std::nullopt)
+    return convertAppend(op->getResult(0), *append);
   if (auto concat = dyn_cast<tensor::ConcatOp>(op);
       concat && canCopy(concat.getType().getElementType(), concat.getRank()))
     return convertConcat(concat, concats);
@@ -383,7 +406,10 @@ LogicalResult qfuse::convertToRT(ModuleOp module, const KernelTable *table) {
   if (memory.ranOut())
     return failure();
   splitLongConcatenations(module);
-  Converter(module, table).run();
+  std::optional<AppendPlan> appends;
+  if (table)
+    appends.emplace(module);
+  Converter(module, table, appends ? &*appends : nullptr).run();
   makeUnsignedGlobals(module);
   return success();
 }

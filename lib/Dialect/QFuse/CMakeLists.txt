@@ -10,6 +10,8 @@ qfuse_add_library(QFuseDialect
   IR/Bytecode.cpp
   IR/Canonicalize.cpp
   IR/Constants.cpp
+  IR/DecoderDecompositions.cpp
+  IR/DecoderOps.cpp
   IR/Decompositions.cpp
   IR/ElementwiseOps.cpp
   IR/Extents.cpp

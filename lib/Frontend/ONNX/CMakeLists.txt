@@ -23,6 +23,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/Blocked.cpp
   Converters/Contrib/Attention.cpp
   Converters/Contrib/FeedForward.cpp
+  Converters/Contrib/GroupQueryAttention.cpp
   Converters/Contrib/Normalization.cpp
   Converters/ControlFlow.cpp
   Converters/Convolution.cpp

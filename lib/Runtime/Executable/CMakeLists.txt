@@ -1,4 +1,5 @@
 target_sources(QFuseRuntime PRIVATE
+  Cache.cpp
   Executable.cpp
   Inputs.cpp
   Library.cpp

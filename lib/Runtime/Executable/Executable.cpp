@@ -1,5 +1,6 @@
 //===- Executable.cpp - Making and running executables --------------------===//
 
+#include "Entry.h"
 #include "Failure.h"
 #include "Inputs.h"
 
@@ -152,8 +153,9 @@ qfuse_model *qfuse_executable_model(const qfuse_executable *executable) {
   return executable ? executable->model : nullptr;
 }
 
-static const qfuse_function *findFunction(const qfuse_program &program,
-                                          const char *name) {
+const qfuse_function *
+qfuse::executable::findFunction(const qfuse_program &program,
+                                const char *name) {
   if (!name && program.function_count == 1)
     return program.functions;
   const char *wanted = name ? name : "main";
@@ -177,6 +179,28 @@ qfuse_status qfuse_executable_find(const qfuse_executable *executable,
   });
 }
 
+void qfuse::executable::callEntry(
+    qfuse_executable &executable, const qfuse_function &function,
+    const qfuse_tensor *inputs, qfuse_tensor *outputs,
+    void (*visit)(void *, const qfuse_profile_event *), void *user) {
+  auto giveBack = [&](qfuse_context *context) {
+    executable.returnContext(context);
+  };
+  std::unique_ptr<qfuse_context, decltype(giveBack)> context(
+      executable.takeContext(), giveBack);
+  qfuse_context_set_profiling(context.get(), visit != nullptr);
+  inputs = normalizeBooleans(context.get(), inputs, function.input_count);
+  if (qfuse_status status = function.entry(context.get(), inputs, outputs))
+    throw Failure{qfuse_context_message(context.get()), status};
+  if (!visit)
+    return;
+  int64_t count = 0;
+  const qfuse_profile_event *events =
+      qfuse_context_profile(context.get(), &count);
+  for (int64_t i = 0; i < count; ++i)
+    visit(user, &events[i]);
+}
+
 qfuse_status qfuse_executable_profile(
     qfuse_executable *executable, const qfuse_function *function,
     const qfuse_tensor *inputs, int64_t inputCount, qfuse_tensor *outputs,
@@ -195,25 +219,13 @@ qfuse_status qfuse_executable_profile(
                     to_string(outputCount)};
     checkInputs(*function, inputs, inputCount);
 
-    auto giveBack = [&](qfuse_context *context) {
-      executable->returnContext(context);
-    };
-    std::unique_ptr<qfuse_context, decltype(giveBack)> context(
-        executable->takeContext(), giveBack);
-    qfuse_context_set_profiling(context.get(), visit != nullptr);
-    inputs = normalizeBooleans(context.get(), inputs, inputCount);
-    if (qfuse_status status = function->entry(context.get(), inputs, outputs)) {
+    try {
+      callEntry(*executable, *function, inputs, outputs, visit, user);
+    } catch (...) {
       for (int64_t i = 0; i < outputCount; ++i)
         qfuse_output_free(&outputs[i]);
-      throw Failure{qfuse_context_message(context.get()), status};
+      throw;
     }
-    if (!visit)
-      return;
-    int64_t count = 0;
-    const qfuse_profile_event *events =
-        qfuse_context_profile(context.get(), &count);
-    for (int64_t i = 0; i < count; ++i)
-      visit(user, &events[i]);
   });
 }
 

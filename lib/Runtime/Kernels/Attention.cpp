@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels/Scores.h"
+#include "Kernels/Attention.h"
 #include "OneDNN/Kernels.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
@@ -24,7 +24,8 @@ namespace {
 enum class Method {
   /// On packed copies of one head's keys and values.
   Packed,
-  /// In place, for so few queries that packing would take longer.
+  /// In place, for so few queries that packing would take longer: in parts as
+  /// DecodeAttention.cpp does it, and if that declines, on whole rows.
   Direct,
   OneDNN
 };
@@ -293,9 +294,13 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
 
 void Attention::run() {
   int64_t matrices = out.extents.product(0, axes);
-  call.operations = 2.0 * matrices * queries * keys * (depth + valueSize);
+  double operations = 2.0 * matrices * queries * keys * (depth + valueSize);
+  call.operations += operations;
+  if (method == Method::Direct &&
+      attendInParts(call, query, key, value, out, scores))
+    return;
   constexpr double leastForThreads = 1 << 16;
-  int threads = call.operations < leastForThreads ? 1 : call.threads();
+  int threads = operations < leastForThreads ? 1 : call.threads();
   PerThread<float> buffers(call,
                            checkedProduct({std::min(height, queries), pitch}));
 
@@ -366,6 +371,55 @@ static View stageForward(Call &call, const View &view) {
   return stage(call, view, forward ? Layout::Rows : Layout::Dense);
 }
 
+void qfuse::rt::computeAttention(Call &call, View q, View k, View v, View o,
+                                 const ScoreAttributes &attributes,
+                                 const qfuse_tensor *steps,
+                                 const float *sinks) {
+  for (const View *view : {&q, &k, &v, &o})
+    view->requireFloat();
+  Dims extents = alignAttention(q, k, v, o);
+  int64_t queries = extents[-2], keys = extents[-1];
+  Scores scores(call, attributes, steps, extents);
+  scores.sinks = sinks;
+  scores.heads = o.extents[-3];
+  if (!o.count())
+    return;
+
+  constexpr int64_t fewQueries = 3;
+  Method method = Method::Packed;
+  if (call.prefersOneDNN() && k.count() && keys <= onednn::longestSum)
+    method = Method::OneDNN;
+  else if (!keys ||
+           (queries <= fewQueries && k.hasDenseRows() && v.hasDenseRows()))
+    method = Method::Direct;
+  bool usesOneDNN = method == Method::OneDNN;
+  bool backward = o.extents[-2] > 1 && o.strides[-2] < o.extents[-1];
+  // bf16 sums all the keys in one run, which could drift beyond this many.
+  constexpr int64_t mostKeysInBF16 = 1 << 18;
+  const Microkernel &kernel = chooseFloatMicrokernel(
+      call, nullptr,
+      method == Method::Packed && keys <= mostKeysInBF16 &&
+          onednn::allowsBF16(call, {&q, &k, &v}),
+      q.extents[-1]);
+  qfuse_dtype dtype = operandTypeOf(kernel);
+  StagedResult result(call, o,
+                      usesOneDNN && backward ? Layout::Dense : Layout::Rows,
+                      dtype == QFUSE_BF16 ? o.dtype : dtype);
+  q = usesOneDNN ? stageForward(call, q) : stage(call, q, Layout::Rows, dtype);
+  for (View *view : {&k, &v})
+    *view = usesOneDNN ? stageForward(call, *view)
+                       : stage(call, *view, Layout::Any, dtype);
+
+  Attention(call, method, kernel, q, k, v, result.view, scores).run();
+  result.commit();
+  if (usesOneDNN)
+    call.choice.implementation = "onednn:sgemm";
+  else if (method == Method::Packed)
+    useMicrokernel(call, "attention", kernel);
+  else
+    call.useOwn("decode_attention");
+}
+
 qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
                              const qfuse_tensor *query, const qfuse_tensor *key,
                              const qfuse_tensor *value,
@@ -374,47 +428,7 @@ qfuse_status qfuse_attention(qfuse_context *context, qfuse_plan *plan,
   return runKernel(context, plan, "attention", [&](Call &call) {
     View q = call.operand(query, "query"), k = call.operand(key, "key");
     View v = call.operand(value, "value"), o = call.operand(out, "out");
-    for (const View *view : {&q, &k, &v, &o})
-      view->requireFloat();
-    Dims extents = alignAttention(q, k, v, o);
-    int64_t queries = extents[-2], keys = extents[-1];
-    Scores scores(call, call.attributes<ScoreAttributes>(), steps, extents);
-    if (!o.count())
-      return;
-
-    constexpr int64_t fewQueries = 3;
-    Method method = Method::Packed;
-    if (call.prefersOneDNN() && k.count() && keys <= onednn::longestSum)
-      method = Method::OneDNN;
-    else if (!keys ||
-             (queries <= fewQueries && k.hasDenseRows() && v.hasDenseRows()))
-      method = Method::Direct;
-    bool usesOneDNN = method == Method::OneDNN;
-    bool backward = o.extents[-2] > 1 && o.strides[-2] < o.extents[-1];
-    // bf16 sums all the keys in one run, which could drift beyond this many.
-    constexpr int64_t mostKeysInBF16 = 1 << 18;
-    const Microkernel &kernel = chooseFloatMicrokernel(
-        call, nullptr,
-        method == Method::Packed && keys <= mostKeysInBF16 &&
-            onednn::allowsBF16(call, {&q, &k, &v}),
-        q.extents[-1]);
-    qfuse_dtype dtype = operandTypeOf(kernel);
-    StagedResult result(call, o,
-                        usesOneDNN && backward ? Layout::Dense : Layout::Rows,
-                        dtype == QFUSE_BF16 ? o.dtype : dtype);
-    q = usesOneDNN ? stageForward(call, q)
-                   : stage(call, q, Layout::Rows, dtype);
-    for (View *view : {&k, &v})
-      *view = usesOneDNN ? stageForward(call, *view)
-                         : stage(call, *view, Layout::Any, dtype);
-
-    Attention(call, method, kernel, q, k, v, result.view, scores).run();
-    result.commit();
-    if (usesOneDNN)
-      call.choice.implementation = "onednn:sgemm";
-    else if (method == Method::Packed)
-      useMicrokernel(call, "attention", kernel);
-    else
-      call.useOwn("decode_attention");
+    computeAttention(call, q, k, v, o, call.attributes<ScoreAttributes>(),
+                     steps);
   });
 }

@@ -121,13 +121,12 @@ static void combine(float *row, int64_t count, const float *operand,
     });
 }
 
-/// Works on the keys from `first` to `end`, and returns their largest score. A
+/// `row` holds the keys from `first` to `end`. Returns their largest score. A
 /// uniform scale waits for the next pass over the row, and the last pass finds
 /// the largest.
 float Scores::applySteps(float *row, int64_t first, int64_t end, int64_t query,
                          const char *const *operands) const {
   const Routines &simd = routines();
-  row += first;
   int64_t count = end - first;
   float factor = 1;
   std::optional<float> largest;
@@ -188,6 +187,18 @@ float Scores::applySteps(float *row, int64_t first, int64_t end, int64_t query,
   return *largest;
 }
 
+float Scores::applyTo(float *part, int64_t matrix, int64_t query, int64_t first,
+                      int64_t end) const {
+  const char *operands[ScoreAttributes::mostSteps];
+  for (size_t i = 0; i < steps.size(); ++i)
+    operands[i] = rowOf(steps[i], matrix, query);
+  return applySteps(part, first, end, query, operands);
+}
+
+float Scores::weighSink(int64_t matrix, float largest) const {
+  return sinks ? std::exp(sinks[matrix % heads] - largest) : 0;
+}
+
 void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
                           float *rows, int64_t stride, Exponentials *results,
                           const KeyRanges &ranges,
@@ -210,8 +221,8 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
     auto extendTo = [&](int64_t end) {
       if (count < end)
         largest =
-            std::max(largest, applySteps(rows + query * stride, count, end,
-                                         firstQuery + query, operands));
+            std::max(largest, applySteps(rows + query * stride + count, count,
+                                         end, firstQuery + query, operands));
       count = end;
     };
     extendTo(ranges.open);
@@ -234,7 +245,7 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
     if (nanToZero && std::isnan(sum))
       results[query] = {0, 1};
     else
-      results[query] = {length, 1 / sum};
+      results[query] = {length, 1 / (sum + weighSink(matrix, largest))};
   }
 }
 

@@ -18,10 +18,11 @@ struct ScoreAttributes {
   };
   static constexpr size_t mostSteps = 64;
 
+  ScoreAttributes() = default;
   explicit ScoreAttributes(Spec &spec);
 
   std::vector<Step> steps;
-  bool nanToZero, maskedToZero;
+  bool nanToZero = false, maskedToZero = false;
 };
 
 /// Checks the extents of attention's operands, gives them an axis of heads and
@@ -78,11 +79,22 @@ public:
                     const KeyRanges &ranges,
                     const float *plainLargest = nullptr) const;
 
+  /// Applies the steps to the raw scores of one query, for the keys from
+  /// `first` to `end`, and returns the largest that is not NaN.
+  float applyTo(float *part, int64_t matrix, int64_t query, int64_t first,
+                int64_t end) const;
+
+  /// What a sink adds to a sum of exponentials that are relative to `largest`.
+  float weighSink(int64_t matrix, float largest) const;
+
   /// Turns a row of exponentials into all its probabilities.
   void normalize(float *row, const Exponentials &exponentials) const;
 
   /// Set by `surveyMasks`.
   float plainFactor = 1;
+  /// If not null, one more score for each of `heads`, whose value is 0.
+  const float *sinks = nullptr;
+  int64_t heads = 1;
 
 private:
   struct Step : ScoreAttributes::Step {

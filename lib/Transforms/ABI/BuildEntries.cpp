@@ -4,6 +4,7 @@
 
 #include "Dialect/QFuseRT/Utils/Buffers.h"
 #include "Dialect/QFuseRT/Utils/Checks.h"
+#include "Dialect/QFuseRT/Utils/Ties.h"
 #include "Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -21,10 +22,11 @@ namespace {
 
 class EntryBuilder {
 public:
-  EntryBuilder(RuntimeBuilder &b, const EntrySignature &signature)
+  EntryBuilder(RuntimeBuilder &b, EntrySignature &signature)
       : b(b), signature(signature) {}
 
-  /// Takes the body of the function if nothing else calls it.
+  /// Takes the body of the function if nothing else calls it. Drops the
+  /// signature's ties if the entry cannot keep them.
   LogicalResult build(bool isCalled);
 
 private:
@@ -38,9 +40,10 @@ private:
   Value readInput(size_t index, Type type);
   Value allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes);
   void writeOutput(size_t index, Value result, bool owned);
+  bool connectTies(Operation *exit);
 
   RuntimeBuilder &b;
-  const EntrySignature &signature;
+  EntrySignature &signature;
   func::FuncOp entry;
   /// The extent of each named axis.
   llvm::StringMap<OpFoldResult> extents;
@@ -100,20 +103,63 @@ Value EntryBuilder::allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes) {
   b.storeWords(sizes, array);
   Type element = signature.outputs[index].type.getElementType();
   Value record = getRecord(2, index);
-  b.checkRecorded(
-      b.call("qfuse_output_alloc", b.getI32Type(),
-             {entry.getArgument(0), b.getInteger(getRuntimeType(element), 32),
-              b.getInteger(sizes.size(), 64), array, record}),
-      /*locate=*/true);
+  SmallVector<Value> arguments = {
+      entry.getArgument(0), b.getInteger(getRuntimeType(element), 32),
+      b.getInteger(sizes.size(), 64), array, record};
+  const EntryTie *tie = llvm::find_if(signature.ties, [&](EntryTie each) {
+    return size_t(each.output) == index;
+  });
+  bool isTied = tie != signature.ties.end();
+  if (isTied)
+    arguments.push_back(b.getInteger(tie->grows ? tie->axis : -1, 64));
+  b.checkRecorded(b.call(isTied ? "qfuse_output_tie" : "qfuse_output_alloc",
+                         b.getI32Type(), arguments),
+                  /*locate=*/true);
   return loadField(record, kDataWord, b.getPointerType());
+}
+
+/// The allocation that `memref` is, but for casts of its type; may be null.
+static memref::AllocOp findWholeBuffer(Value memref) {
+  while (auto cast = memref.getDefiningOp<memref::CastOp>())
+    memref = cast.getSource();
+  return memref.getDefiningOp<memref::AllocOp>();
+}
+
+/// Has the body ask the host for the capacity. Returns false, and changes
+/// nothing, if passes of another's have left a body that cannot work in place.
+bool EntryBuilder::connectTies(Operation *exit) {
+  if (!llvm::all_of(signature.ties, [&](EntryTie tie) {
+        return findWholeBuffer(exit->getOperand(tie.output));
+      }))
+    return false;
+  const EntryTie *growing =
+      llvm::find_if(signature.ties, [](EntryTie tie) { return tie.grows; });
+  if (growing == signature.ties.end())
+    return true;
+  for (auto call : entry.getOps<func::CallOp>()) {
+    if (!b.getSymbols().lookup(call.getCallee())->hasAttr(kCapacityAttr) ||
+        call.getResultTypes() != TypeRange(b.getIndexType()))
+      continue;
+    b.moveBefore(call);
+    Value capacity = b.call(
+        "qfuse_output_capacity", b.getI64Type(),
+        {getRecord(2, growing->output), b.getInteger(growing->axis, 64)});
+    call.getResult(0).replaceAllUsesWith(
+        arith::IndexCastOp::create(b, b.getIndexType(), capacity));
+    call.erase();
+    return true;
+  }
+  return false;
 }
 
 void EntryBuilder::writeOutput(size_t index, Value result, bool owned) {
   auto type = dyn_cast<MemRefType>(result.getType());
   if (!type)
     return b.store(result, allocateOutput(index, {}));
+  memref::AllocOp whole = findWholeBuffer(result);
   SmallVector<OpFoldResult> sizes =
-      memref::getMixedSizes(b, b.getLoc(), result);
+      whole ? whole.getMixedSizes()
+            : memref::getMixedSizes(b, b.getLoc(), result);
   auto alloc = getViewedBuffer(result).getDefiningOp<memref::AllocOp>();
   int64_t rank = type.getRank();
   if (!owned || !alloc ||
@@ -174,6 +220,8 @@ LogicalResult EntryBuilder::build(bool isCalled) {
     exit = func::ReturnOp::create(
         b, func::CallOp::create(b, function, inputs).getResults());
   }
+  if (!owned || !connectTies(exit))
+    signature.ties.clear();
   for (OpOperand &result : exit->getOpOperands()) {
     b.moveBefore(exit);
     writeOutput(result.getOperandNumber(), result.get(), owned);
@@ -226,7 +274,7 @@ struct BuildEntriesPass : qfuse::impl::BuildEntriesPassBase<BuildEntriesPass> {
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       if (isImport(function))
         adaptImport(b, function);
-    for (const EntrySignature &signature : *entries)
+    for (EntrySignature &signature : *entries)
       if (failed(EntryBuilder(b, signature)
                      .build(called.contains(signature.name))))
         return signalPassFailure();

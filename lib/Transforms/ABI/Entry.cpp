@@ -2,6 +2,7 @@
 
 #include "Attributes.h"
 
+#include "Dialect/QFuseRT/Utils/Ties.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
@@ -14,7 +15,7 @@ using namespace mlir::qfuse;
 static constexpr StringLiteral kVersionAttr = "qfuse.abi_version";
 
 /// `[{name, inputs = [VALUE...], outputs = [VALUE...]}...]`, where a VALUE is
-/// `{type, qfuse.name, qfuse.dims}`.
+/// `{type, qfuse.name, qfuse.dims}`, and a tied output also has `qfuse.tie`.
 static constexpr StringLiteral kEntriesAttr = "qfuse.entries";
 
 Stage qfuse::getStage(ModuleOp module) {
@@ -50,6 +51,32 @@ static std::optional<EntryValue> readValue(Type type, DictionaryAttr fields) {
   return value;
 }
 
+/// Reads the ties from the attributes of each output, which may be null.
+/// Returns false if one does not fit the signature.
+static bool readTies(ArrayAttr outputs, EntrySignature &entry) {
+  if (!outputs)
+    return true;
+  DenseSet<int64_t> taken;
+  for (auto [output, fields] :
+       llvm::enumerate(outputs.getAsRange<DictionaryAttr>())) {
+    Attribute stated = fields.get(TieAttribute::kName);
+    if (!stated)
+      continue;
+    std::optional<TieAttribute> tie = TieAttribute::read(stated);
+    if (!tie || uint64_t(tie->input) >= entry.inputs.size() ||
+        !taken.insert(tie->input).second)
+      return false;
+    RankedTensorType from = entry.inputs[tie->input].type;
+    RankedTensorType to = entry.outputs[output].type;
+    if (from.getElementType() != to.getElementType() ||
+        from.getRank() != to.getRank() || tie->axis < 0 ||
+        tie->axis >= from.getRank())
+      return false;
+    entry.ties.push_back({tie->input, int64_t(output), tie->axis, tie->grows});
+  }
+  return true;
+}
+
 static FailureOr<EntrySignature> readFunction(func::FuncOp function) {
   EntrySignature entry{function.getName(), {}, {}};
   for (bool isInput : {true, false}) {
@@ -67,6 +94,9 @@ static FailureOr<EntrySignature> readFunction(func::FuncOp function) {
       (isInput ? entry.inputs : entry.outputs).push_back(*value);
     }
   }
+  if (!readTies(function.getAllResultAttrs(), entry))
+    return emitError(function.getLoc(), "the ties of '")
+           << entry.name << "' do not fit its signature";
   return entry;
 }
 
@@ -99,7 +129,8 @@ static FailureOr<SmallVector<EntrySignature>> readRecord(ModuleOp module) {
     auto fields = dyn_cast<DictionaryAttr>(item);
     auto name = fields ? fields.getAs<StringAttr>("name") : nullptr;
     if (!name || !readValues(fields.getAs<ArrayAttr>("inputs"), entry.inputs) ||
-        !readValues(fields.getAs<ArrayAttr>("outputs"), entry.outputs))
+        !readValues(fields.getAs<ArrayAttr>("outputs"), entry.outputs) ||
+        !readTies(fields.getAs<ArrayAttr>("outputs"), entry))
       return damaged();
     entry.name = name;
   }
@@ -123,21 +154,27 @@ FailureOr<SmallVector<EntrySignature>> qfuse::getEntries(ModuleOp module) {
 
 void qfuse::recordEntries(ModuleOp module, ArrayRef<EntrySignature> entries) {
   Builder b(module);
-  auto writeValues = [&](ArrayRef<EntryValue> values) {
+  auto writeValues = [&](ArrayRef<EntryValue> values, ArrayRef<EntryTie> ties) {
     SmallVector<Attribute> list;
     for (const EntryValue &value : values)
       list.push_back(b.getDictionaryAttr(
           {{"type", TypeAttr::get(value.type)},
            {QFuseDialect::kNameAttr, b.getStringAttr(value.name)},
            {QFuseDialect::kDimsAttr, b.getStrArrayAttr(value.dims)}}));
+    for (auto [input, output, axis, grows] : ties) {
+      NamedAttrList fields(cast<DictionaryAttr>(list[output]));
+      fields.set(TieAttribute::kName,
+                 TieAttribute{input, axis, grows}.write(b.getContext()));
+      list[output] = fields.getDictionary(b.getContext());
+    }
     return b.getArrayAttr(list);
   };
   SmallVector<Attribute> list;
   for (const EntrySignature &entry : entries)
-    list.push_back(
-        b.getDictionaryAttr({{"name", b.getStringAttr(entry.name)},
-                             {"inputs", writeValues(entry.inputs)},
-                             {"outputs", writeValues(entry.outputs)}}));
+    list.push_back(b.getDictionaryAttr(
+        {{"name", b.getStringAttr(entry.name)},
+         {"inputs", writeValues(entry.inputs, {})},
+         {"outputs", writeValues(entry.outputs, entry.ties)}}));
   module->setAttr(kEntriesAttr, b.getArrayAttr(list));
   module->setAttr(kVersionAttr, b.getI64IntegerAttr(QFUSE_ABI_VERSION));
   module->removeAttr(kBufferizedAttr);

@@ -72,14 +72,14 @@ func.func @dense_block(%x: tensor<?x4xf32>, %w0: tensor<4x2xf32>, %w1: tensor<6x
   return %1 : tensor<?x8xf32>
 }
 
-// The new keys go from their projection straight into the cache.
+// The new keys go from their projection straight into the cache. A private function has no ties.
 // CHECK-LABEL: @cache
 // CHECK: tensor.empty(%{{.*}}) : tensor<2x?x4xf32>
 // CHECK: <"copy"> arity [1] ins(%arg0 :
 // CHECK: %[[NEW:.*]] = qfuse_rt.view %arg1 {{.*}} strides [4, 8, 1]
 // CHECK: %[[ALL:.*]] = qfuse_rt.invoke {{.*}}<"copy"> arity [1] ins(%[[NEW]] :
 // CHECK-NEXT: return %[[ALL]]
-func.func @cache(%past: tensor<2x?x4xf32>, %new: tensor<?x2x4xf32>) -> tensor<2x?x4xf32> {
+func.func private @cache(%past: tensor<2x?x4xf32>, %new: tensor<?x2x4xf32>) -> tensor<2x?x4xf32> {
   %0 = qfuse.transpose %new [1, 0, 2] : (tensor<?x2x4xf32>) -> tensor<2x?x4xf32>
   %1 = tensor.concat dim(1) %past, %0 : (tensor<2x?x4xf32>, tensor<2x?x4xf32>) -> tensor<2x?x4xf32>
   return %1 : tensor<2x?x4xf32>

@@ -21,6 +21,7 @@ void registerOps(Dialect &dialect) {
 // and QFuseDialect::initialize calls that.
 void registerBlockedOps(Dialect &dialect);
 void registerLayerOps(Dialect &dialect);
+void registerDecoderOps(Dialect &dialect);
 
 } // namespace mlir::qfuse
 

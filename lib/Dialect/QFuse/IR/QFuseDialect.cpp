@@ -23,6 +23,7 @@ void QFuseDialect::initialize() {
   registerNetworkOps();
   registerFusedOps();
   registerLayerOps(*this);
+  registerDecoderOps(*this);
   registerQuantizedOps();
   registerBlockedOps(*this);
   addInterfaces<AlwaysInline, BytecodeVersion<kVersion>>();

@@ -11,15 +11,19 @@ using namespace mlir::qfuse::rt;
 /// kernels.test holds the prototypes in include/qfuse-c/ to these names.
 static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
     {"activation", "input -> out"},
+    {"append", "past, update, starts? -> out"},
     {"attention", "query, key, value, steps* -> out"},
     {"batch_norm", "input, scale, bias, mean, variance -> out"},
     {"blocked_gather", "indices, data, scales, zero_points? -> out"},
     {"blocked_matmul",
      "lhs, data*, scales*, zero_points*, bias?, residual? -> out"},
+    {"cached_attention",
+     "query, key, value, offsets, lengths, bias?, sinks? -> out"},
     {"conv", "input, weights, bias?, residual? -> out"},
     {"copy", "input -> out"},
     {"dequantize", "input, scale, zero_point? -> out"},
     {"dft", "input -> out"},
+    {"gated", "gate, up -> out"},
     {"group_norm", "input, scale?, bias? -> out"},
     {"layer_norm", "input, scale?, bias? -> out"},
     {"matmul", "lhs, rhs, bias?, residual? -> out"},
@@ -42,6 +46,8 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
      "residual?, residual_scale?, residual_zero_point?, out_scale?, "
      "out_zero_point? -> out"},
     {"recurrent", "input, weights, bias?, hidden?, memory?, lengths? -> out"},
+    {"residual_norm", "input, residual, scale? -> out"},
+    {"rotary", "input, cosine, sine -> out"},
     {"softmax", "input, steps* -> out"},
 };
 

@@ -2,6 +2,7 @@
 
 #include "Frontend/ONNX/Converters/Scatter.h"
 #include "Frontend/ONNX/Utils/ScalarLoops.h"
+#include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -92,6 +93,12 @@ static Value convertTensorScatter(TensorBuilder &b, Node &n) {
       (mode != "linear" && mode != "circular"))
     return b.fail("the update must have the cache's rank, and the mode be "
                   "linear or circular");
+  if (mode == "linear" && *axis > 0) {
+    Value starts = n[2] ? b.cast(n[2], b.getI64Type())
+                        : b.raiseRank(b.scalar(b.getI64Type(), 0), 1);
+    return AppendOp::create(b, n[0], n[1], starts, /*length=*/Value(), *axis,
+                            /*truncates=*/false);
+  }
   Value positions = b.alongAxis(b.iota(b.extent(n[1], *axis)), *axis, rank);
   if (n[2])
     positions =

@@ -5,6 +5,7 @@
 #include "Dialect/QFuse/Folding/Folding.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
 using namespace mlir;
@@ -16,7 +17,7 @@ static Value getBias(Operation *product) {
 }
 
 /// True for a product with constant weights and at most a constant bias, whose
-/// result is only reshaped.
+/// result is only reshaped or gated.
 static bool isProjection(Operation *op) {
   auto fused = dyn_cast<FusedMatMulOp>(op);
   if (fused ? fused.getResidual() || fused.getActivation() : !isa<MatMulOp>(op))
@@ -26,7 +27,8 @@ static bool isProjection(Operation *op) {
          hasKernel(op->getOperand(0)).isAccepted() &&
          hasKernel(weights).isAccepted() && isConstant(weights) &&
          (!getBias(op) || isConstant(getBias(op))) && !op->use_empty() &&
-         llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp, tensor::DimOp>);
+         llvm::all_of(op->getUsers(),
+                      llvm::IsaPred<GatedOp, ReshapeOp, tensor::DimOp>);
 }
 
 /// The projections of `input` in the block of `product`, in order.

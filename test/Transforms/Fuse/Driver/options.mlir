@@ -19,7 +19,7 @@
 // SYNTAX: error: 'bn_relu' is not a requirement; write NAME:COUNT
 
 // RUN: not qfuse-opt %s --qfuse-fuse='disable=atention' 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: error: there is no fusion 'atention'; the fusions are activation, attention, bn_relu
+// UNKNOWN: error: there is no fusion 'atention'; the fusions are activation, append, attention,
 
 // RUN: not qfuse-opt %s --qfuse-fuse='report=%t.missing/report.json' 2>&1 | FileCheck %s --check-prefix=WRITE
 // WRITE: error: cannot write {{.*}}report.json

@@ -285,6 +285,11 @@ ArrayRef<Converter> getContribAttentionConverters() {
   static const Converter table[] = {
       {"com.microsoft.Attention", "F=3 F=2 F=1? i1? F=5? F=4? i?",
        convertAttention, "no `do_rotary`, shared buffer or mask of rank 4"},
+      {"com.microsoft.GroupQueryAttention",
+       "F=3 F=3? F=3? F=4? F=4? i1 i F=2? F=2? i=2? F=4? F=1? f? f? F=1? F=1? "
+       "i=1?",
+       convertGroupQueryAttention,
+       "no quantized cache or `sliding_window_cache`"},
       {"com.microsoft.MultiHeadAttention",
        "F3 F3? F3? F=1? i1? F=4? F=4? F=4? i? i?", convertMultiHeadAttention,
        "no shared buffer or `cache_indirection`"},

@@ -17,6 +17,8 @@ ArrayRef<Converter> getContribAttentionConverters();
 ArrayRef<Converter> getContribFeedForwardConverters();
 ArrayRef<Converter> getContribNormalizationConverters();
 
+Value convertGroupQueryAttention(TensorBuilder &b, Node &n);
+
 /// Requires that `tensor`, which messages call `name`, has these extents.
 inline bool requireShape(TensorBuilder &b, Value tensor, ArrayRef<Index> shape,
                          const Twine &name) {

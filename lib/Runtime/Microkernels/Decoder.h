@@ -1,0 +1,53 @@
+//===- Decoder.h - The inner loops of decoders' kernels ---------*- C++ -*-===//
+//
+// A table like that of Routines.h, under the same rules.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QFUSE_RUNTIME_MICROKERNELS_DECODER_H
+#define QFUSE_RUNTIME_MICROKERNELS_DECODER_H
+
+#include <cstdint>
+
+namespace qfuse::rt {
+
+/// Some consecutive keys and values of one head, and all the queries that it
+/// serves.
+struct KeyRun {
+  int64_t rows, count, depth, valueSize;
+  /// [rows][depth].
+  const float *queries;
+  const float *keys, *values;
+  int64_t keyStride, valueStride;
+  /// [rows][pitch].
+  float *scores;
+  int64_t pitch;
+};
+
+/// One query or key, and the rows of the tables for its position.
+struct Rotation {
+  const float *in, *cosine, *sine;
+  float *out;
+  int64_t pairs;
+  bool interleaved, perPair;
+};
+
+struct DecoderRoutines {
+  /// scores = queries · keysᵀ. It reads each key from memory once, and
+  /// prefetches the values.
+  void (*scoreKeys)(const KeyRun &);
+  /// out = scores · values, with the rows of `out` so far apart.
+  void (*weighValues)(const KeyRun &, float *out, int64_t stride);
+  void (*rotate)(const Rotation &);
+  /// `out` may be `lhs`.
+  void (*add)(const float *lhs, const float *rhs, float *out, int64_t count);
+  void (*multiply)(const float *lhs, const float *rhs, float *out,
+                   int64_t count);
+};
+
+/// The table for the instruction set that cpu() allows.
+const DecoderRoutines &decoderRoutines();
+
+} // namespace qfuse::rt
+
+#endif // QFUSE_RUNTIME_MICROKERNELS_DECODER_H
