@@ -117,7 +117,8 @@ QFUSE_RUNTIME_API qfuse_status qfuse_attention(
     const qfuse_tensor *steps, const qfuse_tensor *out);
 
 /// Layer or RMS normalization of floats along the last axis.
-/// Keys: epsilon, rms (a flag).
+/// Keys: epsilon, and the flags rms, moments (the variance is E[x^2] - E[x]^2)
+/// and clamped (such a variance is at least 0).
 ///
 /// `scale` and `bias` are optional vectors. `out` may be the very same view as
 /// `input`.

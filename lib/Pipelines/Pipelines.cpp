@@ -4,6 +4,7 @@
 
 #include "Transforms/ABI/Attributes.h"
 
+#include "Conversion/ToLLVM/LowerVectors.h"
 #include "Support/Convergence.h"
 #include "Transforms/ABI/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -191,6 +192,7 @@ void qfuse::buildToLLVMPipeline(OpPassManager &outer,
       outer, [](ModuleOp module) { return getStage(module) != Stage::LLVM; });
   pm.addPass(createBuildEntriesPass());
   pm.addPass(createExtractWeightsPass());
+  when(pm, holdsOps({"vector."})).addPass(createLowerVectorsPass());
   when(pm, holdsOps({"affine."})).addPass(createLowerAffinePass());
   pm.addPass(createOutlineLoopsPass({options.vectorLanes}));
   when(pm, holdsOps({"linalg."})).addPass(createConvertLinalgToLoopsPass());

@@ -8,6 +8,7 @@ import random
 
 import numpy as np
 from harness import Graph
+from onnx import TensorProto, helper
 
 
 class Speller:
@@ -41,6 +42,10 @@ class Speller:
     def parameter(self, value):
         """A constant, or now and then a run-time value."""
         return self.input(np.asarray(value)) if self.chance(0.2) else self.g.constant(value)
+
+    def vector(self, *shape):
+        """A scale or a bias, whose elements are now and then all equal."""
+        return np.full(shape, 0.75, np.float32) if self.chance(0.25) else self.normal(*shape)
 
     def either(self, op, a, b):
         return getattr(self.g, op)(*self.pick((a, b), (b, a)))
@@ -97,13 +102,18 @@ class Speller:
 
 def softmax(s, x):
     g, axis = s.g, s.axis(2 if s.mutation == "over queries" else 3, 4)
-    kind = "pieces" if s.mutation == "sum over queries" else s.pick("op", "op", "pieces", "transposed")
+    kind = "pieces" if s.mutation == "sum over queries" else s.pick("op", "pieces", "transposed", "log", "log pieces")
     if kind == "op":
         return g.Softmax(x, axis=axis)
+    if kind == "log":
+        return g.Exp(g.LogSoftmax(x, axis=axis))
     if kind == "transposed":
         swap = [0, 1, 3, 2]
         return g.Transpose(g.Softmax(g.Transpose(x, perm=swap), axis=swap[axis]), perm=swap)
-    powers = g.Exp(g.Sub(x, g.ReduceMax(x, [axis])))
+    shifted = g.Sub(x, g.ReduceMax(x, [axis]))
+    powers = g.Exp(shifted)
+    if kind == "log pieces":
+        return g.Exp(g.Sub(shifted, g.Log(g.ReduceSum(powers, [axis]))))
     return s.over(powers, g.ReduceSum(powers, [2 if s.mutation == "sum over queries" else axis]))
 
 
@@ -127,8 +137,41 @@ def mask(s, scores, extents):
     )()
 
 
+def attention_by_einsum(s):
+    """As JAX writes it: with a group axis, which may have extent 1, and with the scores' axes in any order."""
+    g = s.g
+    extents = {"b": s.pick(1, 3), "h": s.pick(1, 2), "g": s.pick(1, 2), "q": s.pick(1, 5), "k": 7, "d": 8, "v": 4}
+    names = {"b": "batch", "q": "queries", "k": "keys"}
+
+    def tensor(axes, make=s.normal):
+        return s.input(make(*(extents.get(a, 1) for a in axes)), [names.get(a) for a in axes])
+
+    first, second = ("".join(s.random.sample("bhgqk", 5)) for _ in range(2))
+    scores = s.scaled(g.Einsum(tensor("bqhgd"), tensor("bkhd"), equation=f"bqhgd,bkhd->{first}"), 0.3)
+    scores = g.Transpose(scores, perm=[first.index(a) for a in second])
+    if s.chance(0.7):
+        varying = s.pick("bk", "qk", "bhgqk")
+        allowed = tensor([a if a in varying else "1" for a in second], lambda *shape: s.rng.random(shape) < 0.4)
+        fill = s.pick(-1e9, -1e30)
+        if s.chance():
+            fill = g.Unsqueeze(g.Expand(fill, [extents["k"]]), [i for i, a in enumerate(second) if a != "k"])
+        scores = g.Where(allowed, scores, fill)
+    axis = second.index("k")
+    if s.chance():
+        weights = g.Softmax(scores, axis=axis)
+    else:
+        largest = g.ReduceMax(scores, [axis])
+        total = s.either("Add", g.Log(g.ReduceSum(g.Exp(g.Sub(scores, largest)), [axis])), largest)
+        weights = g.Exp(g.Sub(scores, s.pick(total, g.ReduceLogSumExp(scores, [axis]))))
+    if s.chance():
+        return g.Einsum(weights, tensor("bkhv"), equation=f"{second},bkhv->bqhgv")
+    return g.Einsum(tensor("bkhv"), weights, equation=f"bkhv,{second}->bqhgv")
+
+
 def attention(s):
     g = s.g
+    if not s.mutation and s.chance(0.4):
+        return attention_by_einsum(s)
     batch, heads, queries, keys, depth, size = (s.pick(*e) for e in [(1, 3), (4, 6), (1, 5, 9), (7, 18), (8,), (5, 8)])
     if s.chance(0.3) or s.mutation == "keys as they are":
         batch = heads = queries = keys = depth = size = 4
@@ -235,12 +278,16 @@ def conv_epilogue(s):
 def gelu_of(s, x):
     g, half = s.g, 0.51 if s.mutation == "another constant" else 0.5
     inner = g.Neg(x) if s.mutation == "another input" else x
-    if s.chance():
+    by_complement = s.chance(0.3)
+    if by_complement:
+        curve = g.Erf(s.scaled(g.Neg(inner), 0.5**0.5) if s.chance() else s.scaled(inner, -(0.5**0.5)))
+    elif s.chance():
         curve = g.Erf(s.scaled(inner, 0.5**0.5))
     else:
         cube = g.Pow(inner, 3.0) if s.chance() else s.either("Mul", g.Mul(inner, inner), inner)
         curve = g.Tanh(s.scaled(s.either("Add", inner, s.either("Mul", cube, 0.044715)), (2 / math.pi) ** 0.5))
-    gate = s.either("Add", s.intermediate(curve, 3), 1.0)
+    curve = s.intermediate(curve, 3)
+    gate = g.Sub(1.0, curve) if by_complement else s.either("Add", curve, 1.0)
     return s.pick(
         lambda: s.scaled(s.either("Mul", x, gate), half),
         lambda: s.either("Mul", s.scaled(x, half), gate),
@@ -262,7 +309,7 @@ def matmul_epilogue(s):
         lambda: g.Reshape(g.Gemm(g.Reshape(x, [-1, 8]), w, transB=s.pick(0, 1), alpha=0.5), [-1, 8, 8]),
     )()
     shape = (8, 1) if s.mutation == "bias along another axis" else s.pick((8,), (1, 8), (1, 1, 8))
-    y = s.intermediate(s.either("Add", s.roundabout(y, 3), s.normal(*shape)), 3)
+    y = s.intermediate(s.either("Add", s.roundabout(y, 3), s.vector(*shape)), 3)
     return s.pick(lambda: s.relu(y), lambda: gelu_of(s, y), lambda: s.either("Add", y, x))()
 
 
@@ -274,15 +321,24 @@ def layer_norm(s):
         axes = [s.axis(axis, 3)]
         return g.ReduceMean(value, axes) if s.chance(0.7) else s.scaled(g.ReduceSum(value, axes), 1 / 8)
 
-    centered = x if s.chance(0.3) else g.Sub(x, mean(x, 1 if s.mutation == "mean along another axis" else 2))
-    squares = g.Pow(centered, 2.0) if s.chance() else g.Mul(centered, centered)
-    variance, epsilon = s.intermediate(mean(squares), 3), s.pick(1e-5, 0.1)
+    def square(value):
+        return g.Pow(value, 2.0) if s.chance() else g.Mul(value, value)
+
+    kind = s.pick("rms", "deviations", "moments", "clamped moments")
+    center = mean(x, 1 if s.mutation == "mean along another axis" else 2)
+    centered = x if kind == "rms" else g.Sub(x, center)
+    variance = g.Sub(mean(square(x)), square(center)) if "moments" in kind else mean(square(centered))
+    variance = s.intermediate(s.either("Max", variance, 0.0) if kind == "clamped moments" else variance, 3)
     if s.mutation == "epsilon outside":
-        y = s.over(centered, g.Add(g.Sqrt(variance), 0.1))
+        deviation = g.Add(g.Sqrt(variance), 0.1)
     else:
-        y = s.over(centered, g.Sqrt(s.either("Add", variance, epsilon)))
-    y = s.either("Mul", y, s.parameter(s.normal(8))) if s.chance(0.8) else y
-    return s.either("Add", y, s.parameter(s.normal(8))) if s.chance(0.8) else y
+        deviation = g.Sqrt(s.either("Add", variance, s.pick(1e-5, 0.1)))
+    y = s.pick(
+        lambda: s.over(centered, deviation),
+        lambda: s.either("Mul", s.over(centered, deviation), s.parameter(s.vector(8))),
+        lambda: s.either("Mul", centered, s.over(s.parameter(s.vector(8)), deviation)),
+    )()
+    return s.either("Add", y, s.parameter(s.vector(8))) if s.chance(0.8) else y
 
 
 def quantization(s, storage, extent=None):
@@ -304,7 +360,19 @@ def around_transpose(s, op, value, storage):
     return op(s.intermediate(s.transposed(x, order), rank), *parameters, axis=s.axis(order.index(axis), rank))
 
 
+def quantize_in_pieces(s):
+    g, storage = s.g, s.pick(np.int8, np.uint8)
+    low, high = s.pick((-128, 127), (-127, 127)) if storage is np.int8 else s.pick((0, 255), (0, 127))
+    x, before = s.input(4 * s.normal(2, 3, 5), ["batch"]), s.chance()
+    bounds = (g.Cast(s.pick(np.int32, storage)(bound), to=TensorProto.FLOAT) for bound in (low, high))
+    steps = s.either("Add", g.Round(g.Div(s.transposed(x, [0, 2, 1]) if before else x, 0.05)), s.pick(0.0, 9.0))
+    stored = g.Cast(g.Clip(steps, *bounds), to=helper.np_dtype_to_tensor_dtype(np.dtype(storage)))
+    return stored if before else s.transposed(stored, [0, 2, 1])
+
+
 def quantize_transpose(s):
+    if not s.mutation and s.chance():
+        return quantize_in_pieces(s)
     return around_transpose(s, s.g.QuantizeLinear, lambda shape: 2 * s.normal(*shape), s.pick(np.int8, np.uint8))
 
 

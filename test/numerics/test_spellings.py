@@ -23,7 +23,7 @@ def build_and_check(check, spell, seed, mutation=None):
 
 
 @pytest.mark.parametrize(
-    ("spell", "seed"), [(spell, seed) for spell in FUSIONS for seed in seeds(12 if spell is attention else 2)]
+    ("spell", "seed"), [(spell, seed) for spell in FUSIONS for seed in seeds(16 if spell is attention else 4)]
 )
 def test_spelling(check, spell, seed):
     result = build_and_check(check, spell, seed)

@@ -81,7 +81,8 @@ def RaiseRemainderPass : Pass<"qfuse-raise-remainder", "::mlir::ModuleOp"> {
     Lets a whole compile take the TOSA and quant ops that `--qfuse-raise` has no
     pattern for. It runs upstream's lowerings of both dialects, turns quantized
     arguments and results into their integer storage, and raises the outcome. A
-    host that lowers these dialects itself does not need it.
+    host that lowers these dialects itself does not need it. It also turns loads
+    of `ml_program` globals into constants.
 
     ```mlir
     !x = tensor<4xi32>

@@ -1,6 +1,7 @@
 //===- FloatKernels.cpp - The kernels of Kernels.h ------------------------===//
 
 #include "qfuse/Conversion/QFuseToRT.h"
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 
 using namespace mlir;
@@ -67,6 +68,22 @@ static LogicalResult describeBatchNorm(OpType op, KernelCall &call) {
   return success();
 }
 
+template <typename OpType>
+static LogicalResult describeLayerNorm(OpType op, KernelCall &call) {
+  call.name = "layer_norm";
+  call.operand(op.getInput());
+  call.operand(op.getScale());
+  call.operand(op.getBias());
+  call.setNumber("epsilon", op.getEpsilon());
+  if constexpr (std::is_same_v<OpType, LayerNormOp>) {
+    call.setFlag("rms", op.getRms());
+  } else {
+    call.setFlag("moments", true);
+    call.setFlag("clamped", op.getClamped());
+  }
+  return success();
+}
+
 /// True if `op` becomes an elementwise loop, which a neighbour can join.
 static bool isLoop(Operation *op) {
   return op && op->hasTrait<Pointwise>() && !isa<ActivationOp>(op);
@@ -101,6 +118,8 @@ void qfuse::populateFloatKernels(KernelTable &table) {
   table.add<MaskedSoftmaxOp>(describeSoftmax<MaskedSoftmaxOp>);
   table.add<BatchNormOp>(describeBatchNorm<BatchNormOp>);
   table.add<BNReluOp>(describeBatchNorm<BNReluOp>);
+  table.add<LayerNormOp>(describeLayerNorm<LayerNormOp>);
+  table.add<MomentNormOp>(describeLayerNorm<MomentNormOp>);
   table.add<QuantizeOp>(describeQuantization<QuantizeOp>);
   table.add<DequantizeOp>(describeQuantization<DequantizeOp>);
   table.add<QuantizeTransposeOp>(describeQuantization<QuantizeTransposeOp>);
@@ -120,15 +139,6 @@ void qfuse::populateFloatKernels(KernelTable &table) {
     call.set("window", op.getWindow());
     call.setWindow(op);
     return success(holdsFloats(op) || holdsBytes(op));
-  });
-  table.add<LayerNormOp>([](LayerNormOp op, KernelCall &call) {
-    call.name = "layer_norm";
-    call.operand(op.getInput());
-    call.operand(op.getScale());
-    call.operand(op.getBias());
-    call.setNumber("epsilon", op.getEpsilon());
-    call.setFlag("rms", op.getRms());
-    return success();
   });
   table.add<ActivationOp>([](ActivationOp op, KernelCall &call) {
     call.name = "activation";

@@ -1,4 +1,5 @@
 qfuse_add_library(QFuseToLLVM
   FinalizeLLVM.cpp
+  LowerVectors.cpp
   SpillFarValues.cpp
   LINK QFuseRTDialect)

@@ -1,5 +1,6 @@
 qfuse_add_library(QFuseUpstreamConversions
   Driver.cpp
+  Globals.cpp
   Passes.cpp
   RaisePipeline.cpp
   Variance.cpp

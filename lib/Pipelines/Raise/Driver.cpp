@@ -7,6 +7,8 @@
 #include "Variance.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -66,8 +68,25 @@ static LogicalResult decideExtentTest(arith::CmpIOp op,
   return success();
 }
 
+/// StableHLO's lowering to linalg wraps each scalar of a reduction's body in a
+/// tensor of rank 0.
+static void unwrapScalars(Operation *root) {
+  root->walk([](tensor::ExtractOp extract) {
+    auto wrap = extract.getTensor().getDefiningOp<tensor::FromElementsOp>();
+    if (!wrap || !extract.getIndices().empty() ||
+        wrap->getBlock() != extract->getBlock() ||
+        !isa<linalg::LinalgOp>(wrap->getParentOp()))
+      return;
+    extract.replaceAllUsesWith(wrap.getElements()[0]);
+    extract.erase();
+    if (wrap->use_empty())
+      wrap.erase();
+  });
+}
+
 LogicalResult qfuse::raise(Operation *root,
                            const FrozenRewritePatternSet &patterns) {
+  unwrapScalars(root);
   FusionScope scope;
   Ledger ledger(&scope.extents);
   SmallVector<Operation *> ops;

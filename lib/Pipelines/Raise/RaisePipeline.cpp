@@ -2,6 +2,7 @@
 
 #include "qfuse/Conversion/Upstream.h"
 
+#include "Globals.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
@@ -59,8 +60,10 @@ struct RaiseRemainderPass
   }
 
   void runOnOperation() override {
+    if (failed(qfuse::inlineGlobals(getOperation())))
+      return signalPassFailure();
     if (!hasRemainder(getOperation()))
-      return markAllAnalysesPreserved();
+      return;
     OpPassManager pm = buildUpstreamLowering();
     if (failed(runPipeline(pm, getOperation())))
       signalPassFailure();

@@ -6,8 +6,10 @@ qfuse_add_library(QFuseTransforms
   Driver/Natives.cpp
   Driver/PatternSets.cpp
   Driver/Report.cpp
+  Driver/Search.cpp
   Driver/UserPatterns.cpp
   Driver/UserRewriter.cpp
+  Driver/Work.cpp
   LINK QFuseNormalize ${CMAKE_DL_LIBS})
 
 list(GET MLIR_INCLUDE_DIRS 0 mlir_include_dir)

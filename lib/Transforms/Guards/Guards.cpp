@@ -138,6 +138,22 @@ Value qfuse::createVector(PatternRewriter &rewriter, Value value) {
   return rewriter.createOrFold<ReshapeOp>(loc, value, ArrayRef(extent));
 }
 
+bool qfuse::isSplatRow(Value operand, Value tensor) {
+  return getRank(operand) == 0 && getElementTypeOrSelf(operand).isFloat() &&
+         isUniform(operand) && getRank(tensor) > 0 &&
+         getTensorType(tensor).getShape().back() > 0 && hasOneReader(tensor);
+}
+
+Value qfuse::createRowVector(PatternRewriter &rewriter, Value operand,
+                             Value tensor) {
+  if (getRank(operand) > 0)
+    return createVector(rewriter, operand);
+  RankedTensorType type = getTensorType(tensor);
+  return createConstant(rewriter, operand.getLoc(),
+                        makeConstant(type.clone(type.getShape().take_back()),
+                                     ArrayRef(*getUniformValue(operand))));
+}
+
 ActivationAttr qfuse::getActivation(Operation *op) {
   MLIRContext *context = op->getContext();
   if (auto activation = dyn_cast<ActivationOp>(op))

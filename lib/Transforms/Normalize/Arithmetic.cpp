@@ -17,6 +17,10 @@ static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 static std::optional<double> getScalar(Value value) {
   if (getRank(value) != 0 || !getElementTypeOrSelf(value).isFloat())
     return std::nullopt;
+  // A cast of 8 bits does not fold before the int8 fusions have run.
+  auto cast = value.getDefiningOp<CastOp>();
+  if (cast && getElementTypeOrSelf(cast.getInput()).isInteger(8))
+    value = cast.getInput();
   return getUniformValue(value);
 }
 
@@ -97,6 +101,18 @@ static LogicalResult sigmoidInPieces(DivOp op, PatternRewriter &rewriter) {
   return replaceWith(
       rewriter, op,
       SigmoidOp::create(rewriter, op.getLoc(), negated.getInput()));
+}
+
+/// `erf` is odd, so `c - erf(x)` is `erf(-x) + c`.
+static LogicalResult addErf(SubOp op, PatternRewriter &rewriter) {
+  auto erf = op.getRhs().getDefiningOp<ErfOp>();
+  if (!erf || !hasOneReader(erf) || !getScalar(op.getLhs()))
+    return failure();
+  Value negated = NegOp::create(rewriter, erf.getLoc(), erf.getInput());
+  return replaceWith(rewriter, op,
+                     AddOp::create(rewriter, op.getLoc(),
+                                   rebuild(rewriter, erf, negated),
+                                   op.getLhs()));
 }
 
 template <typename Op>
@@ -235,6 +251,7 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(squareByMul, benefit);
   patterns.add(halveByMul, benefit);
   patterns.add(sigmoidInPieces, benefit);
+  patterns.add(addErf, benefit);
   patterns.add(boundToClamp<MaxOp>, benefit);
   patterns.add(boundToClamp<MinOp>, benefit);
   patterns.add(composeClamps, benefit);

@@ -1,8 +1,10 @@
 //===- Broadcasts.cpp - Broadcasting as late as possible ------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -61,10 +63,16 @@ struct SinkBroadcasts : OpTraitRewritePattern<Pointwise> {
       return replaceWith(rewriter, op, rebuild(rewriter, op, operands));
     }
 
+    // Masks are made of integers. On floats, the broadcast could come to stand
+    // between scores and their softmax.
+    bool isStaticMask = getTensorType(result).hasStaticShape() &&
+                        llvm::none_of(op->getOperandTypes(), [](Type type) {
+                          return getElementTypeOrSelf(type).isFloat();
+                        });
     SmallVector<Value> small;
     for (Value operand : op->getOperands()) {
       auto broadcast = operand.getDefiningOp<BroadcastOp>();
-      if (!broadcast && getRank(operand) > 0)
+      if (!broadcast && getRank(operand) > 0 && !isStaticMask)
         return failure();
       small.push_back(broadcast ? broadcast.getInput() : operand);
     }
@@ -120,7 +128,48 @@ static LogicalResult dropUnitAxesOfTile(ReshapeOp op,
   return replaceWith(rewriter, op, broadcast(spread, extents));
 }
 
+static LogicalResult transposeBeforeBroadcast(TransposeOp op,
+                                              PatternRewriter &rewriter) {
+  auto broadcast = op.getInput().getDefiningOp<BroadcastOp>();
+  if (!broadcast)
+    return failure();
+  Value small = broadcast.getInput();
+  if (getRank(small) > 0)
+    small = rebuild(rewriter, op, small);
+  return replaceWith(
+      rewriter, op,
+      BroadcastOp::create(
+          rewriter, broadcast.getLoc(), small,
+          applyPermutation(broadcast.getMixedExtents(), op.getPermutation())));
+}
+
+/// Adds and removes axes of extent 1 before broadcasting, and not after.
+static LogicalResult reshapeBeforeBroadcast(ReshapeOp op,
+                                            PatternRewriter &rewriter) {
+  auto broadcast = op.getInput().getDefiningOp<BroadcastOp>();
+  // Two reshapes in a row compose first.
+  if (!broadcast || llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp>))
+    return failure();
+  std::optional<SmallVector<int64_t>> axes = getKeptAxes(op);
+  if (!axes)
+    return failure();
+  Value small = broadcast.getInput();
+  if (getRank(small) > 0) {
+    auto shape = llvm::map_to_vector(*axes, [&](int64_t axis) {
+      return axis < 0
+                 ? rewriter.getIndexAttr(1)
+                 : tensor::getMixedSize(rewriter, op.getLoc(), small, axis);
+    });
+    small = rewriter.createOrFold<ReshapeOp>(op.getLoc(), small, shape);
+  }
+  return replaceWith(rewriter, op,
+                     BroadcastOp::create(rewriter, broadcast.getLoc(), small,
+                                         op.getMixedExtents()));
+}
+
 void qfuse::populateBroadcastPatterns(RewritePatternSet &patterns) {
   patterns.add<SinkBroadcasts>(patterns.getContext(), /*benefit=*/20);
   patterns.add(dropUnitAxesOfTile);
+  patterns.add(transposeBeforeBroadcast);
+  patterns.add(reshapeBeforeBroadcast, /*benefit=*/2);
 }

@@ -2,10 +2,13 @@ qfuse_tablegen(Softmax.td Softmax.inc -gen-rewriters)
 
 qfuse_add_library(QFuseNormalize
   Arithmetic.cpp
+  AttentionLayout.cpp
   Broadcasts.cpp
   FoldConstants.cpp
   Hoisting.cpp
+  Inline.cpp
   Layout.cpp
+  Logic.cpp
   Neighbours.cpp
   Normalize.cpp
   PrintExtents.cpp
@@ -14,6 +17,7 @@ qfuse_add_library(QFuseNormalize
   Reductions.cpp
   ResolveExtents.cpp
   Softmax.cpp
+  Statistics.cpp
   Types.cpp
   Views.cpp
   Windows.cpp

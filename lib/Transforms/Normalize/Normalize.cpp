@@ -28,15 +28,18 @@ void qfuse::populateSimplificationPatterns(RewritePatternSet &patterns) {
   populateArithmeticPatterns(patterns);
   populateBroadcastPatterns(patterns);
   populateDequantizePatterns(patterns);
+  populateLogicPatterns(patterns);
   populateProductPatterns(patterns);
   populateReductionPatterns(patterns);
   populateSoftmaxPatterns(patterns);
+  populateStatisticPatterns(patterns);
   populateViewPatterns(patterns);
   populateWindowPatterns(patterns);
 }
 
 void qfuse::populateLocalPatterns(RewritePatternSet &patterns) {
   populateSimplificationPatterns(patterns);
+  populateExactQuantizePatterns(patterns);
   populateFoldingPatterns(patterns, /*includeQuantized=*/false);
   populateHoistingPatterns(patterns);
   populateTypePatterns(patterns);
@@ -63,6 +66,17 @@ LogicalResult qfuse::rewriteToFixedPoint(
     eliminateCommonSubExpressions(rewriter, dominance, root);
   }
   return failure();
+}
+
+LogicalResult qfuse::normalize(Operation *root,
+                               const FrozenRewritePatternSet &patterns,
+                               int rounds) {
+  inlinePrivateFunctions(root);
+  if (failed(rewriteToFixedPoint(root, patterns, rounds)))
+    return failure();
+  // Among the patterns, this and hoisting would undo each other's work.
+  return layOutAttention(root) ? rewriteToFixedPoint(root, patterns, rounds)
+                               : success();
 }
 
 void qfuse::noteContradiction(Operation *op, StringRef fault) {
@@ -107,8 +121,7 @@ struct Normalize : qfuse::impl::NormalizePassBase<Normalize> {
   void runOnOperation() override {
     FusionScope scope;
     ShortageWatch memory;
-    LogicalResult settled =
-        rewriteToFixedPoint(getOperation(), patterns, maxRounds);
+    LogicalResult settled = normalize(getOperation(), patterns, maxRounds);
     if (memory.ranOut() || failed(reportContradiction()) ||
         failed(checkConvergence(settled, getOperation(), "normalization")))
       signalPassFailure();

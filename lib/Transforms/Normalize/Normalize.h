@@ -20,17 +20,22 @@ void populateArithmeticPatterns(RewritePatternSet &patterns);
 void populateBroadcastPatterns(RewritePatternSet &patterns);
 void populateHoistingPatterns(RewritePatternSet &patterns);
 void populateLayoutPatterns(RewritePatternSet &patterns);
+void populateLogicPatterns(RewritePatternSet &patterns);
 void populateProductPatterns(RewritePatternSet &patterns);
 void populateDequantizePatterns(RewritePatternSet &patterns);
 void populateReductionPatterns(RewritePatternSet &patterns);
 void populateSoftmaxPatterns(RewritePatternSet &patterns);
+void populateStatisticPatterns(RewritePatternSet &patterns);
 void populateTypePatterns(RewritePatternSet &patterns);
 void populateViewPatterns(RewritePatternSet &patterns);
 void populateWindowPatterns(RewritePatternSet &patterns);
 
-/// Finds `qfuse.quantize` in its pieces. These are not part of the normal form,
-/// because a cast turns NaN into 0 and a quantize into the lowest integer. They
-/// are right only for casts from dialects that leave this undefined.
+/// Finds `qfuse.quantize` in its pieces. A cast turns NaN into 0, and a
+/// quantize into the lowest integer, so the normal form keeps that 0 at some
+/// cost.
+void populateExactQuantizePatterns(RewritePatternSet &patterns);
+
+/// The same, for casts from dialects that leave NaN undefined.
 void populateQuantizePatterns(RewritePatternSet &patterns);
 
 /// Ops on 8-bit constants are what the quantized fusions match, so they fold
@@ -47,6 +52,19 @@ void resolveExtents(Operation *root);
 LogicalResult rewriteToFixedPoint(Operation *root,
                                   const FrozenRewritePatternSet &patterns,
                                   int rounds = kMostRounds);
+
+/// Inlines the private functions of a module that hold primitives.
+void inlinePrivateFunctions(Operation *root);
+
+/// Builds each attention block that has views inside it again without them, and
+/// says whether there was one. Needs a FusionScope, and normalized IR.
+bool layOutAttention(Operation *root);
+
+/// Brings `root` to the normal form: `rewriteToFixedPoint`, and the two steps
+/// above, which are no local patterns.
+LogicalResult normalize(Operation *root,
+                        const FrozenRewritePatternSet &patterns,
+                        int rounds = kMostRounds);
 
 /// The FaultHandler of normalization. If `op` always runs, the current scope
 /// keeps the fault as a contradiction.

@@ -76,8 +76,34 @@ static LogicalResult dropUnitBatch(ReshapeOp op, PatternRewriter &rewriter) {
                      rebuild(rewriter, product, {rows, product.getRhs()}));
 }
 
+/// Flax splits a projection into heads, and only then adds its bias.
+static LogicalResult addBiasBeforeSplitting(AddOp op,
+                                            PatternRewriter &rewriter) {
+  auto split = op.getLhs().getDefiningOp<ReshapeOp>();
+  auto product = split ? split.getInput().getDefiningOp<MatMulOp>() : nullptr;
+  Value bias = op.getRhs();
+  if (!product || !hasOneReader(split) || !hasOneReader(product) ||
+      !haveSameRank(bias, split) || !getElementTypeOrSelf(op).isFloat() ||
+      !getTensorType(bias).hasStaticShape())
+    return failure();
+  ArrayRef<int64_t> parts = getTensorType(bias).getShape().drop_while(
+      [](int64_t extent) { return extent == 1; });
+  int64_t columns = product.getType().getShape().back();
+  if (parts.size() < 2 || llvm::product_of(parts) != columns ||
+      split.getType().getShape().take_back(parts.size()) != parts)
+    return failure();
+  SmallVector<OpFoldResult> row(getRank(product), rewriter.getIndexAttr(1));
+  row.back() = rewriter.getIndexAttr(columns);
+  bias = rewriter.createOrFold<ReshapeOp>(op.getLoc(), bias, row);
+  return replaceWith(rewriter, op,
+                     ReshapeOp::create(rewriter, split.getLoc(),
+                                       rebuild(rewriter, op, {product, bias}),
+                                       split.getMixedExtents()));
+}
+
 void qfuse::populateProductPatterns(RewritePatternSet &patterns) {
   patterns.add(dropBatchBroadcast);
   patterns.add(shareWeights);
   patterns.add(dropUnitBatch);
+  patterns.add(addBiasBeforeSplitting);
 }

@@ -5,9 +5,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
 
 #include "Dialect/QFuse/IR/Ranges.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -17,29 +19,6 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 using namespace mlir::qfuse::ranges;
-
-/// The operands of the op that defines `value`, if it is an `OpType`, in both
-/// orders.
-template <typename OpType>
-static SmallVector<std::pair<Value, Value>, 2> eitherOrder(Value value) {
-  auto op = value.getDefiningOp<OpType>();
-  if (!op)
-    return {};
-  return {{op.getLhs(), op.getRhs()}, {op.getRhs(), op.getLhs()}};
-}
-
-/// The input of a `qfuse.map` whose body is one `OpType`.
-template <typename OpType>
-static Value getMapped(Value tensor) {
-  auto map = tensor.getDefiningOp<MapOp>();
-  if (!map || map.getInputs().size() != 1)
-    return {};
-  Value result = map.getBody()->getTerminator()->getOperand(0);
-  auto op = result.getDefiningOp<OpType>();
-  if (!op || op.getOperand() != map.getBody()->getArgument(0))
-    return {};
-  return map.getInputs()[0];
-}
 
 /// The `x` of `x * factor`.
 static Value getScaled(Value tensor, double factor) {
@@ -121,6 +100,10 @@ public:
 
   bool hasZeroPoint() const { return static_cast<bool>(zeroPoint); }
 
+  std::optional<double> getUniformZeroPoint() const {
+    return zeroPoint ? getUniformValue(zeroPoint) : 0.0;
+  }
+
   template <typename OpType>
   Value build(PatternRewriter &rewriter, Location loc, Value input, Type real) {
     auto get = [&](Value tensor, Type type, double absent) {
@@ -184,10 +167,27 @@ static bool isRounded(Value tensor, bool mayBeShifted = true) {
   return static_cast<bool>(getMapped<math::RoundEvenOp>(tensor));
 }
 
+/// One op, so that a transpose can move past it.
+static Value replaceNaN(PatternRewriter &rewriter, Value tensor,
+                        double number) {
+  Type type = getElementTypeOrSelf(tensor);
+  auto replace = [&](OpBuilder &builder, Location loc, ValueRange x) -> Value {
+    Value isNaN = arith::CmpFOp::create(builder, loc, arith::CmpFPredicate::UNO,
+                                        x[0], x[0]);
+    Value other = arith::ConstantOp::create(builder, loc,
+                                            builder.getFloatAttr(type, number));
+    return arith::SelectOp::create(builder, loc, isNaN, other, x[0]);
+  };
+  return MapOp::create(rewriter, tensor.getLoc(), tensor, type, replace);
+}
+
+template <bool NaNBecomesZero>
 static LogicalResult castAsQuantize(CastOp op, PatternRewriter &rewriter) {
   Type storage = getElementTypeOrSelf(op);
   Value x = op.getInput();
-  if (!storage.isInteger(8) || !isRounded(x))
+  // A scalar is a zero point, which the dynamic int8 patterns match as it is.
+  if (!storage.isInteger(8) || (NaNBecomesZero && getRank(x) == 0) ||
+      !isRounded(x))
     return failure();
 
   FoundParameters parameters(storage);
@@ -216,8 +216,18 @@ static LogicalResult castAsQuantize(CastOp op, PatternRewriter &rewriter) {
   ScopedExtents extents;
   if (!rounds || low > high || !extents->sameShape(x, op))
     return failure();
+  if (NaNBecomesZero && (low > 0 || high < 0))
+    return failure();
+  if (NaNBecomesZero && getLowest(storage) != 0) {
+    std::optional<double> zeroPoint = parameters.getUniformZeroPoint();
+    if (!zeroPoint)
+      return failure();
+    x = replaceNaN(rewriter, x, -*zeroPoint);
+  }
+  // A quantize divides 16-bit floats in f32, without rounding the quotient.
   if (auto ratio = x.getDefiningOp<DivOp>())
-    if (extents->sameShape(ratio.getLhs(), op) &&
+    if (ratio.getType().getElementTypeBitWidth() >= 32 &&
+        extents->sameShape(ratio.getLhs(), op) &&
         parameters.takeScale(ratio.getRhs()))
       x = ratio.getLhs();
 
@@ -239,8 +249,8 @@ static LogicalResult pullTranspose(QuantizeOp op, PatternRewriter &rewriter) {
     return failure();
   SmallVector<Operation *> steps;
   Value x = op.getInput();
-  while (x.hasOneUse() &&
-         isa_and_present<MulOp, DivOp, AddOp, CastOp>(x.getDefiningOp())) {
+  while (x.hasOneUse() && isa_and_present<MulOp, DivOp, AddOp, CastOp, MapOp>(
+                              x.getDefiningOp())) {
     steps.push_back(x.getDefiningOp());
     auto data = llvm::filter_to_vector(
         SmallVector<Value>(steps.back()->getOperands()),
@@ -269,6 +279,27 @@ static LogicalResult pullTranspose(QuantizeOp op, PatternRewriter &rewriter) {
   x = TransposeOp::create(rewriter, op.getLoc(), x, permutation);
   rewriter.modifyOpInPlace(op, [&] { op.getInputMutable().set(x); });
   return success();
+}
+
+/// Brings a transpose next to a quantize whose range is narrowed after it, as
+/// to [-127, 127].
+static LogicalResult boundAfterTransposing(TransposeOp op,
+                                           PatternRewriter &rewriter) {
+  auto isBound = [](Value tensor) {
+    Operation *bound = tensor.getDefiningOp();
+    return isa_and_present<MaxOp, MinOp>(bound) && hasOneReader(tensor) &&
+           getRank(bound->getOperand(1)) == 0;
+  };
+  if (!isBound(op.getInput()) || isLayoutChange(op))
+    return failure();
+  Operation *bound = op.getInput().getDefiningOp();
+  Value input = bound->getOperand(0);
+  Value first = isBound(input) ? input.getDefiningOp()->getOperand(0) : input;
+  if (!first.getDefiningOp<QuantizeOp>() || !hasOneReader(first))
+    return failure();
+  return replaceWith(rewriter, op,
+                     rebuild(rewriter, bound,
+                             {rebuild(rewriter, op, input), bound->getOperand(1)}));
 }
 
 /// The 8-bit tensor that a cast widens.
@@ -313,8 +344,14 @@ void qfuse::populateDequantizePatterns(RewritePatternSet &patterns) {
   patterns.add(productAsDequantize);
 }
 
+void qfuse::populateExactQuantizePatterns(RewritePatternSet &patterns) {
+  patterns.add(castAsQuantize</*NaNBecomesZero=*/true>);
+  patterns.add(pullTranspose);
+  patterns.add(boundAfterTransposing);
+}
+
 void qfuse::populateQuantizePatterns(RewritePatternSet &patterns) {
   patterns.add(selectAsRoundEven);
-  patterns.add(castAsQuantize);
+  patterns.add(castAsQuantize</*NaNBecomesZero=*/false>);
   patterns.add(pullTranspose);
 }

@@ -1,19 +1,13 @@
 //===- Softmax.cpp - Softmax in its other spellings -----------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
 
 #include "Dialect/QFuse/IR/Ranges.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
-
-/// The operand of a reduction of `kind` along `axis` alone.
-static Value getReduced(Value tensor, ReduceKind kind, int64_t axis) {
-  auto reduce = tensor.getDefiningOp<ReduceOp>();
-  if (!reduce || reduce.getKind() != kind || reduce.getAxes() != ArrayRef(axis))
-    return {};
-  return reduce.getInput();
-}
 
 /// True if `shift` is the maximum of `x` in every row that has a softmax. The
 /// others, which hold NaN or only -inf, give NaN under each of these shifts.
@@ -37,6 +31,109 @@ static bool isRowMaximum(Value shift, Value x, int64_t axis) {
     if (isNaNTest(select.getCondition()))
       return getRank(select.getOnTrue()) == 0 && select.getOnFalse() == x;
   return row == x;
+}
+
+/// What `test` gives wherever `tensor` is finite, if that is one answer.
+static std::optional<bool> decideWhereFinite(Value test, Value tensor,
+                                             int depth = 3) {
+  if (getMapped<math::IsFiniteOp>(test) == tensor)
+    return true;
+  if (getMapped<math::IsInfOp>(test) == tensor)
+    return false;
+  Operation *op = test.getDefiningOp();
+  if (isa_and_present<IsNaNOp>(op) && op->getOperand(0) == tensor)
+    return false;
+  if (auto compare = dyn_cast_if_present<CompareOp>(op)) {
+    Value lhs = compare.getLhs();
+    double bound = getUniformValue(compare.getRhs()).value_or(0);
+    if (!std::isinf(bound) ||
+        (lhs != tensor && getMapped<math::AbsFOp>(lhs) != tensor))
+      return std::nullopt;
+    Predicate predicate = compare.getPredicate();
+    if (predicate == Predicate::Eq || predicate == Predicate::Ne)
+      return predicate == Predicate::Ne;
+    return (predicate == Predicate::Lt || predicate == Predicate::Le) ==
+           (bound > 0);
+  }
+  if (depth == 0 || !isa_and_present<AndOp, OrOp, NotOp>(op))
+    return std::nullopt;
+  auto lhs = decideWhereFinite(op->getOperand(0), tensor, depth - 1);
+  if (isa<NotOp>(op))
+    return lhs ? std::optional(!*lhs) : std::nullopt;
+  auto rhs = decideWhereFinite(op->getOperand(1), tensor, depth - 1);
+  if (!lhs || !rhs)
+    return std::nullopt;
+  return isa<AndOp>(op) ? *lhs && *rhs : *lhs || *rhs;
+}
+
+/// The reduction whose result `shift` is, wherever that is finite.
+static ReduceOp getWhereFinite(Value shift) {
+  if (auto select = shift.getDefiningOp<SelectOp>()) {
+    bool onTrue = getRank(select.getOnFalse()) == 0;
+    shift = onTrue ? select.getOnTrue() : select.getOnFalse();
+    if (getRank(onTrue ? select.getOnFalse() : select.getOnTrue()) != 0 ||
+        decideWhereFinite(select.getCondition(), shift) != onTrue ||
+        !ScopedExtents()->sameShape(select, shift))
+      return nullptr;
+  }
+  return shift.getDefiningOp<ReduceOp>();
+}
+
+/// The sum in ONNX's LogSoftmax, less 1: it counts the largest terms, which are
+/// 1, apart from the others.
+static bool isSumBeyondOne(Value sum, Value shifted, int64_t axis) {
+  for (auto [lessOne, rest] : eitherOrder<AddOp>(sum)) {
+    auto difference = lessOne.getDefiningOp<SubOp>();
+    Value others = getReduced(rest, ReduceKind::Sum, axis);
+    auto select = others ? others.getDefiningOp<SelectOp>() : nullptr;
+    if (!difference || !select || !isNumber(difference.getRhs(), 1))
+      continue;
+    Value ties = getReduced(difference.getLhs(), ReduceKind::Sum, axis);
+    auto count = ties ? ties.getDefiningOp<CastOp>() : nullptr;
+    auto test = select.getCondition().getDefiningOp<CompareOp>();
+    auto exp = select.getOnFalse().getDefiningOp<ExpOp>();
+    return count && test && exp && count.getInput() == test.getResult() &&
+           test.getPredicate() == Predicate::Eq && test.getLhs() == shifted &&
+           isNumber(test.getRhs(), 0) && isNumber(select.getOnTrue(), 0) &&
+           exp.getInput() == shifted && ScopedExtents()->sameShape(select, exp);
+  }
+  return false;
+}
+
+/// The `x` of `log(sum(exp(x)))` along `axis`.
+static Value getLogSummed(Value logarithm, int64_t axis) {
+  Value sum = getMapped<math::LogOp>(logarithm);
+  if (Value inner = sum ? getMapped<math::AbsFOp>(sum) : nullptr)
+    sum = inner;
+  Value terms = sum ? getReduced(sum, ReduceKind::Sum, axis) : nullptr;
+  auto exp = terms ? terms.getDefiningOp<ExpOp>() : nullptr;
+  return exp ? exp.getInput() : Value();
+}
+
+static bool isLogOfSum(Value logarithm, Value shifted, int64_t axis) {
+  if (Value sum = getMapped<math::Log1pOp>(logarithm))
+    return isSumBeyondOne(sum, shifted, axis);
+  return getLogSummed(logarithm, axis) == shifted;
+}
+
+std::optional<LogSumExp> LogSumExp::match(ExpOp exp) {
+  auto difference = exp.getInput().getDefiningOp<SubOp>();
+  if (!difference || !hasOneReader(difference))
+    return std::nullopt;
+  Value x = difference.getLhs();
+  for (auto [logarithm, shift] : eitherOrder<AddOp>(difference.getRhs())) {
+    ReduceOp largest = getWhereFinite(shift);
+    if (!largest || !isReduction(largest, ReduceKind::Max) ||
+        largest.getInput() != x)
+      continue;
+    int64_t axis = largest.getAxes()[0];
+    Value terms = getLogSummed(logarithm, axis);
+    auto shifted = terms ? terms.getDefiningOp<SubOp>() : nullptr;
+    if (shifted && shifted.getLhs() == x && shifted.getRhs() == shift &&
+        hasOneReader(difference.getRhs()))
+      return LogSumExp{x, axis, {difference, largest, shifted}};
+  }
+  return std::nullopt;
 }
 
 static bool isWidenedHalf(Value narrow, Value wide, Value result) {

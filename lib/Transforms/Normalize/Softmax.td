@@ -25,6 +25,23 @@ def SoftmaxByReciprocal : SoftmaxInPieces<
     (QFuse_MulOp (either Exponentials, (QFuse_DivOp $one, Total))),
     [(IsNumber<"1"> $one), (HasRankZero $one)]>;
 
+def IsLogOfSum : Matcher<"isLogOfSum($0, $1, $2[0])",
+                         "is the logarithm of a row's exponentials">;
+def IsOverRows : Matcher<"$0[0] == getRank($1) - 1", "reduces the last axis">;
+
+def SoftmaxByLogarithm : Pat<
+    (QFuse_ExpOp (QFuse_SubOp
+        (QFuse_SubOp:$shifted $x, (QFuse_ReduceOp:$max $_, $x, $axes)), $logarithm)),
+    (QFuse_SoftmaxOp $x, (OnlyAxis $axes)),
+    [(IsReduction<"Max"> $max), (IsLogOfSum $logarithm, $shifted, $axes)]>;
+
+// The division may wait until the exponentials have weighed the values.
+def SoftmaxDividedLate : Pat<
+    (QFuse_DivOp (QFuse_MatMulOp Exponentials, $values), Total),
+    (QFuse_MatMulOp (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)), $values),
+    [(IsSameValue $exp, $summed), (IsReduction<"Sum"> $sum),
+     (IsOverRows $sumAxes, $x), (IsRowMaximum $max, $x, $sumAxes)]>;
+
 // A softmax subtracts the maximum itself.
 def SoftmaxOfCentered : Pat<
     (QFuse_SoftmaxOp (QFuse_SubOp $x, (QFuse_ReduceOp:$max $_, $x, $axes)), $axis),

@@ -1,5 +1,6 @@
 //===- Views.cpp - Cancelling and composing views -------------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -30,6 +31,25 @@ qfuse::getAxisGroups(Value coarse, Value fine) {
   if (next > 0)
     return std::nullopt;
   return groups;
+}
+
+std::optional<SmallVector<int64_t>> qfuse::getKeptAxes(ReshapeOp reshape) {
+  ScopedExtents extents;
+  SmallVector<Extent, 4> from = extents->getShape(reshape.getInput());
+  SmallVector<int64_t> axes;
+  size_t next = 0;
+  auto skipUnits = [&] {
+    while (next < from.size() && from[next] == 1)
+      ++next;
+  };
+  for (const Extent &extent : extents->getShape(reshape)) {
+    skipUnits();
+    if (extent != 1 && (next == from.size() || from[next] != extent))
+      return std::nullopt;
+    axes.push_back(extent == 1 ? -1 : static_cast<int64_t>(next++));
+  }
+  skipUnits();
+  return next == from.size() ? std::optional(axes) : std::nullopt;
 }
 
 template <typename Op>
@@ -70,6 +90,65 @@ static LogicalResult transposeBeforeMerging(TransposeOp op,
                      ReshapeOp::create(rewriter, merge.getLoc(), moved,
                                        applyPermutation(merge.getMixedExtents(),
                                                         op.getPermutation())));
+}
+
+/// Makes one of two transposes between which only axes of extent 1 are added.
+static LogicalResult composeAcrossUnitAxes(TransposeOp op,
+                                           PatternRewriter &rewriter) {
+  auto reshape = op.getInput().getDefiningOp<ReshapeOp>();
+  auto inner =
+      reshape ? reshape.getInput().getDefiningOp<TransposeOp>() : nullptr;
+  auto kept = inner ? getKeptAxes(reshape) : std::nullopt;
+  if (!kept)
+    return failure();
+  SmallVector<int64_t> moved;
+  for (int64_t axis : op.getPermutation())
+    if ((*kept)[axis] >= 0)
+      moved.push_back(inner.getPermutation()[(*kept)[axis]]);
+  // The input's own axes of extent 1 stay where they are.
+  auto permutation = llvm::to_vector(llvm::seq(getRank(inner)));
+  const int64_t *next = moved.begin();
+  for (int64_t &axis : permutation)
+    if (llvm::is_contained(moved, axis))
+      axis = *next++;
+  Value transposed = rewriter.createOrFold<TransposeOp>(
+      op.getLoc(), inner.getInput(), permutation);
+  return replaceWith(
+      rewriter, op,
+      ReshapeOp::create(
+          rewriter, reshape.getLoc(), transposed,
+          applyPermutation(reshape.getMixedExtents(), op.getPermutation())));
+}
+
+static bool changesOnlySign(CastOp cast) {
+  return getSignless(getElementTypeOrSelf(cast)) ==
+         getSignless(getElementTypeOrSelf(cast.getInput()));
+}
+
+/// Linalg moves unsigned integers as signless ones, between two casts.
+static LogicalResult keepSignThroughViews(CastOp op,
+                                          PatternRewriter &rewriter) {
+  if (!changesOnlySign(op))
+    return failure();
+  SmallVector<Operation *> views;
+  Value tensor = op.getInput();
+  for (; isa_and_present<ReshapeOp, TransposeOp>(tensor.getDefiningOp()) &&
+         hasOneReader(tensor);
+       tensor = views.back()->getOperand(0))
+    views.push_back(tensor.getDefiningOp());
+  auto inner = tensor.getDefiningOp<CastOp>();
+  Type type = getElementTypeOrSelf(op);
+  if (views.empty() || !inner || getElementTypeOrSelf(inner.getInput()) != type)
+    return failure();
+  tensor = inner.getInput();
+  for (Operation *view : llvm::reverse(views)) {
+    Operation *copy = view->clone();
+    copy->setOperand(0, tensor);
+    tensor = copy->getResult(0);
+    tensor.setType(getTensorType(tensor).clone(type));
+    rewriter.insert(copy);
+  }
+  return replaceWith(rewriter, op, tensor);
 }
 
 /// True for a reduction's result, and for what was computed from it alone.
@@ -155,7 +234,9 @@ void qfuse::populateViewPatterns(RewritePatternSet &patterns) {
   patterns.add(removeIfShapeStays<ReshapeOp>, 11);
   patterns.add(removeIfShapeStays<BroadcastOp>, 11);
   patterns.add(removeWholeSlice);
-  patterns.add(transposeBeforeMerging);
+  patterns.add(transposeBeforeMerging, 2);
+  patterns.add(composeAcrossUnitAxes);
+  patterns.add(keepSignThroughViews);
   patterns.add<SinkReshapes>(patterns.getContext());
   patterns.add(gatherBeforeDequantizing);
 }

@@ -97,10 +97,11 @@ func.func @dequantize_in_pieces(%bytes: tensor<?x4xui8>, %scales: tensor<1x4xf32
   return %2 : !x
 }
 
-// This cast turns NaN into 0, and a quantize would turn it into -128.
+// This cast turns NaN into 0, and a quantize alone would turn it into -128.
 // CHECK-LABEL: @rounded_cast
-// CHECK-NOT: qfuse.quantize
-// CHECK: qfuse.cast
+// CHECK: arith.cmpf uno
+// CHECK: arith.select
+// CHECK: qfuse.quantize
 func.func @rounded_cast(%x: !x) -> tensor<?x4xi8> {
   %0 = qfuse.map %x : (!x) -> !x {
   ^bb0(%a: f32):

@@ -3,6 +3,7 @@
 #include "Bytecode.h"
 
 #include "mlir/Bytecode/Encoding.h"
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 #include "llvm/ADT/StringExtras.h"
@@ -132,6 +133,7 @@ QFUSE_DEFINE_BYTECODE(GatherOp, "axis")
 QFUSE_DEFINE_BYTECODE(LayerNormOp, "epsilon operandSegmentSizes:3 rms?")
 QFUSE_DEFINE_BYTECODE(MaskedSoftmaxOp,
                       "axis masked_to_zero? nan_to_zero? steps")
+QFUSE_DEFINE_BYTECODE(MomentNormOp, "")
 QFUSE_DEFINE_BYTECODE(PoolOp, "dilations kind padding strides window")
 QFUSE_DEFINE_BYTECODE(QuantizeOp, "axis?")
 QFUSE_DEFINE_BYTECODE(QuantizeTransposeOp, "axis? permutation")

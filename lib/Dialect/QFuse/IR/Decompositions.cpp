@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -113,19 +114,40 @@ Value SoftmaxOp::expand(OpBuilder &builder) {
       exponentials, f.reduce(ReduceKind::Sum, exponentials, getAxis())));
 }
 
+/// Divides `x` by its deviation, and applies the scale and the bias of `op`.
+template <typename Op>
+static Value finishNorm(Formula &f, Op op, Value x, Value variance) {
+  auto asRow = [&](Value vector) {
+    return raiseRank(f.builder, f.loc, f.widen(vector), getRank(x));
+  };
+  x = f.make<DivOp>(x,
+                    f.make<SqrtOp>(f.add(variance, f.number(op.getEpsilon()))));
+  if (op.getScale())
+    x = f.mul(x, asRow(op.getScale()));
+  if (op.getBias())
+    x = f.add(x, asRow(op.getBias()));
+  return f.narrow(x);
+}
+
 Value LayerNormOp::decompose(OpBuilder &builder) {
   Formula f(builder, getLoc(), getInput());
-  int64_t rank = getRank(getInput());
+  int64_t last = getRank(getInput()) - 1;
   Value x = f.widen(getInput());
   if (!getRms())
-    x = f.make<SubOp>(x, f.reduce(ReduceKind::Mean, x, rank - 1));
-  Value variance = f.reduce(ReduceKind::Mean, f.mul(x, x), rank - 1);
-  x = f.make<DivOp>(x, f.make<SqrtOp>(f.add(variance, f.number(getEpsilon()))));
-  if (getScale())
-    x = f.mul(x, raiseRank(builder, getLoc(), f.widen(getScale()), rank));
-  if (getBias())
-    x = f.add(x, raiseRank(builder, getLoc(), f.widen(getBias()), rank));
-  return f.narrow(x);
+    x = f.make<SubOp>(x, f.reduce(ReduceKind::Mean, x, last));
+  return finishNorm(f, *this, x, f.reduce(ReduceKind::Mean, f.mul(x, x), last));
+}
+
+Value MomentNormOp::decompose(OpBuilder &builder) {
+  Formula f(builder, getLoc(), getInput());
+  int64_t last = getRank(getInput()) - 1;
+  Value x = f.widen(getInput());
+  Value mean = f.reduce(ReduceKind::Mean, x, last);
+  Value squares = f.reduce(ReduceKind::Mean, f.mul(x, x), last);
+  Value variance = f.make<SubOp>(squares, f.mul(mean, mean));
+  if (getClamped())
+    variance = f.make<ClampOp>(variance);
+  return finishNorm(f, *this, f.make<SubOp>(x, mean), variance);
 }
 
 Value BNReluOp::decompose(OpBuilder &builder) {

@@ -1,6 +1,7 @@
 //===- FusedOps.cpp - Shapes and names of the fused ops -------------------===//
 
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/IR/Verifiers.h"
 
@@ -9,12 +10,14 @@ using namespace mlir::qfuse;
 
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/FusedOps.cpp.inc"
+#define GET_OP_CLASSES
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.cpp.inc"
 
 void QFuseDialect::registerFusedOps() {
-  addOperations<
+  addOperations<MomentNormOp,
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/FusedOps.cpp.inc"
-      >();
+                >();
 }
 
 ExtentRules MaskedSoftmaxOp::inferExtents(Adaptor adaptor) {
@@ -119,14 +122,24 @@ ExtentRules LayerNormOp::inferExtents(Adaptor adaptor) {
   return broadcastRules(adaptor.getInput());
 }
 
-LogicalResult LayerNormOp::verify() {
-  ArrayRef<int64_t> shape = getInput().getType().getShape();
-  if (shape.empty())
-    return emitOpError() << "needs an input of rank 1 or more";
-  if (failed(verifyVector(*this, "scale", getScale(), shape.back())))
-    return failure();
-  return verifyVector(*this, "bias", getBias(), shape.back());
+ExtentRules MomentNormOp::inferExtents(Adaptor adaptor) {
+  return broadcastRules(adaptor.getInput());
 }
+
+template <typename Op>
+static LogicalResult verifyRowNorm(Op op) {
+  ArrayRef<int64_t> shape = op.getInput().getType().getShape();
+  if (shape.empty())
+    return op.emitOpError() << "needs an input of rank 1 or more";
+  if (failed(verifyVector(op, "scale", op.getScale(), shape.back())))
+    return failure();
+  return verifyVector(op, "bias", op.getBias(), shape.back());
+}
+
+LogicalResult LayerNormOp::verify() { return verifyRowNorm(*this); }
+LogicalResult MomentNormOp::verify() { return verifyRowNorm(*this); }
+
+StringRef MomentNormOp::getFusionName() { return "layer_norm"; }
 
 ExtentRules ActivationOp::inferExtents(Adaptor adaptor) {
   return broadcastRules(adaptor.getInput());

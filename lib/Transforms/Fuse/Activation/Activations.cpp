@@ -1,5 +1,7 @@
 //===- Activations.cpp - Guards of GELU and the gated activations ---------===//
 
+#include "Transforms/Normalize/Matchers.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 #include "llvm/Support/MathExtras.h"
@@ -33,9 +35,11 @@ static std::optional<Cubic> getCubic(Value value, Value x, int depth = 6) {
   if (std::optional<double> number = getUniformValue(value))
     return getRank(value) == 0 ? std::optional(Cubic{*number}) : std::nullopt;
   Operation *op = value.getDefiningOp();
-  if (depth == 0 || !isa_and_nonnull<AddOp, MulOp, DivOp, PowOp>(op))
+  if (depth == 0 || !isa_and_nonnull<AddOp, MulOp, DivOp, NegOp, PowOp>(op))
     return std::nullopt;
   std::optional<Cubic> lhs = getCubic(op->getOperand(0), x, depth - 1);
+  if (isa<NegOp>(op))
+    return lhs ? multiply(*lhs, Cubic{-1}) : lhs;
   std::optional<Cubic> rhs = getCubic(op->getOperand(1), x, depth - 1);
   if (!lhs || !rhs)
     return std::nullopt;
@@ -58,7 +62,8 @@ static bool isPolynomialOf(Value value, Value x) {
   return getCubic(value, x).has_value();
 }
 
-static Verdict isGeluArgument(Value argument, Value x, ActivationKind kind) {
+static Verdict isGeluArgument(Value argument, Value x, ActivationKind kind,
+                              double sign = 1) {
   double slope = std::sqrt(2 * llvm::numbers::inv_pi);
   Cubic wanted = kind == ActivationKind::Gelu
                      ? Cubic{0, llvm::numbers::inv_sqrt2}
@@ -68,10 +73,10 @@ static Verdict isGeluArgument(Value argument, Value x, ActivationKind kind) {
   int bits = cast<FloatType>(getElementTypeOrSelf(x)).getFPMantissaWidth();
   double tolerance = std::max(4e-6, std::ldexp(2.0, -bits));
   for (auto [power, got, want] : llvm::enumerate(found, wanted))
-    if (!(std::abs(got - want) <= tolerance * want))
+    if (!(std::abs(got - sign * want) <= tolerance * want))
       return Verdict::refuse(
           "the gate's argument has {0:f6}·x^{1}, where GELU has {2:f6}·x^{1}",
-          got, power, want);
+          got, power, sign * want);
   return Verdict::accept();
 }
 

@@ -1,6 +1,7 @@
 //===- Gelu.td - GELU in pieces ----------------------------*- tablegen -*-===//
 //
-// x · ½ · (1 + gate(argument)), however the product is bracketed.
+// x · ½ · (1 + gate(argument)), or x · ½ · erfc(-argument), however the product
+// is bracketed.
 //
 //===----------------------------------------------------------------------===//
 
@@ -34,3 +35,20 @@ multiclass Gelu<Op gate, string kind> {
 
 defm ErfGelu : Gelu<QFuse_ErfOp, "Gelu">;
 defm TanhGelu : Gelu<QFuse_TanhOp, "GeluTanh">;
+
+def IsErfc : Matcher<"static_cast<bool>(getMapped<math::ErfcOp>($0))", "is erfc">;
+def IsNegatedArgumentOf
+    : Guard<"isGeluArgument($0, $1, ActivationKind::Gelu, /*sign=*/-1)",
+            "is the negation of GELU's polynomial of x">;
+
+class ErfcForm<dag source> : Pat<
+    source, (QFuse_ActivationOp $x, (Function<"Gelu">)),
+    [(IsErfc $gate), (IsPolynomialOf $argument, $x),
+     (IsNegatedArgumentOf $argument, $x),
+     (IsAbout<"0.5", "the constant factor"> $half), (HasKernel $x)]>;
+
+defvar Erfc = (QFuse_MapOp:$gate (variadic $argument));
+def ErfcHalfLast : ErfcForm<(QFuse_MulOp (QFuse_MulOp Erfc, $x), $half)>;
+def ErfcHalfOnInput : ErfcForm<(QFuse_MulOp Erfc, (QFuse_MulOp $x, $half))>;
+def ErfcHalfOnInputFirst : ErfcForm<(QFuse_MulOp (QFuse_MulOp $x, $half), Erfc)>;
+def ErfcHalfOnGate : ErfcForm<(QFuse_MulOp (QFuse_MulOp Erfc, $half), $x)>;

@@ -1,5 +1,7 @@
 //===- Fuse.cpp - The fusion pass -----------------------------------------===//
 
+#include "Phases.h"
+#include "Search.h"
 #include "Support/Convergence.h"
 #include "Support/Files.h"
 #include "Support/Memory.h"
@@ -21,13 +23,15 @@ namespace mlir::qfuse {
 using namespace mlir;
 using namespace mlir::qfuse;
 
-static constexpr Phase kPhases[] = {Phase::QuantizedProducts,
-                                    Phase::Pieces,
-                                    Phase::Scores,
-                                    Phase::Attention,
-                                    Phase::Epilogues,
-                                    Phase::QuantizedEpilogues,
-                                    Phase::Chains};
+void qfuse::populateNormalizationsBeside(RewritePatternSet &patterns,
+                                         Phase phase) {
+  // The quantized products move views up, against the layout patterns.
+  if (phase != Phase::QuantizedProducts)
+    populateLayoutPatterns(patterns);
+  if (phase > Phase::QuantizedEpilogues)
+    populateFoldingPatterns(patterns, /*includeQuantized=*/true);
+  populateLocalPatterns(patterns);
+}
 
 /// Undoes the first step towards attention where no other followed.
 static LogicalResult unwrapSoftmax(MaskedSoftmaxOp op,
@@ -39,7 +43,8 @@ static LogicalResult unwrapSoftmax(MaskedSoftmaxOp op,
       SoftmaxOp::create(rewriter, op.getLoc(), op.getInput(), op.getAxis()));
 }
 
-/// Counts the fused ops that the module holds, and the GELUs in epilogues.
+/// Counts the fused ops that the module holds, and the GELUs and norms inside
+/// other ones.
 static void countFusedOps(ModuleOp module, FusionReport &report) {
   module.walk([&](FusedOpInterface op) {
     ++report.fused[op.getFusionName().str()];
@@ -47,6 +52,8 @@ static void countFusedOps(ModuleOp module, FusionReport &report) {
     if (activation && (activation.getKind() == ActivationKind::Gelu ||
                        activation.getKind() == ActivationKind::GeluTanh))
       ++report.fused["gelu"];
+    if (op->getName().getStringRef() == "qfuse.residual_norm")
+      ++report.fused["layer_norm"];
   });
 }
 
@@ -143,15 +150,10 @@ LogicalResult Fuse::initialize(MLIRContext *context) {
   if (failed(checkNames(context)))
     return failure();
 
-  for (Phase phase : kPhases) {
+  for (Phase phase : llvm::make_second_range(kPhases)) {
     PatternSet set(context, Form::Rewriting);
     set.addPhase(phase, disabled);
-    // The quantized products move views up, against the layout patterns.
-    if (phase != Phase::QuantizedProducts)
-      populateLayoutPatterns(set.patterns);
-    if (phase > Phase::QuantizedEpilogues)
-      populateFoldingPatterns(set.patterns, /*includeQuantized=*/true);
-    populateLocalPatterns(set.patterns);
+    populateNormalizationsBeside(set.patterns, phase);
     stages.push_back(
         {phase, std::move(set.patterns), std::move(set.missRoots)});
   }
@@ -188,11 +190,8 @@ LogicalResult Fuse::run(ModuleOp module) {
   ShortageWatch memory;
   std::vector<LocatedMiss> misses;
 
-  auto normalize = [&] {
-    return checkConvergence(rewriteToFixedPoint(module, cleanUp), module,
-                            "normalization");
-  };
-  if (failed(normalize()))
+  if (failed(checkConvergence(normalize(module, cleanUp), module,
+                              "normalization")))
     return failure();
   if (userStage) {
     if (failed(applyUserPatterns(module, userStage->rewriting,
@@ -209,8 +208,11 @@ LogicalResult Fuse::run(ModuleOp module) {
     if (succeeded(settled))
       explain(module, stage, misses);
   }
-  if (failed(normalize()) || memory.ranOut() || failed(reportContradiction()))
+  if (failed(checkConvergence(rewriteToFixedPoint(module, cleanUp), module,
+                              "normalization")) ||
+      memory.ranOut() || failed(reportContradiction()))
     return failure();
+  searchForMisses(module, disabled, misses);
 
   FusionReport outcome;
   outcome.fused = std::move(scope.applications);

@@ -17,6 +17,8 @@ static bool isResidual(Value other, Value product) {
 /// A residual may have given the result more channels than the weights have.
 static bool isBias(Value bias, Value result) {
   Product product(result);
+  if (isSplatRow(bias, result))
+    return product.countChannels() == getTensorType(result).getShape().back();
   return isVectorAlong(bias, result, -1) &&
          ScopedExtents()->same(Axis{bias, getRank(bias) - 1},
                                Axis{product.weights, product.getChannelAxis()});
@@ -41,7 +43,7 @@ static bool mayComeEarlier(Value bias, Value result) {
 static Value withBias(PatternRewriter &rewriter, Value result, Value root,
                       Value bias) {
   Product product(result);
-  bias = createVector(rewriter, bias);
+  bias = createRowVector(rewriter, bias, result);
   product.bias =
       product.bias ? AddOp::create(rewriter, root.getLoc(), product.bias, bias)
                    : bias;

@@ -59,6 +59,22 @@ def ScaleAfterDivisor : ScaleAfter<QFuse_DivOp>;
 def ScaleAfterMean : ScaleAfter<QFuse_SubOp>;
 def ScaleAfterNegatedMean : ScaleAfter<QFuse_AddOp>;
 
+// A bias whose elements are all equal has become a scalar.
+def IsSplat : Matcher<"getRank($0) == 0 && isUniform($0)", "is a scalar constant">;
+def FilledWith : NativeCodeCall<"createFilled($_builder, $0, *getUniformValue($1))">;
+
+class SplatBiasAfter<Op before> : Pat<
+    (QFuse_ClampOp:$relu (QFuse_AddOp:$norm (before:$x $input, $vector), $bias), $_, $_),
+    (Capped (QFuse_BNReluOp $x, (Filled<"1"> $vector), (FilledWith $vector, $bias),
+                            (Filled<"0"> $vector), (Filled<"1"> $vector),
+                            (AxisOf $vector), (NoEpsilon), (returnType $relu)), $relu),
+    [(IsAnyRelu $relu), (IsSplat $bias), (IsChannelVector $vector, $input),
+     (IsOnlyUsedBy<"the norm's result"> $norm, $relu), (IsInference $norm),
+     (HasKernel $x)]>;
+
+def SplatBiasAfterFactor : SplatBiasAfter<QFuse_MulOp>;
+def SplatBiasAfterDivisor : SplatBiasAfter<QFuse_DivOp>;
+
 class EarlierPiece<Op piece, dag result, list<dag> guards = []> : Pat<
     (QFuse_BNReluOp:$root (piece:$step $x, $vector), $scale, $bias, $mean,
                           $variance, $axis, $epsilon),

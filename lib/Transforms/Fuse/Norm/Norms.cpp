@@ -1,8 +1,10 @@
 //===- Norms.cpp - Guards and builders of bn_relu and layer_norm ----------===//
 
 #include "Dialect/QFuse/IR/Ranges.h"
+#include "Transforms/Guards/SharedGuards.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
 using namespace mlir;
@@ -158,11 +160,20 @@ static Value createCentered(PatternRewriter &rewriter, Location loc, Value norm,
   return copy;
 }
 
+/// `sum` is the variance plus `epsilon`.
+static Value createMomentNorm(PatternRewriter &rewriter, Location loc,
+                              Value root, Value input, Value epsilon,
+                              Value sum) {
+  bool clamped = sum.getDefiningOp<AddOp>().getLhs().getDefiningOp<ClampOp>();
+  return MomentNormOp::create(rewriter, loc, root.getType(), input, Value(),
+                              Value(), *getUniformValue(epsilon), clamped);
+}
+
+template <typename Norm>
 static Value extendNorm(PatternRewriter &rewriter, Value norm, Value root,
-                        Value vector,
-                        MutableOperandRange (LayerNormOp::*getPart)()) {
-  LayerNormOp copy = norm.getDefiningOp<LayerNormOp>().clone();
-  (copy.*getPart)().assign(createVector(rewriter, vector));
+                        Value vector, MutableOperandRange (Norm::*getPart)()) {
+  Norm copy = norm.getDefiningOp<Norm>().clone();
+  (copy.*getPart)().assign(createRowVector(rewriter, vector, norm));
   copy->setLoc(rewriter.getFusedLoc({norm.getLoc(), root.getLoc()}));
   rewriter.insert(copy);
   return typedLike(copy, root);

@@ -12,13 +12,15 @@ def NormalizePass : Pass<"qfuse-normalize"> {
     spellings equal, so that each fusion needs one pattern. `--qfuse-fuse`
     starts with it. It
 
+    - inlines private functions that hold primitives;
     - folds constants, and makes types as static as the extents allow;
     - cancels and composes transposes, reshapes and broadcasts, and drops the
       batch axes that a matmul does not need;
-    - orders commutative operands, and finds clamps, means, sigmoids, softmaxes
-      and dequantizations that are written as their arithmetic;
+    - orders commutative operands, and finds clamps, means, sigmoids, softmaxes,
+      quantizations and dequantizations that are written as their arithmetic;
     - turns an explicit pad into a convolution's or a pool's own padding;
-    - moves the transposes around convolutions until they cancel.
+    - moves the transposes around convolutions until they cancel;
+    - lays an attention block out as `[..., queries, keys]`, with no view inside.
 
     ```mlir
     !x = tensor<?x4xf32>

@@ -1,0 +1,483 @@
+//===- AttentionLayout.cpp - One layout for a whole attention block -------===//
+//
+// `einsum` and `vmap` leave views between attention's two products that no
+// local rewrite can move: a group axis is merged with the queries, or lies
+// before the batch. Here the path between the products is followed axis by
+// axis, and built again as [..., queries, keys], with all views outside it.
+//
+// An *atom* is an axis, not of extent 1, of the tensor on the path that has
+// most. Each axis of every tensor on the path is a product of atoms.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Matchers.h"
+#include "Normalize.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::qfuse;
+
+static constexpr size_t kLongestPath = 48;
+
+using Atoms = SmallVector<int, 4>;
+/// The atoms of each axis of a tensor, outermost first.
+using Layout = SmallVector<Atoms, 6>;
+
+/// Axes that are not on the path: the one that queries and keys are summed
+/// over, the values' last, and a stand-in where there is only one query.
+static constexpr int kDepth = -1, kWidth = -2, kOneQuery = -3;
+
+namespace {
+
+class AttentionPath {
+public:
+  /// `last` may multiply probabilities, as its operand `side`, with values.
+  AttentionPath(MatMulOp last, unsigned side) : last(last), side(side) {}
+
+  /// True if it does, and the block needs and allows another layout.
+  bool match() {
+    return trace() && !isNormal() && findAtoms() && findRoles() &&
+           (!logSumExp || checkMasks());
+  }
+
+  void rewrite(PatternRewriter &rewriter);
+
+private:
+  bool trace();
+  bool isNormal() const;
+  bool findAtoms();
+  std::optional<Layout> regroup(const Layout &from, Value to) const;
+  std::optional<Layout> getOperandLayout(Value operand, Layout layout,
+                                         Value whole) const;
+  std::optional<Layout> getFactorLayout(MatMulOp product, unsigned index,
+                                        Layout result, Atoms summed) const;
+  bool findRoles();
+  bool checkMasks();
+
+  Value lay(PatternRewriter &rewriter, Value tensor, const Layout &from,
+            ArrayRef<int> to);
+  Value rebuildStep(PatternRewriter &rewriter, size_t step, Value input);
+  Value buildRowTotals(PatternRewriter &rewriter);
+
+  MatMulOp first, last;
+  unsigned side;
+  /// The tensors from the first product's result to the last one's operand.
+  SmallVector<Value> path;
+  SmallVector<Layout> layouts;
+  /// Where on the path the softmax's result is.
+  size_t middle = 0;
+  std::optional<LogSumExp> logSumExp;
+  bool mayMaskRows = false;
+
+  SmallVector<Axis> atoms;
+  Value query, key, value;
+  Layout queryLayout, keyLayout, valueLayout, resultLayout;
+  /// The atoms as the scores will have them; the last two are queries and keys.
+  Atoms order;
+};
+
+} // namespace
+
+static Atoms flatten(const Layout &layout) {
+  Atoms all;
+  for (const Atoms &axis : layout)
+    all.append(axis);
+  return all;
+}
+
+static bool isView(Value tensor) {
+  return isa_and_present<ReshapeOp, TransposeOp>(tensor.getDefiningOp());
+}
+
+/// True if `tensor` comes from a product, or from an exponential or softmax.
+static bool leadsToBlock(Value tensor, bool afterSoftmax) {
+  if (getRank(tensor) == 0 || !getElementTypeOrSelf(tensor).isFloat())
+    return false;
+  return afterSoftmax ? findSoftmaxAbove(tensor) != nullptr
+                      : followsProduct(tensor);
+}
+
+bool AttentionPath::trace() {
+  Value tensor = last->getOperand(side), probabilities;
+  for (; path.size() < kLongestPath;) {
+    Operation *op = tensor.getDefiningOp();
+    bool isScores = logSumExp && tensor == logSumExp->input;
+    if (!op ||
+        (isScores ? !isOnlyUsedBy(tensor, logSumExp->readers, "").isAccepted()
+                  : !hasOneReader(tensor)))
+      return false;
+    path.push_back(tensor);
+    if ((first = dyn_cast<MatMulOp>(op)))
+      break;
+    auto exp = dyn_cast<ExpOp>(op);
+    if (!probabilities && exp && (logSumExp = LogSumExp::match(exp))) {
+      probabilities = std::exchange(tensor, logSumExp->input);
+    } else if (!probabilities && isa<SoftmaxOp>(op)) {
+      probabilities = std::exchange(tensor, op->getOperand(0));
+    } else if (isa<ReshapeOp, TransposeOp, CastOp>(op)) {
+      tensor = op->getOperand(0);
+    } else if (op->hasTrait<Pointwise>()) {
+      auto main = llvm::find_if(op->getOperands(), [&](Value operand) {
+        return leadsToBlock(operand, !probabilities);
+      });
+      if (main == op->operand_end() ||
+          !ScopedExtents()->sameShape(*main, tensor))
+        return false;
+      tensor = *main;
+    } else {
+      return false;
+    }
+  }
+  std::reverse(path.begin(), path.end());
+  middle = llvm::find(path, probabilities) - path.begin();
+  return first && probabilities && hasKernel(probabilities).isAccepted();
+}
+
+bool AttentionPath::isNormal() const {
+  return side == 0 && !logSumExp && llvm::none_of(path, isView);
+}
+
+/// Gives the atoms of `from`, in their order, to the axes of `to`.
+std::optional<Layout> AttentionPath::regroup(const Layout &from,
+                                             Value to) const {
+  ScopedExtents extents;
+  Atoms all = flatten(from);
+  ArrayRef<int> left = all;
+  Layout layout;
+  for (const Extent &wanted : extents->getShape(to)) {
+    Atoms &axis = layout.emplace_back();
+    Extent product = 1;
+    while (product != wanted && !left.empty()) {
+      axis.push_back(left.consume_front());
+      product = extents->multiply(product, extents->get(atoms[axis.back()]));
+    }
+    if (product != wanted)
+      return std::nullopt;
+  }
+  return left.empty() ? std::optional(layout) : std::nullopt;
+}
+
+bool AttentionPath::findAtoms() {
+  ScopedExtents extents;
+  auto countAtoms = [&](Value tensor) {
+    return getRank(tensor) - llvm::count(extents->getShape(tensor), 1);
+  };
+  size_t finest = llvm::max_element(path,
+                                    [&](Value lhs, Value rhs) {
+                                      return countAtoms(lhs) < countAtoms(rhs);
+                                    }) -
+                  path.begin();
+  layouts.resize(path.size());
+  for (int64_t axis : llvm::seq(getRank(path[finest]))) {
+    layouts[finest].emplace_back();
+    if (extents->get(Axis{path[finest], axis}) == 1)
+      continue;
+    layouts[finest].back().push_back(atoms.size());
+    atoms.push_back({path[finest], axis});
+  }
+
+  auto spread = [&](size_t from, size_t to) {
+    auto transpose = path[std::max(from, to)].getDefiningOp<TransposeOp>();
+    if (transpose) {
+      SmallVector<int64_t> permutation(transpose.getPermutation());
+      layouts[to] = Layout(applyPermutation(
+          ArrayRef(layouts[from]),
+          from < to ? permutation : invertPermutationVector(permutation)));
+      return true;
+    }
+    std::optional<Layout> layout = regroup(layouts[from], path[to]);
+    layouts[to] = layout.value_or(Layout());
+    return layout.has_value();
+  };
+  for (size_t step = finest; step > 0; --step)
+    if (!spread(step, step - 1))
+      return false;
+  for (size_t step = finest + 1; step < path.size(); ++step)
+    if (!spread(step - 1, step))
+      return false;
+  return true;
+}
+
+/// The layout of the leading axes of `operand`, which broadcast to those of
+/// `whole`. `layout` is the latter's.
+std::optional<Layout> AttentionPath::getOperandLayout(Value operand,
+                                                      Layout layout,
+                                                      Value whole) const {
+  ScopedExtents extents;
+  for (int64_t axis : llvm::seq<int64_t>(layout.size())) {
+    if (extents->get(Axis{operand, axis}) == 1)
+      layout[axis].clear();
+    else if (!extents->same(Axis{operand, axis}, Axis{whole, axis}))
+      return std::nullopt;
+  }
+  return layout;
+}
+
+/// The layout of operand `index` of `product`, from that of its result.
+std::optional<Layout> AttentionPath::getFactorLayout(MatMulOp product,
+                                                     unsigned index,
+                                                     Layout result,
+                                                     Atoms summed) const {
+  Value factor = product->getOperand(index);
+  Atoms columns = result.pop_back_val(), rows = result.pop_back_val();
+  result.truncate(getRank(factor) - 2);
+  std::optional<Layout> layout = getOperandLayout(factor, result, product);
+  if (layout)
+    layout->append({index == 0 ? rows : summed, index == 0 ? summed : columns});
+  return layout;
+}
+
+bool AttentionPath::findRoles() {
+  int64_t axis = logSumExp ? logSumExp->axis
+                           : path[middle].getDefiningOp<SoftmaxOp>().getAxis();
+  Atoms keys = layouts[middle][axis];
+  resultLayout = layouts.back();
+  Atoms &summed = resultLayout.end()[side == 0 ? -1 : -2];
+  if (keys.size() != 1 || summed != keys ||
+      getRank(path.back()) != getRank(last))
+    return false;
+  summed = {kWidth};
+  ScopedExtents extents;
+  for (int64_t batch : llvm::seq(getRank(last) - 2))
+    if (!extents->same(Axis{last, batch}, Axis{path.back(), batch}))
+      return false;
+
+  unsigned keySide = llvm::is_contained(layouts[0].back(), keys[0]);
+  std::optional<Layout> factors[] = {
+      getFactorLayout(first, 1 - keySide, layouts[0], {kDepth}),
+      getFactorLayout(first, keySide, layouts[0], {kDepth}),
+      getFactorLayout(last, 1 - side, resultLayout, keys)};
+  if (llvm::is_contained(factors, std::nullopt) ||
+      llvm::is_contained(flatten(*factors[0]), keys[0]) ||
+      !llvm::is_contained(flatten(*factors[1]), keys[0]))
+    return false;
+  query = first->getOperand(1 - keySide);
+  key = first->getOperand(keySide);
+  value = last->getOperand(1 - side);
+  std::tie(queryLayout, keyLayout, valueLayout) =
+      std::tie(*factors[0], *factors[1], *factors[2]);
+
+  for (size_t step : llvm::seq<size_t>(1, path.size())) {
+    Operation *op = path[step].getDefiningOp();
+    if (step != middle && !isView(path[step]))
+      for (Value operand : op->getOperands())
+        if (getRank(operand) > 0 &&
+            !getOperandLayout(operand, layouts[step], path[step]))
+          return false;
+  }
+
+  // Any atom that keys and values lack can be the rows. The longest is best.
+  auto getLength = [&](int atom) {
+    return extents->get(atoms[atom]).getConstant().value_or(INT64_MAX);
+  };
+  int rows = kOneQuery;
+  order = flatten(layouts[0]);
+  for (int atom : order)
+    if (!llvm::is_contained(flatten(keyLayout), atom) &&
+        !llvm::is_contained(flatten(valueLayout), atom) &&
+        (rows == kOneQuery || getLength(atom) >= getLength(rows)))
+      rows = atom;
+  llvm::erase_if(order,
+                 [&](int atom) { return atom == rows || atom == keys[0]; });
+  order.append({rows, keys[0]});
+  return true;
+}
+
+/// What adding `mask` to scores does to a row's largest.
+enum class Shift {
+  /// It stays about as large, or becomes infinite.
+  Small,
+  /// It may become a number beside which the scores vanish.
+  Absorbing,
+  Unknown
+};
+
+static Shift classifyShift(Value mask, bool maySelect = true) {
+  while (isView(mask) || mask.getDefiningOp<BroadcastOp>())
+    mask = mask.getDefiningOp()->getOperand(0);
+  if (auto select = mask.getDefiningOp<SelectOp>(); select && maySelect)
+    return std::max(classifyShift(select.getOnTrue(), /*maySelect=*/false),
+                    classifyShift(select.getOnFalse(), /*maySelect=*/false));
+  ElementsAttr constant = getConstant(mask);
+  if (!constant)
+    return Shift::Unknown;
+  ConstantData data(constant);
+  Shift shift = Shift::Small;
+  for (int64_t index : llvm::seq(data.isSplat() ? 1 : data.size())) {
+    double size = std::abs(data.getDouble(index));
+    if (size > 256 && std::isfinite(size))
+      shift =
+          std::max(shift, size < 0x1p64 ? Shift::Unknown : Shift::Absorbing);
+  }
+  return shift;
+}
+
+/// `logsumexp` rounds at the size of a row's largest score, and that error
+/// scales the whole row. Where the product has made the score, the order of its
+/// sum may do as much. Where a mask has, the row's total must be computed: in a
+/// row that is all -1e30, each probability is 1.
+bool AttentionPath::checkMasks() {
+  if (!getElementTypeOrSelf(path[middle]).isF32())
+    return false;
+  for (size_t step : llvm::seq<size_t>(1, middle)) {
+    Operation *op = path[step].getDefiningOp();
+    if (isView(path[step]) || isa<CastOp, DivOp, MulOp, NegOp, TanhOp>(op))
+      continue;
+    if (!isa<AddOp, SubOp, SelectOp>(op))
+      return false;
+    Value other = op->getOperands().back();
+    if (other == path[step - 1])
+      other = op->getOperands().drop_back().back();
+    if (isa<SelectOp>(op)) {
+      std::optional<double> fill = getUniformValue(other);
+      if (!fill)
+        return false;
+      mayMaskRows |= std::isfinite(*fill);
+      continue;
+    }
+    Shift shift = classifyShift(other);
+    if (shift == Shift::Unknown)
+      return false;
+    mayMaskRows |= shift == Shift::Absorbing;
+  }
+  // The total is applied after the last product, so only views may precede it.
+  return llvm::all_of(ArrayRef(path).drop_front(middle + 1), [](Value tensor) {
+    return isView(tensor) || (tensor.getDefiningOp<CastOp>() &&
+                              getElementTypeOrSelf(tensor).isFloat());
+  });
+}
+
+/// Gives `tensor` one axis for each atom of `to`; of extent 1 if it lacks that.
+Value AttentionPath::lay(PatternRewriter &rewriter, Value tensor,
+                         const Layout &from, ArrayRef<int> to) {
+  Location loc = tensor.getLoc();
+  SmallVector<OpFoldResult> split;
+  for (auto [axis, parts] : llvm::enumerate(from))
+    for (int atom : parts)
+      split.push_back(parts.size() == 1
+                          ? tensor::getMixedSize(rewriter, loc, tensor, axis)
+                          : tensor::getMixedSize(rewriter, loc,
+                                                 atoms[atom].tensor,
+                                                 atoms[atom].index));
+  Atoms own = flatten(from);
+  SmallVector<int64_t> permutation;
+  SmallVector<OpFoldResult> shape;
+  for (int atom : to) {
+    size_t axis = llvm::find(own, atom) - own.begin();
+    shape.push_back(axis < own.size() ? split[axis] : rewriter.getIndexAttr(1));
+    if (axis < own.size())
+      permutation.push_back(axis);
+  }
+  tensor = rewriter.createOrFold<ReshapeOp>(loc, tensor, split);
+  tensor = rewriter.createOrFold<TransposeOp>(loc, tensor, permutation);
+  return rewriter.createOrFold<ReshapeOp>(loc, tensor, shape);
+}
+
+/// Builds the elementwise op of `path[step]` on `input`, in the new layout.
+Value AttentionPath::rebuildStep(PatternRewriter &rewriter, size_t step,
+                                 Value input) {
+  if (isView(path[step]))
+    return input;
+  Operation *op = path[step].getDefiningOp();
+  SmallVector<Value> operands = op->getOperands();
+  for (Value &operand : operands) {
+    if (operand == path[step - 1])
+      operand = input;
+    else if (getRank(operand) > 0)
+      operand =
+          lay(rewriter, operand,
+              *getOperandLayout(operand, layouts[step], path[step]), order);
+  }
+  return rebuild(rewriter, op, operands);
+}
+
+/// The sum of each row's probabilities, if the product were 0. That is the true
+/// sum in a row that the masks decide, and about 1 in the others.
+Value AttentionPath::buildRowTotals(PatternRewriter &rewriter) {
+  Location loc = path[middle].getLoc();
+  int64_t keys = order.size() - 1;
+  SmallVector<OpFoldResult> shape(keys, rewriter.getIndexAttr(1));
+  Axis length = atoms[order.back()];
+  shape.push_back(
+      tensor::getMixedSize(rewriter, loc, length.tensor, length.index));
+  Value scores = BroadcastOp::create(
+      rewriter, loc,
+      createScalar(rewriter, loc, getElementTypeOrSelf(first), 0), shape);
+  for (size_t step : llvm::seq<size_t>(1, middle))
+    scores = rebuildStep(rewriter, step, scores);
+
+  Value largest =
+      ReduceOp::create(rewriter, loc, ReduceKind::Max, scores, ArrayRef(keys));
+  auto exponentiate = [&](Value lhs, Value rhs) -> Value {
+    return ExpOp::create(rewriter, loc, SubOp::create(rewriter, loc, lhs, rhs));
+  };
+  Value sum = ReduceOp::create(rewriter, loc, ReduceKind::Sum,
+                               exponentiate(scores, largest), ArrayRef(keys));
+  Value logarithm = MapOp::create(
+      rewriter, loc, sum, getElementTypeOrSelf(sum),
+      [](OpBuilder &builder, Location loc, ValueRange scalars) -> Value {
+        return math::LogOp::create(builder, loc, scalars[0]);
+      });
+  Value rounded = AddOp::create(rewriter, loc, logarithm, largest);
+  return MulOp::create(rewriter, loc, sum, exponentiate(largest, rounded));
+}
+
+void AttentionPath::rewrite(PatternRewriter &rewriter) {
+  rewriter.setInsertionPoint(last);
+  int rows = order.end()[-2], keys = order.back();
+  auto batchAnd = [&](int row, int column) {
+    Atoms axes(ArrayRef(order).drop_back(2));
+    axes.append({row, column});
+    return axes;
+  };
+  Value queries = lay(rewriter, query, queryLayout, batchAnd(rows, kDepth));
+  Value tensor =
+      rebuild(rewriter, first,
+              {queries, lay(rewriter, key, keyLayout, batchAnd(kDepth, keys))});
+  for (size_t step : llvm::seq<size_t>(1, path.size()))
+    tensor = step == middle ? SoftmaxOp::create(rewriter, path[step].getLoc(),
+                                                tensor, order.size() - 1)
+                            : rebuildStep(rewriter, step, tensor);
+  tensor = rebuild(
+      rewriter, last,
+      {tensor, lay(rewriter, value, valueLayout, batchAnd(keys, kWidth))});
+
+  Location loc = last.getLoc();
+  if (mayMaskRows)
+    tensor = MulOp::create(rewriter, loc, tensor,
+                           createCast(rewriter, loc, buildRowTotals(rewriter),
+                                      getElementTypeOrSelf(tensor)));
+  Layout layout;
+  for (int atom : batchAnd(rows, kWidth))
+    layout.push_back(atom == kOneQuery ? Atoms() : Atoms{atom});
+  tensor = lay(rewriter, tensor, layout, flatten(resultLayout));
+
+  SmallVector<OpFoldResult> shape =
+      tensor::getMixedSizes(rewriter, loc, path.back());
+  int64_t fromEnd = side == 0 ? 1 : 2;
+  shape.end()[-fromEnd] =
+      tensor::getMixedSize(rewriter, loc, value, getRank(value) - fromEnd);
+  (void)replaceWith(rewriter, last,
+                    ReshapeOp::create(rewriter, loc, tensor, shape));
+}
+
+bool qfuse::layOutAttention(Operation *root) {
+  PatternRewriter rewriter(root->getContext());
+  rewriter.setListener(&FusionScope::getCurrent()->extents);
+  bool changed = false;
+  root->walk([&](MatMulOp product) {
+    for (unsigned side : {0, 1}) {
+      if (AttentionPath path(product, side); path.match()) {
+        path.rewrite(rewriter);
+        changed = true;
+        return;
+      }
+    }
+  });
+  return changed;
+}
