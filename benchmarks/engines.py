@@ -50,6 +50,19 @@ def load_ort(
     return Loaded(lambda feed: session.run(None, feed))
 
 
+def load_provider(path: str, feed: Feed, threads: int) -> Loaded:
+    import onnxruntime
+    import qfuse.onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    session = onnxruntime.InferenceSession(path, options, providers=qfuse.onnxruntime.register())
+    if all(group.ep_name != qfuse.onnxruntime.NAME for group in session.get_provider_graph_assignment_info()):
+        raise RuntimeError("qfuse has taken no node")
+    return Loaded(lambda feed: session.run(None, feed))
+
+
 def load_openvino(path: str, feed: Feed, threads: int, precision: str = "f32") -> Loaded:
     import openvino
 
@@ -92,6 +105,7 @@ def load_copy(path: str, feed: Feed, threads: int, traffic: int) -> Loaded:
 LOADERS: dict[str, tuple[str, Callable[..., Loaded]]] = {
     "qfuse": ("qfuse", load_qfuse),
     "ort": ("onnxruntime", load_ort),
+    "provider": ("qfuse.onnxruntime", load_provider),
     "openvino": ("openvino", load_openvino),
     "iree": ("iree.runtime", load_iree),
     "copy": ("numpy", load_copy),

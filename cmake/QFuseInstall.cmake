@@ -33,6 +33,10 @@ set_property(TARGET ${c_libraries} QFusePlugin PROPERTY
   INSTALL_RPATH $ORIGIN ${other_paths})
 set_property(TARGET QFuseRuntime PROPERTY INSTALL_RPATH ${runtime_path})
 
+if(TARGET QFuseProvider)
+  set_property(TARGET QFuseProvider PROPERTY INSTALL_RPATH $ORIGIN ${other_paths})
+  install(TARGETS QFuseProvider LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(TARGETS ${c_libraries} EXPORT QFuseRuntimeTargets)
 install(TARGETS ${libraries} ${tools} QFusePlugin EXPORT QFuseCompilerTargets
   LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -35,6 +35,7 @@ file(GLOB subpackages CONFIGURE_DEPENDS qfuse/*/__init__.py)
 list(TRANSFORM subpackages REPLACE "/__init__.py$" "")
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
 foreach(source ${sources} ${subpackages})
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
@@ -48,6 +49,10 @@ add_python_tool(qfuse-import-stablehlo qfuse._stablehlo.tool)
 
 add_custom_target(qfuse-python ALL)
 add_dependencies(qfuse-python QFusePython)
+if(TARGET QFuseProvider)
+  add_dependencies(qfuse-python QFuseProvider)
+  set(plugins "\"$<TARGET_FILE:QFuseProvider>\"")
+endif()
 
 if(SKBUILD)
   set(bundle ${CMAKE_CURRENT_SOURCE_DIR}/cmake/bundle.py)
@@ -59,7 +64,7 @@ if(SKBUILD)
   install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
     \"${Python_EXECUTABLE}\" \"${bundle}\" \"\${CMAKE_INSTALL_PREFIX}/qfuse\"
     --onednn \"${onednn}\" --extension \"$<TARGET_FILE:QFusePython>\"
-    --tools ${tools})" COMPONENT python)
+    --plugins ${plugins} --tools ${tools})" COMPONENT python)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/qfuse-c
     DESTINATION qfuse/include COMPONENT python)
 endif()

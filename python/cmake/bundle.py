@@ -56,6 +56,7 @@ def main() -> None:
     parser.add_argument("--onednn", type=Path, required=True)
     parser.add_argument("--extension", type=Path, help="a module to copy into the package")
     parser.add_argument("--tools", type=Path, nargs="*", default=[], help="programs to copy into its bin/")
+    parser.add_argument("--plugins", type=Path, nargs="*", default=[], help="libraries that nothing links")
     arguments = parser.parse_args()
 
     folder = arguments.package / "lib"
@@ -64,6 +65,8 @@ def main() -> None:
     if arguments.extension:
         needed |= find_libraries(arguments.extension)
         copy(arguments.extension, arguments.package / arguments.extension.name, "$ORIGIN/lib", strip=True)
+    for plugin in arguments.plugins:
+        needed |= find_libraries(plugin) | {plugin.name: plugin}
     for tool in arguments.tools:
         needed |= find_libraries(tool)
         copy(tool, arguments.package / "bin" / tool.name, "$ORIGIN/../lib", strip=True)

@@ -1,11 +1,13 @@
 //===- Outputs.cpp - The memory of results --------------------------------===//
 //
-// An output is one block from malloc: its extents, its strides, then its data.
+// An output is one block from malloc: its extents, its strides, then its data,
+// unless the host has a place for that.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Core/Outputs.h"
 #include "Core/Context.h"
+#include "Core/Host.h"
 #include "Core/Threads.h"
 
 #include <algorithm>
@@ -92,6 +94,17 @@ static void freeBlock(void *block) {
   spareBytes += size;
 }
 
+static void *askHost(const qfuse_tensor *output, qfuse_dtype dtype,
+                     int64_t rank, const int64_t *extents) {
+  // Code that will give an output its shape later asks for [count, 1, ..., 1].
+  bool mayChange =
+      rank > 0 && std::count(extents + 1, extents + rank, 1) == rank - 1;
+  if (!host || !host->place_output || mayChange)
+    return nullptr;
+  void *data = host->place_output(host->user, output, dtype, rank, extents);
+  return reinterpret_cast<uintptr_t>(data) % 64 ? nullptr : data;
+}
+
 qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
                                 int64_t rank, const int64_t *extents,
                                 qfuse_tensor *output) {
@@ -107,7 +120,8 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
       count *= extents[axis];
     }
     int64_t bytes = checkedProduct({count, size, 2}) / 2;
-    size_t header = 2 * rank * sizeof(int64_t), space = bytes + 64;
+    void *lent = askHost(output, dtype, rank, extents);
+    size_t header = 2 * rank * sizeof(int64_t), space = (lent ? 0 : bytes) + 64;
     auto *block = static_cast<int64_t *>(allocateBlock(header + space));
     context->outputBytes += header + space;
     for (int64_t axis = 0; axis < rank; ++axis) {
@@ -116,7 +130,7 @@ qfuse_status qfuse_output_alloc(qfuse_context *context, qfuse_dtype dtype,
       block[rank + axis] = stride;
     }
     void *data = block + 2 * rank;
-    *output = {std::align(64, bytes, data, space),
+    *output = {lent ? lent : std::align(64, bytes, data, space),
                dtype,
                0,
                rank,

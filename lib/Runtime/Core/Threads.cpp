@@ -1,6 +1,7 @@
 //===- Threads.cpp - Parallel loops ---------------------------------------===//
 
 #include "Core/Threads.h"
+#include "Core/Host.h"
 #include "Core/Interrupt.h"
 #include "Core/Team.h"
 
@@ -17,6 +18,8 @@ static std::mutex preparationMutex, stateMutex;
 
 static thread_local std::unique_ptr<Team> ownTeam;
 static thread_local bool insideLoop = false;
+
+void qfuse_set_host(const qfuse_host *given) { host = given; }
 
 bool qfuse::rt::insideParallelLoop() { return insideLoop; }
 
@@ -98,9 +101,18 @@ void qfuse::rt::parallelFor(int threads, int64_t count,
                                  std::memory_order_relaxed);
     loop.runs[thread].end = partStart(count, threads, thread + 1);
   }
-  if (!ownTeam)
-    ownTeam = std::make_unique<Team>();
-  ownTeam->run(threads, [&](int thread) { loop.work(thread); });
+  if (host && host->run_tasks) {
+    auto work = [](void *loop, size_t thread) {
+      static_cast<Loop *>(loop)->work(thread);
+    };
+    host->run_tasks(host->user, threads, work, &loop);
+    // The host need not have run any task.
+    loop.work(0);
+  } else {
+    if (!ownTeam)
+      ownTeam = std::make_unique<Team>();
+    ownTeam->run(threads, [&](int thread) { loop.work(thread); });
+  }
   if (loop.failure)
     std::rethrow_exception(loop.failure);
 }
