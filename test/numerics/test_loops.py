@@ -25,20 +25,50 @@ MATH = {
     "tanh": np.tanh,
     "erf": np.vectorize(math.erf),
     "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "sinh": np.sinh,
+    "cosh": np.cosh,
     "asinh": np.arcsinh,
+    "acosh": np.arccosh,
+    "atanh": np.arctanh,
 }
 
 
 @pytest.mark.parametrize("dtype, element, tolerance", [(F32, "f32", 6e-7), (np.float64, "f64", 1e-14)])
 def test_math_is_accurate_and_keeps_special_values(run, rng, dtype, element, tolerance):
-    special = [np.nan, np.inf, -np.inf, 0.0, -0.0, -1.0, 1e-40, 88.7, 88.8, -104.0, 3e38, -3e38]
+    special = [np.nan, np.inf, -np.inf, 0.0, -0.0, -1.0, 1e-40, 88.7, 88.8, 89.4, -104.0, 3e38, -3e38]
     magnitudes = np.exp(rng.uniform(-30, 6, 4000)) * rng.choice([-1, 1], 4000)
-    # Three short of a vector at the end, so that the scalar tail sees special values too.
-    x = np.concatenate([special, magnitudes, np.linspace(-9, 9, 2000), special, special[:5]]).astype(dtype)
+    # The zeros of sine and cosine, on both sides of where the formulas hand over to libm, and the ends of arcsine.
+    hard = [np.arange(0, 24000, 3) * np.pi / 2, 1 + np.arange(-64, 64) * 2.0**-24, np.exp(np.linspace(6, 88, 200))]
+    x = np.concatenate([special, magnitudes, np.linspace(-9, 9, 2000), *hard]).astype(dtype)
+    # One short of a vector at the end, so that the scalar tail sees special values too.
+    x = np.concatenate([x[: len(x) // 32 * 32], special, special, special[:5]]).astype(dtype)
     for got, (name, function) in zip(run(unary(MATH, element), [x]).outputs, MATH.items(), strict=True):
         with np.errstate(all="ignore"):
             want = function(x.astype(np.float64)).astype(dtype)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=2e-38, equal_nan=True, err_msg=name)
+
+
+def test_remainders_and_integer_quotients_are_exact(run, rng):
+    model = """
+    func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>, %i: tensor<?xi32>, %j: tensor<?xi32>)
+        -> (tensor<?xf32>, tensor<?xi32>) {
+      %0 = arith.remf %x, %y : tensor<?xf32>
+      %1 = qfuse.div %i, %j : (tensor<?xi32>, tensor<?xi32>) -> tensor<?xi32>
+      return %0, %1 : tensor<?xf32>, tensor<?xi32>
+    }"""
+    edges = F32([0, 1e-45, -1e-40, 0.1, 1, -3, 2**24 - 1, 2**25, 3e38, np.inf, np.nan])
+    x, y = (np.append(grid, F32(np.exp(rng.normal(0, 8, 999)))) for grid in np.meshgrid(edges, edges))
+    edges = np.int32([-(2**31), -(2**31) + 1, -7, -2, 1, 3, 46341, 2**31 - 2, 2**31 - 1])
+    i, j = (grid.ravel() for grid in np.meshgrid(edges, edges))
+    remainders, quotients = run(model, [x, y, i, j]).outputs
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(remainders, np.fmod(x, y))
+    np.testing.assert_array_equal(quotients, (np.int64(i) - np.fmod(i, j)) // j)
 
 
 REDUCTIONS = """
@@ -51,7 +81,9 @@ func.func @main(%x: tensor<?x?x?xf32>) -> (tensor<?x?x1xf32>, tensor<?x1x?xf32>,
 }"""
 
 
-@pytest.mark.parametrize("shape, poison", [((3, 5, 7), 0), ((2, 9, 523), 0), ((3, 4, 19), np.nan), ((2, 0, 9), 0)])
+@pytest.mark.parametrize(
+    "shape, poison", [((3, 5, 7), 0), ((2, 9, 523), 0), ((3, 4, 19), np.nan), ((2, 3, 77), np.nan), ((2, 0, 9), 0)]
+)
 def test_reductions(run, rng, shape, poison):
     x = rng.uniform(-1, 2, shape).astype(F32)
     x.flat[2:3] += poison

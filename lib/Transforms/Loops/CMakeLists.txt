@@ -1,5 +1,6 @@
 qfuse_add_library(QFuseLoops
   ExpandMath.cpp
+  Formulas.cpp
   FuseLoops.cpp
   LongSums.cpp
   LoopBody.cpp

@@ -1,5 +1,7 @@
 //===- ExpandMath.cpp - Math that vectorizes and cannot trap --------------===//
 
+#include "Formulas.h"
+
 #include "Dialect/QFuseRT/Utils/Checks.h"
 #include "Support/Convergence.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -8,6 +10,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -25,8 +28,7 @@ using namespace mlir::qfuse;
 
 /// Upstream's other approximations lose accuracy on large arguments.
 static bool isApproximated(StringRef name) {
-  return llvm::is_contained({"math.exp", "math.expm1", "math.log", "math.log1p",
-                             "math.erf", "math.tanh"},
+  return llvm::is_contained({"math.log", "math.log1p", "math.erf", "math.tanh"},
                             name);
 }
 
@@ -52,23 +54,42 @@ static void scaleSubnormals(math::LogOp log) {
   log.getResult().replaceAllUsesExcept(result, result);
 }
 
-/// Upstream's exponential gives 0 where the result is subnormal. Adding 32 to
-/// such an argument is exact, and makes the result a normal number.
-static void scaleSubnormals(math::ExpOp exp) {
-  ImplicitLocOpBuilder b(exp.getLoc(), exp);
-  Value x = exp.getOperand();
-  auto constant = [&](float value) {
-    return createFloat(b, x.getType(), value);
-  };
-  Value tiny =
-      arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, constant(-80));
-  Value shifted = arith::AddFOp::create(b, x, constant(32));
-  exp.getOperandMutable().assign(arith::SelectOp::create(b, tiny, shifted, x));
-  b.setInsertionPointAfter(exp);
-  Value factor = constant(std::exp(-32.0F));
-  factor = arith::SelectOp::create(b, tiny, factor, constant(1));
-  auto result = arith::MulFOp::create(b, exp, factor);
-  exp.getResult().replaceAllUsesExcept(result, result);
+/// LLVM's maximum and minimum also order the two zeros, which takes twice the
+/// instructions. They are good enough with a constant.
+template <typename Op>
+static void ignoreSignOfZero(Op op, arith::CmpFPredicate wins) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!type || !type.getElementType().isF32() ||
+      matchPattern(op.getRhs(), m_Constant()))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value x = op.getLhs(), y = op.getRhs();
+  Value chosen =
+      arith::SelectOp::create(b, arith::CmpFOp::create(b, wins, x, y), x, y);
+  // A word of ones is a NaN.
+  Type words = type.clone(b.getI32Type());
+  Value isNaN = arith::ExtSIOp::create(
+      b, words, arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, x, x));
+  Value bits = arith::OrIOp::create(
+      b, arith::BitcastOp::create(b, words, chosen), isNaN);
+  op.replaceAllUsesWith(arith::BitcastOp::create(b, type, bits).getResult());
+  op.erase();
+}
+
+/// No vector instruction divides integers. In f64, the quotient of 32 bits is
+/// never rounded across a whole number.
+static void divideAsFloats(arith::DivSIOp op) {
+  auto type = dyn_cast<VectorType>(op.getType());
+  if (!type || !type.getElementType().isInteger(32) ||
+      matchPattern(op.getRhs(), m_Constant()))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Type reals = type.clone(b.getF64Type());
+  Value dividend = arith::SIToFPOp::create(b, reals, op.getLhs());
+  Value quotient = arith::DivFOp::create(
+      b, dividend, arith::SIToFPOp::create(b, reals, op.getRhs()));
+  op.replaceAllUsesWith(arith::FPToSIOp::create(b, type, quotient).getResult());
+  op.erase();
 }
 
 /// With an exponent such as 0.5, a cheaper form differs at -0 and -infinity.
@@ -108,6 +129,11 @@ static void checkDivision(Operation *op, bool isSigned) {
 
 namespace {
 struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    Base::getDependentDialects(registry);
+    registry.insert<scf::SCFDialect>();
+  }
+
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet all(context);
     populateMathF32ExpansionPatterns(all, isApproximated);
@@ -118,6 +144,7 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
   }
 
   void runOnOperation() override {
+    getOperation().walk(expandToFormula);
     SmallVector<Operation *> expanded;
     DenseSet<Operation *> original;
     getOperation().walk([&](Operation *op) {
@@ -125,7 +152,7 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
       if (isApproximated(op->getName().getStringRef()) ||
           (power && hasIntegerExponent(power)))
         expanded.push_back(op);
-      else if (isa<math::FmaOp, arith::FPToSIOp>(op))
+      else if (isa<math::FmaOp>(op))
         original.insert(op);
       else if (isa<arith::DivSIOp, arith::RemSIOp, arith::CeilDivSIOp,
                    arith::FloorDivSIOp, index::DivSOp, index::RemSOp,
@@ -139,14 +166,10 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
     GreedyRewriteConfig config;
     config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
         .setMaxNumRewrites(getMostRewrites(getOperation()));
-    for (Operation *op : expanded) {
-      if (!getElementTypeOrSelf(op->getResult(0)).isF32())
-        continue;
-      if (auto log = dyn_cast<math::LogOp>(op))
-        scaleSubnormals(log);
-      else if (auto exp = dyn_cast<math::ExpOp>(op))
-        scaleSubnormals(exp);
-    }
+    for (Operation *op : expanded)
+      if (isa<math::LogOp>(op) &&
+          getElementTypeOrSelf(op->getResult(0)).isF32())
+        scaleSubnormals(cast<math::LogOp>(op));
     if (failed(checkConvergence(
             applyOpPatternsGreedily(expanded, patterns, config), getOperation(),
             "the expansion of math")))
@@ -162,15 +185,13 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
                                                      op.getC());
     });
 
-    // The exponential converts its exponent to an integer. For NaN that gives
-    // poison, and where LLVM sees a constant NaN the whole result would be
-    // lost.
-    getOperation().walk([&](arith::FPToSIOp op) {
-      if (original.contains(op))
-        return;
-      rewriter.setInsertionPointAfter(op);
-      auto frozen = LLVM::FreezeOp::create(rewriter, op.getLoc(), op);
-      rewriter.replaceAllUsesExcept(op, frozen, frozen);
+    getOperation().walk([](Operation *op) {
+      if (auto maximum = dyn_cast<arith::MaximumFOp>(op))
+        ignoreSignOfZero(maximum, arith::CmpFPredicate::OGT);
+      else if (auto minimum = dyn_cast<arith::MinimumFOp>(op))
+        ignoreSignOfZero(minimum, arith::CmpFPredicate::OLT);
+      else if (auto division = dyn_cast<arith::DivSIOp>(op))
+        divideAsFloats(division);
     });
   }
 

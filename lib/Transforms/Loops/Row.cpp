@@ -38,8 +38,11 @@ private:
   void emitInvariants();
   bool canVectorize();
   Value getPointer(size_t access, Value counter);
-  void emitScalarStep(Value counter);
-  void emitVectorLoop(Value end);
+  int64_t chooseUnrolling();
+  void emitScalarLoop(Value begin);
+  Value emitVectorLoop(Value begin, SmallVector<Value> &accumulators);
+  Value foldLanes(size_t access, Value vector, int64_t count);
+  Value emitVectors();
 
   VectorType widen(Type type) { return VectorType::get(lanes, type); }
   Value getVector(Value value);
@@ -58,6 +61,8 @@ private:
   IRMapping &values;
   int64_t lanes;
 
+  /// The outputs that have one element for the whole row.
+  SmallVector<size_t> reduced;
   /// The body's ops that change along the row, and their results.
   SmallVector<Operation *> steps;
   DenseSet<Value> varying;
@@ -73,6 +78,9 @@ private:
 void RowEmitter::emitInvariants() {
   varying.insert_range(nest.loops.back().counters);
   for (auto [index, access] : llvm::enumerate(nest.accesses)) {
+    if (access.stored && !nest.hasStores && !nest.loops.back().parallel &&
+        isZeroInteger(row.strides[index]))
+      reduced.push_back(index);
     if (access.stored || nest.hasStores || !isZeroInteger(row.strides[index]))
       varying.insert(access.element);
     else
@@ -122,18 +130,68 @@ Value RowEmitter::getPointer(size_t access, Value counter) {
                    b.createOrFold<arith::MulIOp>(counter, stride));
 }
 
-void RowEmitter::emitScalarStep(Value counter) {
+/// How many vectors should go through the body side by side. More of them cost
+/// compile time, so it is 1 unless a loop would otherwise wait.
+int64_t RowEmitter::chooseUnrolling() {
+  constexpr size_t kShortBody = 12, kLongBody = 32;
+  bool hasFunction = false, isPlain = steps.size() <= kShortBody;
+  auto isWide = [](Type type) {
+    return !type.isIntOrFloat() || type.getIntOrFloatBitWidth() > 32;
+  };
+  for (Operation *op : steps) {
+    if (llvm::any_of(op->getOperandTypes(), isWide) ||
+        llvm::any_of(op->getResultTypes(), isWide))
+      return 1;
+    hasFunction |=
+        isa<math::AcosOp, math::AsinOp, math::AtanOp, math::CosOp, math::ErfOp,
+            math::ExpOp, math::ExpM1Op, math::LogOp, math::SinOp, math::TanhOp>(
+            op);
+  }
+  // The processor cannot look from one long polynomial into the next.
+  if (hasFunction)
+    return steps.size() <= kLongBody ? 2 : 1;
+  bool storesBytes = false;
+  for (auto [access, stride] : llvm::zip(nest.accesses, row.strides)) {
+    isPlain &= isa<Attribute>(stride);
+    storesBytes |= access.stored && !isWide(access.element.getType()) &&
+                   access.element.getType().getIntOrFloatBitWidth() <= 8;
+  }
+  // A lone accumulator waits for itself, and bytes fill a quarter of a vector.
+  return isPlain && (storesBytes || !reduced.empty()) ? 4 : 1;
+}
+
+void RowEmitter::emitScalarLoop(Value begin) {
+  auto load = [&](size_t access, Value pointer) {
+    return b.load(nest.accesses[access].element.getType(), pointer);
+  };
+  auto first = llvm::map_to_vector(
+      reduced, [&](size_t index) { return load(index, row.pointers[index]); });
+  auto loop =
+      scf::ForOp::create(b, begin, row.end, b.getIndex(1), first,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  b.setInsertionPointToStart(loop.getBody());
+  Value counter = loop.getInductionVar();
   for (Value use : nest.loops.back().counters)
     values.map(use, counter);
+  for (auto [index, carried] : llvm::zip(reduced, loop.getRegionIterArgs()))
+    values.map(nest.accesses[index].element, carried);
   for (auto [index, access] : llvm::enumerate(nest.accesses))
-    if (varying.contains(access.element) && !access.element.use_empty())
-      values.map(access.element,
-                 b.load(access.element.getType(), getPointer(index, counter)));
+    if (varying.contains(access.element) && !access.element.use_empty() &&
+        !llvm::is_contained(reduced, index))
+      values.map(access.element, load(index, getPointer(index, counter)));
   for (Operation *op : steps)
     b.clone(*op, values);
-  for (auto [index, access] : llvm::enumerate(nest.accesses))
-    if (access.stored)
+  SmallVector<Value> next;
+  for (auto [index, access] : llvm::enumerate(nest.accesses)) {
+    if (llvm::is_contained(reduced, index))
+      next.push_back(values.lookup(access.stored));
+    else if (access.stored)
       b.store(values.lookup(access.stored), getPointer(index, counter));
+  }
+  scf::YieldOp::create(b, next);
+  b.setInsertionPointAfter(loop);
+  for (auto [index, last] : llvm::zip(reduced, loop.getResults()))
+    b.store(last, row.pointers[index]);
 }
 
 //===----------------------------------------------------------------------===//
@@ -293,21 +351,14 @@ void RowEmitter::emitVectorOp(Operation *op) {
   vectors[result] = vector;
 }
 
-void RowEmitter::emitVectorLoop(Value end) {
-  // Along a reduction each lane has its own accumulator.
-  SmallVector<size_t> reduced;
-  SmallVector<Value> accumulators;
-  for (auto [index, access] : llvm::enumerate(nest.accesses)) {
-    if (!access.stored || nest.loops.back().parallel)
-      continue;
-    reduced.push_back(index);
-    accumulators.push_back(arith::ConstantOp::create(
-        b, DenseElementsAttr::get(
-               widen(access.element.getType()),
-               Attribute(*arith::getNeutralElement(getCombiner(access))))));
-  }
+/// Takes whole vectors from `begin` on, and returns where they end.
+Value RowEmitter::emitVectorLoop(Value begin,
+                                 SmallVector<Value> &accumulators) {
+  vectors.clear();
+  // A block begins at a multiple of the lanes.
+  Value end = arith::AndIOp::create(b, row.end, b.getIndex(-lanes));
   auto loop =
-      scf::ForOp::create(b, row.begin, end, b.getIndex(lanes), accumulators,
+      scf::ForOp::create(b, begin, end, b.getIndex(lanes), accumulators,
                          [](OpBuilder &, Location, Value, ValueRange) {});
   b.setInsertionPointToStart(loop.getBody());
   Value counter = loop.getInductionVar();
@@ -336,34 +387,59 @@ void RowEmitter::emitVectorLoop(Value end) {
   scf::YieldOp::create(b, accumulators);
 
   b.setInsertionPointAfter(loop);
-  for (auto [index, result] : llvm::zip(reduced, loop.getResults())) {
+  accumulators = loop.getResults();
+  return end;
+}
+
+/// Combines the halves of an accumulator until it has `count` lanes.
+Value RowEmitter::foldLanes(size_t access, Value vector, int64_t count) {
+  for (int64_t half = cast<VectorType>(vector.getType()).getNumElements() / 2;
+       half >= count; half /= 2) {
+    auto part = [&](int64_t first) -> Value {
+      return vector::ShuffleOp::create(
+          b, vector, vector, llvm::to_vector(llvm::seq(first, first + half)));
+    };
+    Value low = part(0), high = part(half);
+    vector =
+        cloneAs(getCombiner(nest.accesses[access]), {low, high}, low.getType());
+  }
+  return vector;
+}
+
+/// Returns where the scalar tail begins.
+Value RowEmitter::emitVectors() {
+  int64_t native = lanes, unrolled = lanes * chooseUnrolling();
+  if (getConstantIntValue(nest.loops.back().extent).value_or(unrolled) >=
+      unrolled)
+    lanes = unrolled;
+  // Along a reduction each lane has its own accumulator.
+  auto accumulators = llvm::map_to_vector(reduced, [&](size_t index) -> Value {
+    const Access &access = nest.accesses[index];
+    return arith::ConstantOp::create(
+        b, DenseElementsAttr::get(
+               widen(access.element.getType()),
+               Attribute(*arith::getNeutralElement(getCombiner(access)))));
+  });
+  Value done = emitVectorLoop(row.begin, accumulators);
+  if (std::exchange(lanes, native) != native) {
+    for (auto [index, accumulator] : llvm::zip(reduced, accumulators))
+      accumulator = foldLanes(index, accumulator, lanes);
+    done = emitVectorLoop(done, accumulators);
+  }
+  for (auto [index, accumulator] : llvm::zip(reduced, accumulators)) {
     Operation *combiner = getCombiner(nest.accesses[index]);
     Type type = combiner->getResult(0).getType();
-    Value vector = result;
-    for (int64_t half = lanes / 2; half > 0; half /= 2) {
-      auto partners = llvm::map_to_vector(
-          llvm::seq(lanes), [&](int64_t lane) { return lane ^ half; });
-      Value swapped = vector::ShuffleOp::create(b, vector, vector, partners);
-      vector = cloneAs(combiner, {vector, swapped}, widen(type));
-    }
     Value pointer = row.pointers[index];
-    Value total = vector::ExtractOp::create(b, vector, 0);
+    Value total =
+        vector::ExtractOp::create(b, foldLanes(index, accumulator, 1), 0);
     b.store(cloneAs(combiner, {b.load(type, pointer), total}, type), pointer);
   }
+  return done;
 }
 
 void RowEmitter::emit() {
   emitInvariants();
-  Value begin = row.begin;
-  if (canVectorize()) {
-    // A block begins at a multiple of the lanes.
-    begin = arith::AndIOp::create(b, row.end, b.getIndex(-lanes));
-    emitVectorLoop(begin);
-  }
-  auto tail = scf::ForOp::create(b, begin, row.end, b.getIndex(1));
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(tail.getBody());
-  emitScalarStep(tail.getInductionVar());
+  emitScalarLoop(canVectorize() ? emitVectors() : row.begin);
 }
 
 void qfuse::emitRow(RuntimeBuilder &b, const Row &row, unsigned lanes) {

@@ -13,26 +13,36 @@ func.func @polynomials(%x: vector<8xf32>, %h: f16) -> (vector<8xf32>, f16) {
   return %2, %3 : vector<8xf32>, f16
 }
 
-// CHECK-LABEL: @nan_is_no_poison
-// CHECK: %[[EXPONENT:.*]] = arith.fptosi
-// CHECK-NEXT: llvm.freeze %[[EXPONENT]]
-// CHECK: arith.fptosi %arg0
-// CHECK-NOT: llvm.freeze
-// CHECK: return
-func.func @nan_is_no_poison(%x: f32) -> (f32, i32) {
-  %0 = math.exp %x : f32
-  %1 = arith.fptosi %x : f32 to i32
-  return %0, %1 : f32, i32
+// CHECK-LABEL: @sine
+// CHECK: llvm.intr.fmuladd
+// CHECK: %[[IS_LARGE:.*]] = vector.reduction <or>
+// CHECK: scf.if %[[IS_LARGE]]
+// CHECK-NEXT: math.sin %arg0
+func.func @sine(%x: vector<8xf32>) -> vector<8xf32> {
+  %0 = math.sin %x : vector<8xf32>
+  return %0 : vector<8xf32>
+}
+
+// CHECK-LABEL: @without_an_instruction
+// CHECK: arith.cmpf ogt, %arg0, %arg1
+// CHECK: arith.cmpf uno, %arg0, %arg0
+// CHECK: cf.assert {{.*}} division by zero"
+// CHECK: arith.divf {{.*}} : vector<8xf64>
+func.func @without_an_instruction(%x: vector<8xf32>, %y: vector<8xf32>, %i: vector<8xi32>, %j: vector<8xi32>)
+    -> (vector<8xf32>, vector<8xi32>) {
+  %0 = arith.maximumf %x, %y : vector<8xf32>
+  %1 = arith.divsi %i, %j : vector<8xi32>
+  return %0, %1 : vector<8xf32>, vector<8xi32>
 }
 
 // CHECK-LABEL: @left_to_the_library
-// CHECK: math.sin
+// CHECK: math.cbrt
 // CHECK: math.powf
 // CHECK: math.fma
 // CHECK: math.exp {{.*}} : f64
 func.func @left_to_the_library(%x: f32, %d: f64) -> (f32, f64) {
   %half = arith.constant 0.5 : f32
-  %0 = math.sin %x : f32
+  %0 = math.cbrt %x : f32
   %1 = math.powf %0, %half : f32
   %2 = math.fma %1, %x, %x : f32
   %3 = math.exp %d : f64
