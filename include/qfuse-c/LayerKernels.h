@@ -1,4 +1,4 @@
-//===- LayerKernels.h - Group norms, recurrences and spectra ------*- C -*-===//
+//===- LayerKernels.h - The kernels of rarer layers ---------------*- C -*-===//
 //
 // These follow the conventions of Kernels.h.
 //
@@ -44,6 +44,23 @@ QFUSE_RUNTIME_API qfuse_status qfuse_dft(qfuse_context *context,
                                          qfuse_plan *plan,
                                          const qfuse_tensor *input,
                                          const qfuse_tensor *out);
+
+/// The logarithm of the softmax of floats, along the last axis.
+QFUSE_RUNTIME_API qfuse_status qfuse_log_softmax(qfuse_context *context,
+                                                 qfuse_plan *plan,
+                                                 const qfuse_tensor *input,
+                                                 const qfuse_tensor *out);
+
+/// Gathers along several axes at once, from a tensor of any type.
+/// Keys: axes.
+///
+/// `indices` points to an array with a vector of i32 or i64 for each of the
+/// axes. A negative index counts from the end.
+QFUSE_RUNTIME_API qfuse_status qfuse_gather(qfuse_context *context,
+                                            qfuse_plan *plan,
+                                            const qfuse_tensor *input,
+                                            const qfuse_tensor *indices,
+                                            const qfuse_tensor *out);
 
 #ifdef __cplusplus
 }

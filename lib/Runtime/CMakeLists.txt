@@ -47,6 +47,7 @@ set(QFUSE_SIMD_SOURCES
   Simd/Matrices.cpp
   Simd/Norms.cpp
   Simd/Packing.cpp
+  Simd/Picks.cpp
   Simd/ProductF32.cpp
   Simd/ProductWidened.cpp
   Simd/Rows.cpp

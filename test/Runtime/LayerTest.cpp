@@ -1,4 +1,4 @@
-//===- LayerTest.cpp - Tests of group norms, recurrences and spectra ------===//
+//===- LayerTest.cpp - Tests of the kernels in LayerKernels.h -------------===//
 
 #include "Harness.h"
 #include "qfuse-c/LayerKernels.h"
@@ -90,6 +90,65 @@ TEST(Layers, DFTTakesAnyLength) {
         return at[3] ? total.imag() : total.real();
       });
     }
+  }
+}
+
+TEST(Layers, LogSoftmaxKeepsSmallResults) {
+  Runtime runtime(2);
+  for (int64_t length : {1, 7, 64, 4133}) {
+    Tensor input = Tensor::strided({2, 3, length}), out({2, 3, length});
+    input.set({0, 0, length / 2}, 30);
+    input.set({0, 1, 0}, NAN);
+    input.set({0, 2, length - 1}, -INFINITY);
+    runtime.run(qfuse_log_softmax, "log_softmax", input, out);
+    std::map<Shape, double> sums;
+    forEachIndex(input.shape, [&](Index at) {
+      sums[{at[0], at[1]}] += std::exp(input[at]);
+    });
+    runtime.check(out, [&](Index at) {
+      return input[at] - std::log(sums[{at[0], at[1]}]);
+    });
+    EXPECT_EQ((out[{0, 0, length / 2}] < 0), length > 1);
+  }
+}
+
+TEST(Layers, GatherTakesAnyStridesAndIndices) {
+  Runtime runtime(2);
+  for (int round = 0; round < 80; ++round) {
+    Shape from = {pick({1, 3}), pick({1, 70}), pick({2, 9, 40})}, to = from;
+    Shape axes = pick<Shape>({{2}, {2, 1}, {0, 1}, {0, 2}});
+    std::vector<Tensor> vectors;
+    std::vector<qfuse_tensor> records;
+    for (int64_t axis : axes) {
+      int64_t extent = from[axis], spread = pick({0, 1, 40});
+      to[axis] = pick({1, 16, 53});
+      vectors.push_back(
+          Tensor::strided({to[axis]}, pick({QFUSE_I32, QFUSE_I64}))
+              .fill([&](Index at) {
+                return (at[0] / 2 + randomInt(0, spread)) % extent -
+                       extent * oneIn(2);
+              }));
+    }
+    for (const qfuse_tensor *record : vectors)
+      records.push_back(*record);
+    qfuse_dtype type = pick({QFUSE_F32, QFUSE_F32, QFUSE_U8, QFUSE_I64});
+    Tensor input = oneIn(3) ? Tensor::strided(from, type) : Tensor(from, type);
+    Tensor out = oneIn(3) ? Tensor::strided(to, type) : Tensor(to, type);
+    std::string spec = "gather axes=" + join(axes);
+    runtime.run(qfuse_gather, spec, input, records.data(), out);
+    runtime.check(
+        out,
+        [&](Shape at) {
+          for (size_t i = 0; i < axes.size(); ++i) {
+            int64_t axis = axes[i], index = vectors[i][Shape{at[axis]}];
+            at[axis] = (index + from[axis]) % from[axis];
+          }
+          return input[at];
+        },
+        0);
+    vectors[0].set({0}, from[axes[0]]);
+    EXPECT_EQ(runtime.attempt(qfuse_gather, spec, input, records.data(), out),
+              QFUSE_INVALID_ARGUMENT);
   }
 }
 

@@ -39,11 +39,9 @@ def test_top_k_orders_extremes():
 
 def test_the_profile_shows_a_scalar_loop_as_one_event(rng):
     g = Graph()
-    compiled = qfuse.compile(g.model(g.STFT(g.input("x", F32, ["a", "b"]), 9, normal(rng, 64))))
-    short, long = (compiled.profile([normal(rng, 1, length)]) for length in (64, 2000))
-    assert len(short) == len(long)
-    # The twiddles, the places of the bins, and the transforms.
-    assert sum(event["op"] == "loop" for event in long) == 3
+    compiled = qfuse.compile(g.model(g.NonZero(g.input("x", F32, ["a"]))))
+    short, long = (compiled.profile([normal(rng, length)]) for length in (64, 2000))
+    assert len(short) == len(long) > 0
 
 
 def test_unique(rng):

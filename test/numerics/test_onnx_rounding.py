@@ -148,6 +148,6 @@ def test_halves_still_fuse(dtype):
         g.Attention(x, x, x, is_causal=1),
     )
     compiled = qfuse.compile(model, threads=1)
-    wanted = {"conv_epilogue": 1, "matmul_epilogue": 2, "bn_relu": 2, "layer_norm": 2, "attention": 1}
+    wanted = {"conv_epilogue": 1, "matmul_epilogue": 2, "bn_relu": 2, "layer_norm": 1, "group_norm": 1, "attention": 1}
     assert {name: compiled.report["fused"][name] for name in wanted} == wanted
     assert "qfuse.clamp" not in compiled.ir()

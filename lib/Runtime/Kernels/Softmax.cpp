@@ -1,6 +1,7 @@
 //===- Softmax.cpp - qfuse_softmax ----------------------------------------===//
 
 #include "Kernels/Scores.h"
+#include "Microkernels/Norms.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
 
@@ -17,8 +18,9 @@ struct SoftmaxAttributes : ScoreAttributes {
 };
 } // namespace
 
-/// Both views are [..., queries, keys] and have Layout::Rows.
-static void softmaxRows(Call &call, const Scores &scores, const View &input,
+/// Both views are [..., queries, keys] and have Layout::Rows. Without
+/// `scores` there are no steps and no rules for NaN.
+static void softmaxRows(Call &call, const Scores *scores, const View &input,
                         const View &out) {
   constexpr int64_t mostRows = 16, blockElements = 4096;
   int axes = out.rank() - 2;
@@ -31,14 +33,20 @@ static void softmaxRows(Call &call, const Scores &scores, const View &input,
       int64_t rows = std::min(height, queries - first);
       const float *from = input.as<float>() + input.offsetOf(matrix, axes);
       float *to = out.as<float>() + out.offsetOf(matrix, axes) + first * stride;
-      for (int64_t r = 0; r < rows; ++r)
-        std::memmove(to + r * stride, from + (first + r) * input.strides[-2],
-                     keys * sizeof(float));
+      for (int64_t r = 0; r < rows; ++r) {
+        const float *row = from + (first + r) * input.strides[-2];
+        if (scores)
+          std::memmove(to + r * stride, row, keys * sizeof(float));
+        else
+          normRoutines().softmax(row, to + r * stride, keys);
+      }
+      if (!scores)
+        continue;
       Exponentials results[mostRows];
-      scores.exponentiate(matrix, first, rows, to, stride, results,
-                          {0, keys, keys, 0});
+      scores->exponentiate(matrix, first, rows, to, stride, results,
+                           {0, keys, keys, 0});
       for (int64_t r = 0; r < rows; ++r)
-        scores.normalize(to + r * stride, results[r]);
+        scores->normalize(to + r * stride, results[r]);
     }
   };
   parallelRanges(call.threads(), out.extents.product(0, axes) * blocks,
@@ -69,8 +77,10 @@ qfuse_status qfuse_softmax(qfuse_context *context, qfuse_plan *plan,
       return view.rank() == 1 ? view.withAxis(0) : view.permuted(order);
     };
     StagedResult result(call, asMatrices(to), Layout::Rows);
-    softmaxRows(call, scores, stage(call, asMatrices(from), Layout::Rows),
-                result.view);
+    bool isPlain = attributes.steps.empty() && !attributes.nanToZero &&
+                   !attributes.maskedToZero;
+    softmaxRows(call, isPlain ? nullptr : &scores,
+                stage(call, asMatrices(from), Layout::Rows), result.view);
     result.commit();
     call.operations = 5.0 * to.count();
     call.useOwn("softmax", call.prefersOneDNN()

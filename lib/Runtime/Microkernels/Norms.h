@@ -1,4 +1,4 @@
-//===- Norms.h - The inner loops of group norms -----------------*- C++ -*-===//
+//===- Norms.h - Loops of group norms and softmaxes -------------*- C++ -*-===//
 
 #ifndef QFUSE_RUNTIME_MICROKERNELS_NORMS_H
 #define QFUSE_RUNTIME_MICROKERNELS_NORMS_H
@@ -31,6 +31,9 @@ struct NormRoutines {
   void (*standardizeColumns)(const float *in, int64_t inStride, float *out,
                              int64_t outStride, int64_t rows, int64_t columns,
                              Standardization<float *>, const Activation &);
+  /// Each takes one row, which is not empty. `in` may be `out`.
+  void (*softmax)(const float *in, float *out, int64_t count);
+  void (*logSoftmax)(const float *in, float *out, int64_t count);
 };
 
 /// The table for the instruction set that cpu() allows.

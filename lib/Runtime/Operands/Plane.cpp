@@ -3,6 +3,7 @@
 #include "Operands/Plane.h"
 #include "Microkernels/Routines.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -11,6 +12,15 @@ using namespace qfuse::rt;
 template <typename T>
 static void moveEach(Plane from, Plane to, int64_t rows, int64_t columns) {
   constexpr int64_t size = sizeof(T);
+  if (from.columnStride == 0 && to.columnStride == 1) {
+    for (int64_t r = 0; r < rows; ++r) {
+      T value;
+      std::memcpy(&value, from.data + r * from.rowStride * size, size);
+      std::fill_n(reinterpret_cast<T *>(to.data) + r * to.rowStride, columns,
+                  value);
+    }
+    return;
+  }
   for (int64_t r = 0; r < rows; ++r)
     for (int64_t c = 0; c < columns; ++c)
       std::memcpy(to.data + (r * to.rowStride + c * to.columnStride) * size,

@@ -25,6 +25,8 @@ static unsigned countLaidOutOperands(Operation *op) {
     return op->getNumOperands();
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
     return getRank(slice) == getRank(slice.getSource());
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return getRank(gather.getIndices()) == 1;
   if (auto pad = dyn_cast<tensor::PadOp>(op)) {
     Value fill = pad.getConstantPaddingValue();
     return fill && fill.getParentRegion() != &pad.getRegion();
@@ -40,6 +42,12 @@ static bool isChannelsLast(Value value, int &budget) {
     return false;
   if (op->hasAttr("dilations") && isa<QFuseDialect>(op->getDialect()))
     return true;
+  // A transposed convolution spreads its channels over the image.
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (isa<ReshapeOp>(op) ||
+      (transpose && transpose.getPermutation().back() == getRank(value) - 1))
+    return getRank(op->getOperand(0)) > 0 &&
+           isChannelsLast(op->getOperand(0), budget);
   // The latest operand of a concat is the nearest to a convolution.
   SmallVector<Value> operands =
       op->getOperands().take_front(countLaidOutOperands(op));
@@ -105,8 +113,8 @@ static Value rebuildMoved(PatternRewriter &rewriter, Operation *op,
     if (isElementwise(copy))
       return;
     TypeSwitch<Operation *>(copy)
-        .Case<BatchNormOp, BNReluOp, GroupNormOp, QuantizeOp, DequantizeOp,
-              SoftmaxOp>(
+        .Case<BatchNormOp, BNReluOp, GatherOp, GroupNormOp, QuantizeOp,
+              DequantizeOp, SoftmaxOp>(
             [&](auto typed) { typed.setAxis(moved[typed.getAxis()]); })
         .Case([&](ReduceOp reduce) {
           auto axes = llvm::map_to_vector(

@@ -96,3 +96,11 @@ func.func @f(%x: tensor<1x4x1x3xf32>, %n: index) {
       : (tensor<1x4x1x3xf32>) -> tensor<1x?x1x2xf32>
   return
 }
+
+// -----
+
+func.func @f(%x: tensor<4xf32>) {
+  // expected-error @+1 {{axis 1}}
+  %0 = qfuse.log_softmax %x axis 1 : (tensor<4xf32>) -> tensor<4xf32>
+  return
+}

@@ -39,3 +39,15 @@ func.func @dft(%x: tensor<?x9x1x2xf64>, %n: index) -> tensor<?x?x1x1xf64> {
   %0 = qfuse.dft %x to %n inverse real : (tensor<?x9x1x2xf64>) -> tensor<?x?x1x1xf64>
   return %0 : tensor<?x?x1x1xf64>
 }
+
+// CHECK: qfuse.log_softmax %arg0 axis 1
+// PARTS-LABEL: @log_softmax
+// PARTS: qfuse.reduce max
+// PARTS: math.log1p
+// CALLS: plan<"log_softmax"> arity
+// CALLS-NOT: plan<"log_softmax">
+func.func @log_softmax(%x: tensor<?x8xf32>) -> tensor<?x8xf32> {
+  %0 = qfuse.log_softmax %x axis 1 : (tensor<?x8xf32>) -> tensor<?x8xf32>
+  %1 = qfuse.log_softmax %0 axis 0 : (tensor<?x8xf32>) -> tensor<?x8xf32>
+  return %1 : tensor<?x8xf32>
+}

@@ -1,6 +1,7 @@
-//===- LayerDecompositions.cpp - What group norms and recurrences mean ----===//
+//===- LayerDecompositions.cpp - What the fused layers mean ---------------===//
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
@@ -63,6 +64,33 @@ Value GroupNormOp::decompose(OpBuilder &builder) {
   if (getActivationAttr())
     x = ActivationOp::create(b, x, getActivationAttr());
   return createCast(b, getLoc(), x, getElementTypeOrSelf(getInput()));
+}
+
+Value LogSoftmaxOp::decompose(OpBuilder &builder) {
+  ImplicitLocOpBuilder b(getLoc(), builder);
+  Value x = widen(b, getInput());
+  Type type = getElementTypeOrSelf(x);
+  auto reduce = [&](ReduceKind kind, Value terms) -> Value {
+    return ReduceOp::create(b, kind, terms, ArrayRef<int64_t>{getAxis()});
+  };
+  Value zero = createScalar(b, getLoc(), type, 0);
+  Value one = createScalar(b, getLoc(), type, 1);
+  Value shifted = SubOp::create(b, x, reduce(ReduceKind::Max, x));
+  // The maximum's own term is 1, beside which the others could vanish.
+  Value isLargest = CompareOp::create(b, Predicate::Eq, shifted, zero);
+  Value ties =
+      reduce(ReduceKind::Sum, createCast(b, getLoc(), isLargest, type));
+  Value rest =
+      reduce(ReduceKind::Sum,
+             SelectOp::create(b, isLargest, zero, ExpOp::create(b, shifted)));
+  rest = AddOp::create(b, SubOp::create(b, ties, one), rest);
+  Value log = MapOp::create(
+      b, rest, type,
+      [](OpBuilder &inner, Location loc, ValueRange sum) -> Value {
+        return math::Log1pOp::create(inner, loc, sum[0]);
+      });
+  return createCast(b, getLoc(), SubOp::create(b, shifted, log),
+                    getElementTypeOrSelf(getInput()));
 }
 
 namespace {

@@ -4,6 +4,7 @@
 
 #include "Bytecode.h"
 #include "OpGroups.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Verifiers.h"
@@ -17,8 +18,8 @@ using namespace mlir::qfuse;
 #include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.cpp.inc"
 
 void qfuse::registerLayerOps(Dialect &dialect) {
-  // A recurrence decomposes to a loop.
-  dialect.getContext()->loadDialect<scf::SCFDialect>();
+  // The decompositions need these.
+  dialect.getContext()->loadDialect<math::MathDialect, scf::SCFDialect>();
   registerOps<
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.cpp.inc"
@@ -27,6 +28,7 @@ void qfuse::registerLayerOps(Dialect &dialect) {
 
 QFUSE_DEFINE_BYTECODE(DFTOp, "")
 QFUSE_DEFINE_BYTECODE(GroupNormOp, "")
+QFUSE_DEFINE_BYTECODE(LogSoftmaxOp, "")
 QFUSE_DEFINE_BYTECODE(RecurrentOp, "")
 
 ExtentRules GroupNormOp::inferExtents(Adaptor adaptor) {
@@ -51,6 +53,14 @@ LogicalResult GroupNormOp::verify() {
                                 "[samples, channels], but got "
                              << parameter.getType();
   return success();
+}
+
+ExtentRules LogSoftmaxOp::inferExtents(Adaptor adaptor) {
+  return broadcastRules(adaptor.getInput());
+}
+
+LogicalResult LogSoftmaxOp::verify() {
+  return verifyAxis(*this, getInput(), getAxis());
 }
 
 ExtentRules RecurrentOp::inferExtents(Adaptor adaptor) {

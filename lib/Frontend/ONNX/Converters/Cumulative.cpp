@@ -3,7 +3,38 @@
 #include "Frontend/ONNX/Utils/Axes.h"
 #include "Frontend/ONNX/Utils/ScalarLoops.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 namespace mlir::qfuse::onnx_import {
+
+/// Folds [outer, length, inner] along its middle axis, and gives each partial
+/// result as `stored`: that before the element if `isExclusive`, or that after.
+/// `type` tells the signedness of `x`.
+static Value accumulate(TensorBuilder &b, ReduceKind kind, Type type, Value x,
+                        Type stored, bool isExclusive) {
+  Indices extents = b.extents(x);
+  Type wide = getElementTypeOrSelf(x);
+  Value identity = load(b, b.scalar(wide, kind == ReduceKind::Product), {});
+  Value blank = b.empty({extents[0], extents[2]}, wide);
+  Value outputs[] = {linalg::FillOp::create(b, identity, blank).getResult(0),
+                     b.empty(extents, stored)};
+  AffineMap whole = b.getMultiDimIdentityMap(3);
+  using Loop = utils::IteratorType;
+  auto op = linalg::GenericOp::create(
+      b, ValueRange(outputs).getTypes(), x, outputs,
+      ArrayRef<AffineMap>{whole, whole.dropResult(1), whole},
+      ArrayRef<Loop>{Loop::parallel, Loop::reduction, Loop::parallel},
+      [&](OpBuilder &inner, Location, ValueRange elements) {
+        OpBuilder::InsertionGuard guard(b);
+        b.setInsertionPointToStart(inner.getInsertionBlock());
+        Value total = combine(b, kind, type, elements[1], elements[0]);
+        Value shown = isExclusive ? elements[1] : total;
+        if (stored != wide)
+          shown = arith::TruncFOp::create(b, stored, shown);
+        linalg::YieldOp::create(b, ValueRange{total, shown});
+      });
+  return b.withExtents(op.getResult(1), extents);
+}
 
 template <ReduceKind kind>
 static Value scan(TensorBuilder &b, Node &n) {
@@ -17,24 +48,15 @@ static Value scan(TensorBuilder &b, Node &n) {
     inner = inner * choose(less(axes->front(), axis), extent, 1);
   }
   Type type = getElementTypeOrSelf(n[0]);
-  Value x = b.reshape(toArith(b, n[0], kind), {outer, length, inner});
-
-  bool isReversed = n.integer("reverse", 0);
-  if (n.integer("exclusive", 0)) {
-    Value identity =
-        b.scalar(getElementTypeOrSelf(x), kind == ReduceKind::Product);
-    x = b.pad(x, {0, !isReversed, 0}, {0, isReversed, 0}, identity);
-    x = b.slice(x, 1, isReversed, length);
-  }
-  Value result = updateEach(
-      b, x, {outer, length - 1, inner}, [&](Value sums, ArrayRef<Index> at) {
-        Indices from(at), to(at);
-        from[1] = isReversed ? length - 1 - at[1] : at[1];
-        to[1] = from[1] + (isReversed ? -1 : 1);
-        Value before = load(b, sums, from);
-        return store(b, combine(b, kind, type, before, load(b, sums, to)), sums,
-                     to);
-      });
+  Value x = toArith(b, b.reshape(n[0], {outer, length, inner}), kind);
+  auto orient = [&, isReversed = n.integer("reverse", 0)](Value sequence) {
+    if (!isReversed)
+      return sequence;
+    return b.gather(sequence, b.sub(b.fromIndex(length - 1), b.iota(length)),
+                    1);
+  };
+  Value result = orient(accumulate(b, kind, type, orient(x), getSignless(type),
+                                   n.integer("exclusive", 0)));
   return b.round(b.reshape(result, extents), type);
 }
 

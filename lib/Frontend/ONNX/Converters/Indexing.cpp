@@ -37,18 +37,22 @@ static Value convertOneHot(TensorBuilder &b, Node &n) {
 }
 
 static Value convertReverseSequence(TensorBuilder &b, Node &n) {
-  int64_t rank = getRank(n[0]);
   std::optional<int64_t> batch = n.axis("batch_axis", 1, 2);
   std::optional<int64_t> time = n.axis("time_axis", 0, 2);
   if (!batch || !time || *batch == *time)
     return b.fail("the batch and time axes must be 0 and 1, in either order");
-  Value steps = b.alongAxis(b.iota(b.extent(n[0], *time)), *time, rank);
-  Value lengths = b.alongAxis(b.cast(n[1], b.getI64Type()), *batch, rank);
+  // What lies behind the two axes moves as whole rows.
+  Indices extents = b.extents(n[0]);
+  Value steps = b.alongAxis(b.iota(extents[*time]), *time, 2);
+  Value lengths = b.alongAxis(b.cast(n[1], b.getI64Type()), *batch, 2);
   Value sources = b.select(b.compare(Predicate::Lt, steps, lengths),
                            b.sub(b.sub(lengths, 1), steps), steps);
-  Value indices = b.broadcast(sources, b.extents(n[0]));
-  return b.gather(b.flatten(n[0]), getElementOffsets(b, n[0], indices, *time),
-                  0);
+  sources = b.broadcast(sources, ArrayRef(extents).take_front(2));
+  Value samples = b.alongAxis(b.iota(extents[*batch]), *batch, 2);
+  Value places[] = {checkIndices(b, sources, extents[*time]), samples};
+  Value offsets =
+      b.add(b.mul(places[*time], b.fromIndex(extents[1])), places[*batch]);
+  return b.gather(b.mergeAxes(n[0], 0, 2), offsets, 0);
 }
 
 ArrayRef<Converter> getIndexingConverters() {

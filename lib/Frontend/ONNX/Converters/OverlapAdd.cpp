@@ -99,17 +99,80 @@ static Value overlapAdd(TensorBuilder &b, Value columns, int64_t axis,
                      }));
 }
 
+/// Reverses a static axis. Slices of a constant fold, which a gather does not.
+static Value reverse(TensorBuilder &b, Value x, int64_t axis) {
+  constexpr int64_t kMostSlices = 64;
+  int64_t extent = getTensorType(x).getDimSize(axis);
+  if (extent <= 1)
+    return x;
+  if (extent > kMostSlices)
+    return b.gather(x, b.sub(b.fromIndex(extent - 1), b.iota(extent)), axis);
+  SmallVector<Value> slices;
+  while (extent--)
+    slices.push_back(b.slice(x, axis, extent, 1));
+  return b.concat(slices, axis);
+}
+
 /// Reverses the window, and swaps input and output channels in each group.
 static Value mirrorWeights(TensorBuilder &b, Value weights, Index groups) {
   Indices extents = b.extents(weights);
   Index inputs = extents[0] / groups, outputs = extents[1];
   Index taps = product(ArrayRef(extents).drop_front(2));
+  for (int64_t axis : axisRange(2, extents.size()))
+    weights = reverse(b, weights, axis);
   Value grouped = b.reshape(weights, {groups, inputs, outputs, taps});
-  Value reversed =
-      b.gather(grouped, b.sub(b.fromIndex(taps - 1), b.iota(taps)), 3);
   extents[0] = groups * outputs;
   extents[1] = inputs;
-  return b.reshape(b.transpose(reversed, {0, 2, 1, 3}), extents);
+  return b.reshape(b.transpose(grouped, {0, 2, 1, 3}), extents);
+}
+
+/// Where the strides divide the window, element `q * stride + phase` of the
+/// padded image depends only on the taps of that phase. So all phases are the
+/// channels of one convolution with no stride, and then spread over the image.
+static Value convolvePhases(TensorBuilder &b, Node &n,
+                            ArrayRef<ImageAxis> image) {
+  int64_t rank = image.size();
+  Indices from = b.extents(n[1]), starts = {0}, counts = {b.extent(n[0], 0)};
+  Indices split = {from[0], from[1]}, phases;
+  Window window;
+  window.strides = window.dilations = SmallVector<int64_t>(rank, 1);
+  for (const ImageAxis &axis : image) {
+    int64_t taps = axis.taps.getConstant() / axis.stride;
+    Index skipped = minimum(axis.low / axis.stride, taps - 1);
+    Index excess = axis.low + axis.extent - axis.positions * axis.stride;
+    window.extents.push_back(taps);
+    window.low.push_back(taps - 1 - skipped);
+    window.high.push_back(divideUp(maximum(excess, 0), axis.stride));
+    split.append({taps, axis.stride});
+    phases.push_back(axis.stride);
+    starts.push_back(axis.low - skipped * axis.stride);
+    counts.push_back(axis.extent);
+  }
+  starts.push_back(0);
+  counts.push_back(from[1]);
+
+  // The weights become [phases..., outputs, inputs, taps...].
+  Value weights = b.reshape(n[1], split);
+  SmallVector<int64_t> order, spread = {0};
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    weights = reverse(b, weights, 2 + 2 * axis);
+    order.push_back(3 + 2 * axis);
+    spread.append({1 + axis, 1 + rank + axis});
+  }
+  order.append({1, 0});
+  for (int64_t axis = 0; axis < rank; ++axis)
+    order.push_back(2 + 2 * axis);
+  weights = b.mergeAxes(b.transpose(weights, order), 0, rank + 1);
+  Value bias = n[2] ? b.tile(n[2], product(phases)) : nullptr;
+  Value result = b.toChannelsLast(convolve(b, window, n[0], weights, bias, 1));
+
+  phases.push_back(from[1]);
+  spread.push_back(1 + 2 * rank);
+  result = b.transpose(b.splitAxis(result, rank + 1, phases), spread);
+  for (int64_t axis = 1; axis <= rank; ++axis)
+    result = b.mergeAxes(result, axis, 2);
+  return b.toChannelsFirst(
+      b.slice(result, starts, counts, Indices(rank + 2, 1)));
 }
 
 /// Multiplies each element of the input by the whole window, and adds these up.
@@ -160,7 +223,7 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
     return nullptr;
 
   SmallVector<ImageAxis> image;
-  bool isConvolution = true;
+  bool isConvolution = true, hasPhases = groups == 1 && getConstant(n[1]);
   for (int64_t axis = 0; axis < rank; ++axis) {
     int64_t stride = window->strides[axis],
             dilated = window->getDilatedExtent(axis);
@@ -175,6 +238,8 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
       return nullptr;
     image.push_back({positions, window->extents[axis], stride,
                      window->dilations[axis], window->low[axis], extent});
+    hasPhases &=
+        window->extents[axis] % stride == 0 && window->dilations[axis] == 1;
 
     // With no stride it is a convolution, unless that would have to crop.
     window->low[axis] = dilated - 1 - window->low[axis];
@@ -183,7 +248,8 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
                      window->high[axis].isNonNegative();
   }
   if (!isConvolution)
-    return spreadWindows(b, n, image, groups);
+    return hasPhases ? convolvePhases(b, n, image)
+                     : spreadWindows(b, n, image, groups);
   return convolve(b, *window, n[0], mirrorWeights(b, n[1], groups), n[2],
                   groups);
 }

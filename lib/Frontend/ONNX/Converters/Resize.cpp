@@ -165,7 +165,11 @@ static Value interpolate(TensorBuilder &b, Node &n, Value input,
   Index reach = isCubic ? 2 : 1;
   bool widens = n.integer("antialias", 0) && r.knownScale.value_or(0) < 1;
   Value filterScale = b.min(b.div(r.numerator, r.denominator), 1);
-  if (widens) {
+  constexpr double kMostUnrolledReach = 8;
+  double knownSupport = double(reach.getConstant()) / r.knownScale.value_or(0);
+  if (widens && knownSupport <= kMostUnrolledReach) {
+    reach = int64_t(std::ceil(knownSupport));
+  } else if (widens) {
     Value support = b.min(b.div(toFloat(b, reach), filterScale), kMaxWindow);
     reach = truncate(b, b.map<math::CeilOp>(support));
   }
@@ -286,7 +290,16 @@ static Value convertResize(TensorBuilder &b, Node &n) {
   else if (mode != "nearest")
     result = b.widen(result);
   SmallVector<Value> outside;
-  for (const Resampling &r : llvm::reverse(*plan)) {
+  // The last axis is the slowest to sample, so it goes while there are few
+  // rows: after the axes that shrink, and before those that grow.
+  auto getTurn = [](const Resampling &r) {
+    bool grows = r.knownScale.value_or(1) >= 1;
+    return std::pair(grows, grows ? -r.axis : r.axis);
+  };
+  llvm::sort(*plan, [&](const Resampling &lhs, const Resampling &rhs) {
+    return getTurn(lhs) < getTurn(rhs);
+  });
+  for (const Resampling &r : *plan) {
     if (r.knownScale == 1 && !crops)
       continue;
     Value x = getCoordinates(b, mapping, r);

@@ -2,8 +2,7 @@
 
 #include "Frontend/ONNX/Converters/Layers.h"
 #include "Frontend/ONNX/Utils/Offsets.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -26,14 +25,7 @@ static Value softmax(TensorBuilder &b, Value x, int64_t axis) {
 }
 
 static Value logSoftmax(TensorBuilder &b, Value x, int64_t axis) {
-  Value shifted = b.sub(x, b.reduce(ReduceKind::Max, x, axis));
-  // The maximum's own term is 1, beside which the others could vanish.
-  Value isLargest = b.compare(Predicate::Eq, shifted, 0);
-  Value ties = b.reduce(ReduceKind::Sum,
-                        b.cast(isLargest, getElementTypeOrSelf(x)), axis);
-  Value rest = b.reduce(ReduceKind::Sum,
-                        b.select(isLargest, 0, b.make<ExpOp>(shifted)), axis);
-  return b.sub(shifted, b.map<math::Log1pOp>(b.add(b.sub(ties, 1), rest)));
+  return LogSoftmaxOp::create(b, x, axis);
 }
 
 static Value hardmax(TensorBuilder &b, Value x, int64_t axis) {

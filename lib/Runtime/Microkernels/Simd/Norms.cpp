@@ -1,4 +1,4 @@
-//===- Norms.cpp - The inner loops of group norms -------------------------===//
+//===- Norms.cpp - Loops of group norms and softmaxes ---------------------===//
 
 #include "Microkernels/Norms.h"
 #include "Microkernels/Simd/Math.h"
@@ -125,9 +125,77 @@ void standardizeColumns(const float *in, int64_t inStride, float *out,
   }
 }
 
+/// Ignores NaN, which reaches the sum of the exponentials anyway.
+QFUSE_INLINE float largestOf(const float *in, int64_t length) {
+  Floats none = splat(-infinity), best[chains] = {none, none, none, none};
+  forEachInChains(length,
+                  [&](int chain, int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
+                    Floats x = firstLanes(count) ? load(in + i, count) : none;
+                    best[chain] = max(x, best[chain]);
+                  });
+  return maxOf(max(max(best[0], best[1]), max(best[2], best[3])));
+}
+
+/// Adds up `term(offset, count, x - largest, exp(x - largest))` over a row.
+template <typename Term>
+QFUSE_INLINE double sumExponentials(const float *in, int64_t length,
+                                    float largest, Term term) {
+  double sum = 0;
+  for (int64_t i = 0; i < length;) {
+    int64_t end = lesser(length, i + chains * longestPlainSum);
+    Floats part = {};
+    for (; i + chains * lanes <= end; i += chains * lanes) {
+      auto x = Several<chains>::from(
+          [=](int v) { return load(in + i + v * lanes) - largest; });
+      auto e = expNegative(x);
+      e = e.from([&](int v) QFUSE_INLINE_LAMBDA {
+        return term(i + v * lanes, lanes, x.v[v], e.v[v]);
+      });
+      part += (e.v[0] + e.v[1]) + (e.v[2] + e.v[3]);
+    }
+    for (; i < end; i += lanes) {
+      int64_t count = lesser(lanes, end - i);
+      Floats x =
+          firstLanes(count) ? load(in + i, count) - largest : splat(-infinity);
+      part += term(i, count, x, expNegative(x));
+    }
+    sum += sumOf(part);
+  }
+  return sum;
+}
+
+void softmax(const float *in, float *out, int64_t length) {
+  auto keep = [=](int64_t i, int64_t count, Floats, Floats e)
+                  QFUSE_INLINE_LAMBDA {
+                    store(out + i, e, count);
+                    return e;
+                  };
+  float factor = 1 / sumExponentials(in, length, largestOf(in, length), keep);
+  forEachVector(length, [=](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
+    store(out + i, load(out + i, count) * factor, count);
+  });
+}
+
+void logSoftmax(const float *in, float *out, int64_t length) {
+  // The maximum's own term is 1, beside which the others could vanish.
+  Ints ties = {};
+  auto skipTies = [&](int64_t, int64_t, Floats x, Floats e)
+                      QFUSE_INLINE_LAMBDA {
+                        ties -= x == 0;
+                        return x == 0 ? Floats{} : e;
+                      };
+  float largest = largestOf(in, length);
+  double rest = sumExponentials(in, length, largest, skipTies);
+  float logSum = __builtin_log1pf(rest + (sumOf(toFloats(ties)) - 1));
+  forEachVector(length, [=](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
+    store(out + i, (load(in + i, count) - largest) - logSum, count);
+  });
+}
+
 } // namespace
 
-extern const NormRoutines norms = {measureRun, measureColumns, standardizeRun,
-                                   standardizeColumns};
+extern const NormRoutines norms = {measureRun,     measureColumns,
+                                   standardizeRun, standardizeColumns,
+                                   softmax,        logSoftmax};
 
 } // namespace qfuse::rt::QFUSE_ISA

@@ -9,6 +9,7 @@
 
 namespace mlir::qfuse {
 void addWhole(std::vector<Fusion> &fusions) {
-  fusions.push_back({"recurrent", Phase::Chains, [](RewritePatternSet &) {}});
+  for (StringRef name : {"log_softmax", "recurrent"})
+    fusions.push_back({name, Phase::Chains, [](RewritePatternSet &) {}});
 }
 } // namespace mlir::qfuse

@@ -39,6 +39,22 @@ def QFuse_GroupNormOp : QFuse_FusedOp<"group_norm",
   }], QFuse_TypesFormat);
 }
 
+def QFuse_LogSoftmaxOp : QFuse_FusedOp<"log_softmax"> {
+  let summary = "Logarithm of the softmax along an axis";
+  let description = [{
+    Turns scores into log probabilities: `d - log(sum(exp(d)))`, where
+    `d = input - max(input)`. The result for the maximum keeps its digits even
+    where it is near 0.
+
+    ```mlir
+    %0 = qfuse.log_softmax %x axis 1 : (tensor<?x8xf32>) -> tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins QFuse_FloatTensor:$input, QFuse_AxisAttr:$axis);
+  let results = (outs QFuse_FloatTensor:$result);
+  let assemblyFormat = !strconcat("$input `axis` $axis", QFuse_TypesFormat);
+}
+
 def QFuse_RecurrentOp : QFuse_FusedOp<"recurrent", [AttrSizedOperandSegments]> {
   let summary = "The time steps of an LSTM, a GRU or a plain RNN";
   let description = [{
