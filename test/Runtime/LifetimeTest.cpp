@@ -99,6 +99,47 @@ TEST(Lifetime, OriginalWeightsAreReleased) {
   }
 }
 
+TEST(Lifetime, AMappedWeightDoesNotComeBackWithItsNeighbour) {
+  constexpr int64_t rows = 10, columns = 1024, count = 8;
+  constexpr int64_t bytes = rows * columns * sizeof(float);
+  std::vector<float> ones(count * rows * columns, 1);
+  std::FILE *file = std::tmpfile();
+  ASSERT_EQ(write(fileno(file), ones.data(), count * bytes), count * bytes);
+  auto *mapped = static_cast<char *>(
+      mmap(nullptr, count * bytes, PROT_READ, MAP_PRIVATE, fileno(file), 0));
+  std::vector<qfuse_weight> table;
+  for (int64_t i = 0; i < count; ++i)
+    table.push_back({mapped + i * bytes, bytes, QFUSE_WEIGHT_MAPPED});
+  Runtime runtime(1, table);
+  for (int64_t i = 0; i < count; ++i) {
+    // How far a fault reaches depends on the system, so this stands in for it.
+    EXPECT_EQ(*reinterpret_cast<volatile float *>(mapped), 1);
+    int64_t extents[] = {rows, columns};
+    qfuse_tensor weights = {mapped + i * bytes,
+                            QFUSE_F32,
+                            QFUSE_TENSOR_CONSTANT,
+                            2,
+                            extents,
+                            nullptr};
+    runtime.run(qfuse_matmul, "matmul", Tensor({1, rows}), &weights, Tensor(),
+                Tensor(), Tensor({1, columns}));
+  }
+
+  // Each page has a word there, whose top bit says whether it is present.
+  std::FILE *pagemap = std::fopen("/proc/self/pagemap", "rb");
+  int64_t page = sysconf(_SC_PAGESIZE);
+  std::vector<int64_t> words(count * bytes / page);
+  int64_t size = words.size() * sizeof(int64_t);
+  ASSERT_EQ(pread(fileno(pagemap), words.data(), size,
+                  uintptr_t(mapped) / page * sizeof(int64_t)),
+            size);
+  for (int64_t word : words)
+    EXPECT_GE(word, 0);
+  std::fclose(pagemap);
+  munmap(mapped, count * bytes);
+  std::fclose(file);
+}
+
 TEST(Lifetime, WeightsStayWhileOneDNNMayNeedThem) {
   // Groups so narrow go to oneDNN, except for an image with no pixels.
   Tensor weights({512, 2, 3});

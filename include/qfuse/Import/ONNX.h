@@ -16,7 +16,7 @@ struct ONNXImportOptions {
   /// file's folder, and a model given as bytes may have no external data.
   std::string externalDataFolder;
 
-  /// Lets tensors of 256 KiB and more point into a private copy of their file.
+  /// Lets tensors of 32 KiB and more point into a private copy of their file.
   /// Such data starts at any byte offset. All other tensors have memory of
   /// their own, aligned to 64 bytes.
   bool mapWeights = true;

@@ -20,7 +20,9 @@ using onnx::TensorProto;
 
 namespace mlir::qfuse::onnx_import {
 
-constexpr size_t kSmallestMapped = 256 << 10;
+/// Smaller tensors are copied. Touching one maps its neighbours too, so this is
+/// low enough to leave the scales between blocked weights alone.
+constexpr size_t kSmallestMapped = 32 << 10;
 
 Expected<Type> getElementType(MLIRContext *context, int64_t dataType) {
   Builder builder(context);

@@ -14,6 +14,9 @@ static constexpr size_t formsPerWeight = 6;
 /// Replaces QFUSE_WEIGHT_DISPOSABLE once the contents are gone.
 static constexpr int64_t disposed = -1;
 
+/// Replaces QFUSE_WEIGHT_MAPPED once pages have been dropped.
+static constexpr int64_t unmapped = -2;
+
 WeightStore::WeightStore(const qfuse_model_options &options, Counters &counters)
     : counters(counters) {
   for (int64_t i = 0; i < options.weight_count; ++i) {
@@ -67,13 +70,38 @@ qfuse_weight *WeightStore::ownerOf(const View &source) {
   return source.data < end ? &weight : nullptr;
 }
 
+/// A fault in a file's mapping maps the pages around it too, up to a huge page.
+/// So reading one weight brings back parts of those that were dropped before.
+static void dropNeighbours(const std::vector<qfuse_weight> &weights,
+                           size_t index) {
+  constexpr uintptr_t reach = 2 << 20;
+  auto isNear = [&](size_t lower, size_t higher) {
+    return uintptr_t(weights[higher].data) <
+           uintptr_t(weights[lower].data) + weights[lower].bytes + reach;
+  };
+  size_t first = index, last = index;
+  while (first > 0 && isNear(first - 1, index))
+    --first;
+  while (last + 1 < weights.size() && isNear(index, last + 1))
+    ++last;
+  for (size_t i = first; i <= last; ++i)
+    if (i != index && weights[i].release == unmapped)
+      dropPages(weights[i].data, weights[i].bytes);
+}
+
 void WeightStore::release(qfuse_weight &owner, const View &source, bool sole) {
   if (owner.release == QFUSE_WEIGHT_DISPOSABLE) {
     if (!sole || source.withoutRepeats().bytes() != owner.bytes)
       return;
     owner.release = disposed;
   }
-  counters[QFUSE_COUNTER_RELEASED_BYTES] += dropPages(owner.data, owner.bytes);
+  int64_t dropped = dropPages(owner.data, owner.bytes);
+  if (owner.release != unmapped)
+    counters[QFUSE_COUNTER_RELEASED_BYTES] += dropped;
+  if (owner.release == disposed || !dropped)
+    return;
+  owner.release = unmapped;
+  dropNeighbours(releasable, &owner - releasable.data());
 }
 
 const void *WeightStore::get(const View &source, const Packing &packing,
