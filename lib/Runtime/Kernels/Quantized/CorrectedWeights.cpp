@@ -65,6 +65,12 @@ Panels Weights::packCorrected(bool saturating, bool must) {
   constexpr int64_t breakEven = 18;
   if (!must && census->corrections > count * size / breakEven)
     return {};
+  // Correcting by columns transposes the rows and the sums, which a short sum
+  // does not repay.
+  constexpr int64_t shortSum = 144;
+  if (!must && depth <= shortSum &&
+      census->mostCorrections > avx2::fewCorrections)
+    return {};
 
   int64_t weightsAt = sumBytes(), panelsAt = weightsAt + count * size;
   int64_t correctionsAt = panelsAt + count * sizeof(CorrectedPanel);

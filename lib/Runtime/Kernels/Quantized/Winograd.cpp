@@ -268,8 +268,10 @@ bool convolveByWinograd(Call &call, const Window &window, const Image &image,
     return false;
   weights.expectOtherForms();
   // The packed weights are eight times as large, and must each serve many
-  // tiles.
-  constexpr int64_t fewestTiles = 12;
+  // tiles, unless they are few enough to come from a cache.
+  constexpr int64_t fewWeights = 1 << 15;
+  int64_t fewestTiles =
+      input.extents[-1] * weights.columns > fewWeights ? 12 : 6;
   int64_t tiles = divideUp(y.output, tileSide) * divideUp(x.output, tileSide);
   if (tiles < fewestTiles ||
       tiles * tileSide * tileSide > 2 * y.output * x.output)
