@@ -16,6 +16,9 @@
 extern "C" {
 #endif
 
+/// Whether the CPU has VNNI, and QFUSE_MAX_ISA allows it.
+QFUSE_RUNTIME_API int32_t qfuse_has_vnni(void);
+
 /// `qfuse.quantized_matmul`. All operands after `rhs_zero_point` are optional.
 /// Keys: activation, and no_wrap, a flag that refuses a depth at which a sum
 /// could overflow.
@@ -55,6 +58,14 @@ QFUSE_RUNTIME_API qfuse_status qfuse_quantized_binary(
     const qfuse_tensor *rhs, const qfuse_tensor *rhs_scale,
     const qfuse_tensor *rhs_zero_point, const qfuse_tensor *out_scale,
     const qfuse_tensor *out_zero_point, const qfuse_tensor *out);
+
+/// `qfuse.quantized_lookup`. `table` has 256 entries of `out`'s type, and `out`
+/// the extents of `input`.
+QFUSE_RUNTIME_API qfuse_status qfuse_quantized_lookup(qfuse_context *context,
+                                                      qfuse_plan *plan,
+                                                      const qfuse_tensor *input,
+                                                      const qfuse_tensor *table,
+                                                      const qfuse_tensor *out);
 
 /// `qfuse.quantized_attention`, with the shapes of qfuse_attention and
 /// parameters of one element. `out` is 8-bit with `out_scale`, and else f32.

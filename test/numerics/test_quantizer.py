@@ -86,7 +86,7 @@ def test_perceptron(quantize, run, rng, mode):
 def test_report_shows_the_layer_to_exclude(quantize, run, rng):
     model, batches = perceptron(rng, outlier=300), batches_of(rng, 64, 32)
     want = reference(model, batches[0])[0]
-    layers = quantize(model, batches)
+    layers = quantize(model, batches, "--max-error", "inf")
     measured = relative_error(run(quantize.output, batches[0]).outputs[0], want)
     assert layers["second"]["error"] == pytest.approx(measured, rel=0.2)
     assert layers["second"]["error"] > 10 * layers["first"]["error"]
@@ -95,6 +95,15 @@ def test_report_shows_the_layer_to_exclude(quantize, run, rng):
     assert quantize(model, batches, "--exclude", "sec*")["second"]["reason"] == "excluded"
     result = run(quantize.output, batches[0])
     assert len(int8_ops(result)) == 1 and relative_error(result.outputs[0], want) < 0.025
+
+
+def test_an_inaccurate_layer_stays_in_float(quantize, run, rng):
+    model, batches = perceptron(rng, outlier=300), batches_of(rng, 64, 32)
+    layers = quantize(model, batches, "--save-ranges", quantize.ranges)
+    assert layers["first"]["quantized"] and not layers["second"]["quantized"]
+    assert layers["second"]["error"] > 0.1 and "output error is above 10" in layers["second"]["reason"]
+    assert relative_error(run(quantize.output, batches[0]).outputs[0], reference(model, batches[0])[0]) < 0.025
+    assert quantize(model, None, "--load-ranges", quantize.ranges) == layers
 
 
 def test_methods_and_saved_ranges(quantize, rng):
@@ -137,7 +146,7 @@ def test_convolutions(quantize, run, rng, mode):
     block = g.Relu(g.Add(conv(stem, 16, 16), stem))
     joined = g.Concat(block, g.Relu(conv(block, 16, 1, group=16)), axis=1)
     model, x = g.model(conv(joined, 8, 32)), normal(rng, 2, 3, 16, 16)
-    layers = quantize(model, batches_of(rng, 4, 3, 16, 16), "--mode", mode)
+    layers = quantize(model, batches_of(rng, 4, 3, 16, 16), "--mode", mode, "--tune-for", "vnni")
     assert [layer["kind"] for layer in layers.values()] == ["conv", "conv", "depthwise", "conv"]
     result = run(quantize.output, [x])
     assert int8_ops(result).count("quantized_conv") == 4
@@ -146,6 +155,102 @@ def test_convolutions(quantize, run, rng, mode):
         # The pieces of the concat have its scale, so only the input is ever quantized or copied as floats.
         ops = [kernel["op"] for kernel in result.report["kernels"]]
         assert ops.count("quantize") == 1 and "dequantize" not in ops and "loop" not in ops
+
+
+def convolve(g, rng, x, inputs, outputs, side=1, gains=1.0, **options):
+    """`gains` multiplies the weights, and broadcasts with them."""
+    w = normal(rng, outputs, inputs, side, side, deviation=(side * side * inputs) ** -0.5) * F32(gains)
+    return g.Conv(x, w, pads=[side // 2] * 4, **options)
+
+
+def silu(g, x):
+    return g.Mul(x, g.Sigmoid(x))
+
+
+@pytest.mark.parametrize("side", [8, "side"])
+def test_integers_pass_through_a_detector(quantize, run, rng, side):
+    g = Graph(18)
+
+    def layer(x, inputs, outputs, side=1):
+        return silu(g, convolve(g, rng, x, inputs, outputs, side, gains=1.6))
+
+    left, right = g.Split(layer(g.input("x", F32, ["batch", 4, side, side]), 4, 16), axis=1, num_outputs=2, outputs=2)
+    fine = layer(g.Concat(left, right, g.Add(right, layer(right, 8, 8, 3)), axis=1), 24, 8)
+    coarse = layer(g.MaxPool(fine, kernel_shape=[2, 2], strides=[2, 2]), 8, 8)
+    y = layer(g.Concat(fine, g.Resize(coarse, None, F32([1, 1, 2, 2])), axis=1), 16, 8)
+    gate = g.Sigmoid(convolve(g, rng, g.GlobalAveragePool(y), 8, 8))
+    model, x = g.model(convolve(g, rng, g.Mul(y, gate), 8, 4)), normal(rng, 2, 4, 8, 8)
+    quantize(model, batches_of(rng, 4, 4, 8, 8), "--tune-for", "vnni")
+    assert relative_error(run(quantize.output, [x]).outputs[0], reference(model, [x])[0]) < 0.08
+
+    fused = tool("qfuse-opt", quantize.output, "--qfuse-fuse").stdout
+    moved = re.findall(
+        r"(?:concat|extract_slice %|qfuse\.pool|qfuse\.gather).* tensor<(?:[\d?]+x){4}(\w+)>$", fused, re.M
+    )
+    assert len(moved) >= 5 and set(moved) == {"i8"}
+    # Only what a sum reads, the gate, and the model's result are written as floats.
+    written = re.findall(r"quantized_conv .*x(\w+)>$", fused, re.M)
+    assert written == ["i8", "f32", "i8", "i8", "i8", "f32", "f32"]
+
+
+@pytest.mark.parametrize("groups", [1, 4, 16])
+def test_channels_of_unequal_range(quantize, run, rng, groups):
+    """The second layer undoes the first one's gains, so the narrow channels matter as much as the wide ones."""
+    g = Graph()
+    gains = np.geomspace(1, 60, 16)
+    hidden = g.Relu(convolve(g, rng, g.input("x", F32, [1, 8, 12, 12]), 8, 16, gains=gains.reshape(-1, 1, 1, 1)))
+    undone = np.repeat(1 / gains.reshape(groups, -1), 16 // groups, axis=0)[..., None, None]
+    model = g.model(convolve(g, rng, hidden, 16 // groups, 16, 3, undone, group=groups, name="second"))
+    batches, x = batches_of(rng, 1, 8, 12, 12), normal(rng, 1, 8, 12, 12)
+    flags = ("--tune-for", "vnni", "--max-error", "inf")
+
+    def error():
+        return relative_error(run(quantize.output, [x]).outputs[0], reference(model, [x])[0])
+
+    quantize(model, batches, "--save-ranges", quantize.ranges, *flags)
+    equalized, text = error(), quantize.output.read_text()
+    quantize(model, None, "--load-ranges", quantize.ranges, *flags)
+    assert quantize.output.read_text() == text
+
+    saved = json.loads(quantize.ranges.read_text())
+    quantize.ranges.write_text(json.dumps({"version": 1, "ranges": saved["ranges"]}))
+    quantize(model, None, "--load-ranges", quantize.ranges, *flags)
+    assert equalized < 0.05 and equalized < error() / 3
+
+    saved["channels"]["second:input"] = {"low": [0], "high": [1], "mean": [0]}
+    quantize.ranges.write_text(json.dumps(saved))
+    assert "other channels for 'second:input'" in quantize.refuse(model, None, "--load-ranges", quantize.ranges)
+
+
+def test_the_bias_makes_up_for_rounded_weights(quantize, run, rng):
+    g = Graph()
+    # Every weight but the first rounds down, by 0.4 steps.
+    w = np.full((2, 32, 1, 1), 0.4, F32)
+    w[:, 0] = 127
+    model = g.model(g.Conv(g.input("x", F32, [1, 32, 32, 32]), w))
+    batches = [{"x": rng.uniform(0, 2, (1, 32, 32, 32)).astype(F32)}]
+    quantize(model, batches)
+    difference = run(quantize.output, batches[0]).outputs[0] - reference(model, batches[0])[0]
+    assert abs(difference.mean()) < 0.01 * 31 * 0.4
+
+
+def test_slow_layers_stay_in_float(quantize, run, rng, monkeypatch):
+    g = Graph()
+    y = convolve(g, rng, g.input("x", F32, [1, 3, 32, 32]), 3, 64, 3, name="short")
+    y = convolve(g, rng, y, 1, 64, 3, group=64, name="depthwise")
+    y = convolve(g, rng, convolve(g, rng, y, 64, 64, name="wide"), 64, 16, name="narrow")
+    y = convolve(g, rng, y, 16, 32, 3, name="winograd")
+    model = g.model(convolve(g, rng, g.GlobalAveragePool(y), 32, 4, name="tiny"))
+    batches = batches_of(rng, 1, 3, 32, 32, count=2)
+    layers = quantize(model, batches, "--tune-for", "avx2")
+    assert [name for name, layer in layers.items() if layer["quantized"]] == ["wide", "tiny"]
+    reasons = {"short": "27 terms", "depthwise": "depthwise", "narrow": "16 outputs", "winograd": "Winograd"}
+    assert all(reason in layers[name]["reason"] for name, reason in reasons.items())
+    assert "short (float: slower in int8" in quantize.done.stdout
+    assert int8_ops(run(quantize.output, batches[0])) == ["quantized_conv"] * 2
+    assert all(layer["quantized"] for layer in quantize(model, batches, "--tune-for", "vnni").values())
+    monkeypatch.setenv("QFUSE_MAX_ISA", "avx2")
+    assert quantize(model, batches) == layers
 
 
 @pytest.mark.parametrize("doubles_key", [False, True])
@@ -189,6 +294,7 @@ def test_errors(quantize, rng):
         ([{"y": good[0]["x"]}], [], r"no array for input 'x', only \[y\]"),
         (good, ["--exclude", "frist"], "cannot exclude 'frist'.*nearest is 'first'"),
         (good, ["--percentile", 101], "percentile"),
+        (good, ["--max-error", 0], "largest error must be above 0"),
         (None, ["--mode", "dynamic", "--save-ranges", quantize.ranges], "no ranges to save"),
     ]
     for batches, flags, message in cases:
@@ -198,6 +304,7 @@ def test_errors(quantize, rng):
         ("{", "is not JSON"),
         ('{"version": 2, "ranges": {}}', "version"),
         ('{"version": 1, "ranges": {"first:input": [2, 1]}}', "is not [low, high]"),
+        ('{"version": 1, "ranges": {}, "channels": {"a": {"low": [0], "high": [], "mean": []}}}', "for each channel"),
         ('{"version": 1, "ranges": {"first:input": [0, 1]}}', "none for 'second:input'"),
     ]:
         quantize.ranges.write_text(text)

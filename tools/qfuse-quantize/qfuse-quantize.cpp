@@ -14,6 +14,7 @@ namespace {
 
 using Mode = QuantizeOptions::Mode;
 using Method = QuantizeOptions::Method;
+using Target = QuantizeOptions::Target;
 
 struct Flags {
   cl::cat shown{getToolCategory()};
@@ -45,6 +46,19 @@ struct Flags {
       cl::desc("Layers to leave in float: names, shell patterns, or matmul, "
                "conv, depthwise or attention"),
       shown};
+  cl::opt<Target> target{
+      "tune-for", cl::desc("The CPU on which no layer should get slower"),
+      cl::init(Target::Host),
+      cl::values(
+          clEnumValN(Target::Host, "host", "this one (default)"),
+          clEnumValN(Target::Avx2, "avx2", "one without VNNI"),
+          clEnumValN(Target::Vnni, "vnni",
+                     "one with VNNI: no layer stays in float for speed")),
+      shown};
+  cl::opt<double> maxError{
+      "max-error", cl::value_desc("E"),
+      cl::desc("A layer with a larger output error stays in float (0.1)"),
+      cl::init(QuantizeOptions().maxError), shown};
   cl::opt<std::string> saveRanges{"save-ranges", cl::value_desc("FILE"),
                                   cl::desc("Write the ranges as JSON"), shown};
   cl::opt<std::string> loadRanges{"load-ranges", cl::value_desc("FILE"),
@@ -77,6 +91,8 @@ static Expected<QuantizeOptions> getOptions(const Flags &flags) {
   options.method = flags.method;
   options.percentile = flags.percentile;
   options.exclude.assign(flags.exclude.begin(), flags.exclude.end());
+  options.target = flags.target;
+  options.maxError = flags.maxError;
   options.entry = flags.entry;
   options.threads = flags.threads;
   options.progress = showProgress;

@@ -128,3 +128,15 @@ Histogram::Interval Histogram::getEntropy() const {
   }
   return clip(best * binWidth, best * binWidth);
 }
+
+void ColumnSummary::add(const float *values, int64_t count) {
+  auto columns = static_cast<int64_t>(sums.size());
+  for (int64_t first = 0; columns && first < count; first += columns, ++rows) {
+    for (int64_t column = 0; column < columns; ++column) {
+      float value = values[first + column];
+      low[column] = std::min(low[column], value);
+      high[column] = std::max(high[column], value);
+      sums[column] += value;
+    }
+  }
+}

@@ -41,6 +41,19 @@ private:
   int64_t total = 0;
 };
 
+/// Gathers the extremes and the sum of each column of matrices.
+struct ColumnSummary {
+  explicit ColumnSummary(int64_t columns = 0)
+      : low(columns), high(columns), sums(columns) {}
+
+  /// The values are finite, and whole rows.
+  void add(const float *values, int64_t count);
+
+  std::vector<float> low, high;
+  std::vector<double> sums;
+  int64_t rows = 0;
+};
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_ENGINE_CALIBRATION_HISTOGRAM_H

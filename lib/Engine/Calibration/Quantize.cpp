@@ -9,9 +9,13 @@
 #include "Engine/Compiler/Engine.h"
 #include "Support/Memory.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "qfuse-c/Int8Kernels.h"
+#include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -20,6 +24,9 @@ using Method = QuantizeOptions::Method;
 
 /// The errors settle after a few batches, and cost more than a calibration.
 static constexpr size_t kMeasuredBatches = 8;
+
+/// Fewer values than this say too little about the range of a channel.
+static constexpr int64_t kFewestPixels = 256;
 
 namespace {
 
@@ -48,19 +55,52 @@ static ValueInterval chooseRange(const Histogram &histogram, Method method,
   return {low, high};
 }
 
+namespace {
+/// A tensor that calibration looks at.
+struct Site {
+  std::string name;
+  Value tensor;
+  /// 0 unless it is a convolution's image.
+  int64_t channels;
+};
+} // namespace
+
+static SmallVector<Site> getSites(const Layer &layer) {
+  ArrayRef<int64_t> shape = getTensorType(layer.op->getOperand(1)).getShape();
+  SmallVector<Site> sites;
+  for (auto [index, name] : llvm::enumerate(layer.getRangeNames()))
+    sites.push_back({name, layer.op->getOperand(index),
+                     layer.isConv() ? shape[1] * layer.getGroups() : 0});
+  // A residual could broadcast a single channel.
+  if (layer.isGated() &&
+      getTensorType(layer.op->getResult(0)).getShape().back() == shape[0])
+    sites.push_back({layer.getOutputName(), layer.op->getResult(0), shape[0]});
+  return sites;
+}
+
+static ChannelStatistics summarize(const ColumnSummary &columns) {
+  ChannelStatistics channels{{columns.low.begin(), columns.low.end()},
+                             {columns.high.begin(), columns.high.end()},
+                             columns.sums};
+  for (double &mean : channels.mean)
+    mean /= static_cast<double>(columns.rows);
+  return channels;
+}
+
 static llvm::Expected<Ranges> calibrate(Copy copy,
                                         ArrayRef<CalibrationBatch> batches,
                                         const QuantizeOptions &options) {
   struct Watched {
     Histogram histogram;
+    ColumnSummary columns;
     SmallVector<std::string> names;
   };
   llvm::MapVector<Value, std::unique_ptr<Watched>> watched;
   Observer observer(*copy.module);
   for (const Layer &layer : copy.layers) {
-    OpBuilder builder(layer.op);
-    for (auto [index, name] : llvm::enumerate(layer.getRangeNames())) {
-      Value tensor = layer.op->getOperand(index);
+    for (auto &[name, tensor, channels] : getSites(layer)) {
+      bool isOutput = tensor.getDefiningOp() == layer.op;
+      OpBuilder builder(isOutput ? layer.op->getNextNode() : layer.op);
       std::unique_ptr<Watched> &entry = watched[tensor];
       if (entry) {
         entry->names.push_back(name);
@@ -68,11 +108,15 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
       }
       if (llvm::Error error = checkMemory(0))
         return error;
-      entry.reset(
-          new Watched{Histogram(options.method != Method::MinMax), {name}});
+      entry.reset(new Watched{Histogram(options.method != Method::MinMax),
+                              ColumnSummary(channels),
+                              {name}});
       auto add = [&seen = *entry, needed = layer.isQuantized()](
                      ArrayRef<ArrayRef<float>> values) -> llvm::Error {
-        if (seen.histogram.add(values[0].data(), values[0].size()) || !needed)
+        bool isFinite = seen.histogram.add(values[0].data(), values[0].size());
+        if (isFinite)
+          seen.columns.add(values[0].data(), values[0].size());
+        if (isFinite || !needed)
           return llvm::Error::success();
         return createStringError("'" + seen.names[0] +
                                  "' holds NaN or infinity, which no scale "
@@ -92,8 +136,11 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
       return error;
     ValueInterval range =
         chooseRange(seen->histogram, options.method, options.percentile);
-    for (const std::string &name : seen->names)
+    for (const std::string &name : seen->names) {
       ranges.byName[name] = range;
+      if (seen->columns.rows >= kFewestPixels)
+        ranges.channels[name] = summarize(seen->columns);
+    }
   }
   return ranges;
 }
@@ -110,7 +157,7 @@ static llvm::Error measureErrors(ModuleOp module, MutableArrayRef<Layer> layers,
   for (auto [layer, report, sum] : llvm::zip(copy.layers, layers, sums)) {
     if (!layer.isQuantized())
       continue;
-    Value approximate = rewriter.build(layer);
+    Value approximate = rewriter.roundIfGated(layer, rewriter.build(layer));
     OpBuilder builder(module.getContext());
     builder.setInsertionPointAfter(layer.op);
     auto compare = [&error = report.report.error,
@@ -130,6 +177,12 @@ static llvm::Error measureErrors(ModuleOp module, MutableArrayRef<Layer> layers,
 static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
                                const Ranges &ranges, bool loaded) {
   for (Layer &layer : layers) {
+    for (const Site &site : getSites(layer))
+      if (auto found = ranges.channels.find(site.name);
+          site.channels && found != ranges.channels.end() &&
+          static_cast<int64_t>(found->second.low.size()) != site.channels)
+        return createStringError("the loaded ranges have other channels for '" +
+                                 site.name + "'; are they another model's?");
     for (const std::string &name : layer.getRangeNames()) {
       if (!layer.isQuantized() || ranges.byName.count(name))
         continue;
@@ -150,6 +203,8 @@ static llvm::Error checkOptions(ModuleOp module, bool hasBatches,
                              "that it was lowered from");
   if (!(options.percentile > 50 && options.percentile <= 100))
     return createStringError("the percentile must be above 50 and at most 100");
+  if (!(options.maxError > 0))
+    return createStringError("the largest error must be above 0");
   if (!isStatic && options.ranges)
     return createStringError("dynamic quantization takes no ranges");
   if (isStatic && !hasBatches && !options.ranges)
@@ -186,16 +241,47 @@ static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
   for (const Layer &layer : layers)
     if (layer.isQuantized())
       replacements.push_back({layer.op, rewriter.build(layer)});
+  rewriter.redirectArithmetic();
   for (auto [op, value] : replacements) {
     op->getResult(0).replaceAllUsesWith(value);
     op->erase();
   }
+  // Going backwards finds whole chains of the float moves that are left over.
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
   module->removeAttr("qfuse.fused");
   module->removeAttr("qfuse.missed");
   PassManager cleanup(module.getContext());
   cleanup.addPass(createCSEPass());
   return captureErrors(module.getContext(),
                        [&] { return cleanup.run(module); });
+}
+
+static bool hasVnni(QuantizeOptions::Target target) {
+  return target == QuantizeOptions::Target::Host
+             ? qfuse_has_vnni()
+             : target == QuantizeOptions::Target::Vnni;
+}
+
+/// Keeps in float the layers whose error is too large. Errors pass through
+/// `known`, so that saved ranges lead to the same choice without batches.
+static void excludeInaccurateLayers(MutableArrayRef<Layer> layers,
+                                    std::map<std::string, double> &known,
+                                    double limit) {
+  for (Layer &layer : layers) {
+    LayerReport &report = layer.report;
+    if (report.error)
+      known[report.name] = *report.error;
+    auto found = known.find(report.name);
+    if (!layer.isQuantized() || found == known.end())
+      continue;
+    report.error = found->second;
+    if (found->second > limit)
+      report.floatReason =
+          llvm::formatv("its output error is above {0:P1}", limit);
+  }
 }
 
 static llvm::Expected<QuantizeReport>
@@ -223,12 +309,19 @@ quantizeFused(ModuleOp module, ArrayRef<CalibrationBatch> batches,
         layer.report.floatReason = "only static mode quantizes attention";
   }
 
-  if (llvm::Error error = quantizeWeights(layers))
+  if (!hasVnni(options.target))
+    excludeSlowLayers(layers);
+
+  if (llvm::Error error = quantizeWeights(layers, ranges))
     return error;
   if (!batches.empty())
     if (llvm::Error error =
             measureErrors(module, layers, ranges, batches, options))
       return error;
+  excludeInaccurateLayers(layers, report.ranges.errors, options.maxError);
+  // With fewer layers, other tensors may be equalized.
+  if (llvm::Error error = quantizeWeights(layers, ranges))
+    return error;
   if (llvm::Error error = rewrite(module, layers, ranges))
     return error;
   for (Layer &layer : layers)

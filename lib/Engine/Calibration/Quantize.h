@@ -24,6 +24,7 @@ llvm::Expected<std::vector<CalibrationBatch>> readBatches(StringRef path);
 struct QuantizeOptions {
   enum class Mode { Static, Dynamic };
   enum class Method { MinMax, Percentile, Entropy };
+  enum class Target { Host, Avx2, Vnni };
 
   Mode mode = Mode::Static;
   Method method = Method::MinMax;
@@ -32,6 +33,10 @@ struct QuantizeOptions {
   double percentile = 99.999;
   /// Layers to leave in float: names, shell patterns of names, or kinds.
   std::vector<std::string> exclude;
+  /// The CPU whose speed decides which layers stay in float.
+  Target target = Target::Host;
+  /// A layer whose measured output error is larger stays in float.
+  double maxError = 0.1;
   /// Used in place of calibration. Batches then only measure the errors.
   std::optional<Ranges> ranges;
   /// The function that the batches are for; empty for the default one.

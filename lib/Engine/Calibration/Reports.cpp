@@ -13,8 +13,28 @@ namespace json = llvm::json;
 
 static constexpr int64_t kRangesVersion = 1;
 
+namespace mlir::qfuse {
+static bool fromJSON(const json::Value &value, ChannelStatistics &channels,
+                     json::Path path) {
+  json::ObjectMapper mapper(value, path);
+  if (!mapper || !mapper.map("low", channels.low) ||
+      !mapper.map("high", channels.high) || !mapper.map("mean", channels.mean))
+    return false;
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  bool valid = channels.low.size() == channels.high.size() &&
+               channels.low.size() == channels.mean.size();
+  for (auto [low, high, mean] :
+       llvm::zip(channels.low, channels.high, channels.mean))
+    valid &= -kLargest <= low && low <= 0 && 0 <= high && high <= kLargest &&
+             std::abs(mean) <= kLargest;
+  if (!valid)
+    path.report("expected a low <= 0, a high >= 0 and a mean for each channel");
+  return valid;
+}
+} // namespace mlir::qfuse
+
 static llvm::Expected<Ranges> parseRanges(StringRef text) {
-  // The parser recurses, and saved ranges nest three deep.
+  // The parser recurses, and saved ranges nest four deep.
   int depth = 0;
   bool quoted = false;
   for (size_t index = 0; index < text.size() && depth < 64; ++index) {
@@ -50,6 +70,11 @@ static llvm::Expected<Ranges> parseRanges(StringRef text) {
     ranges.byName[name.str()] = {std::min(ends[0], 0.0),
                                  std::max(ends[1], 0.0)};
   }
+  json::Path::Root path;
+  json::ObjectMapper mapper(*root, path);
+  if (!mapper.mapOptional("channels", ranges.channels) ||
+      !mapper.mapOptional("errors", ranges.errors))
+    return path.getError();
   return ranges;
 }
 
@@ -67,8 +92,16 @@ std::string Ranges::toJSON() const {
   json::Object entries;
   for (const auto &[name, range] : byName)
     entries[name] = {range.low, range.high};
-  json::Value root =
-      json::Object{{"version", kRangesVersion}, {"ranges", std::move(entries)}};
+  json::Object images, layers;
+  for (const auto &[name, seen] : channels)
+    images[name] = json::Object{
+        {"low", seen.low}, {"high", seen.high}, {"mean", seen.mean}};
+  for (const auto &[name, error] : errors)
+    layers[name] = error;
+  json::Value root = json::Object{{"version", kRangesVersion},
+                                  {"ranges", std::move(entries)},
+                                  {"channels", std::move(images)},
+                                  {"errors", std::move(layers)}};
   return llvm::formatv("{0:2}\n", root);
 }
 

@@ -1,9 +1,11 @@
 qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Quantization")
 
 qfuse_add_library(QFusePrecision
+  Grids.cpp
   Layers.cpp
   Numbers.cpp
   Rewriter.cpp
+  Speed.cpp
   ToBF16.cpp
   LINK QFuseDialect)
 qfuse_optimize_sources(Numbers.cpp)

@@ -1,10 +1,12 @@
 //===- Layers.cpp - The ops that the quantizer rewrites -------------------===//
 
 #include "Layers.h"
+#include "Grids.h"
 #include "Numbers.h"
 
 #include "Support/Diagnostics.h"
 #include "Support/Memory.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "llvm/Support/GlobPattern.h"
@@ -17,6 +19,25 @@ SmallVector<std::string> Layer::getRangeNames() const {
   if (isAttention())
     return {name + ":query", name + ":key", name + ":value"};
   return {name + ":input"};
+}
+
+int64_t Layer::getGroups() const {
+  auto groups = op->getAttrOfType<IntegerAttr>("groups");
+  return groups ? groups.getInt() : 1;
+}
+
+bool Layer::isGated() const {
+  bool isAveraged = false, isMultiplied = false;
+  for (Operation *user : op->getUsers()) {
+    auto reduce = dyn_cast<ReduceOp>(user);
+    if (reduce && reduce.getKind() == ReduceKind::Mean)
+      isAveraged = true;
+    else if (isa<MulOp>(user))
+      isMultiplied = true;
+    else if (!isa<tensor::DimOp>(user))
+      return false;
+  }
+  return isConv() && isAveraged && isMultiplied;
 }
 
 /// The constant behind a product's weights, which may be transposed.
@@ -128,6 +149,43 @@ llvm::Error qfuse::excludeLayers(MutableArrayRef<Layer> layers,
   return llvm::Error::success();
 }
 
+/// Calls `body(index, output, input channel)` for each weight of a convolution.
+template <typename Body>
+static void forEachConvWeight(const Layer &layer, Body body) {
+  ArrayRef<int64_t> shape = getTensorType(layer.op->getOperand(1)).getShape();
+  int64_t taps = llvm::product_of(shape.drop_front(2)), index = 0;
+  int64_t outputsPerGroup = shape[0] / layer.getGroups();
+  for (int64_t output = 0; output < shape[0]; ++output)
+    for (int64_t input = 0; input < shape[1]; ++input)
+      for (int64_t tap = 0; tap < taps; ++tap)
+        body(index++, output, output / outputsPerGroup * shape[1] + input);
+}
+
+static std::vector<float> readWeights(const Layer &layer) {
+  ConstantData stored(getStoredWeights(layer.op));
+  std::vector<float> values(stored.size());
+  stored.copyTo(values.data());
+  return values;
+}
+
+/// Inputs have a mean that is not 0, so the errors of an output's weights shift
+/// it by the same amount at every pixel.
+static void correctBias(Layer &layer, ArrayRef<double> means) {
+  QuantizedWeight &weight = layer.weight;
+  std::vector<float> exact = readWeights(layer), rounded(exact.size());
+  ConstantData(weight.integers).copyTo(rounded.data());
+  std::vector<float> scales(weight.scales.getNumElements());
+  ConstantData(weight.scales).copyTo(scales.data());
+  std::vector<double> shifts(scales.size());
+  forEachConvWeight(layer, [&](int64_t index, int64_t output, int64_t input) {
+    double factor = weight.factors.empty() ? 1 : weight.factors[input];
+    shifts[output] +=
+        (exact[index] - rounded[index] * scales[output] / factor) *
+        means[input];
+  });
+  weight.biasCorrection = makeConstant(weight.scales.getShapedType(), shifts);
+}
+
 static void quantizeWeight(Layer &layer) {
   QuantizedWeight &weight = layer.weight;
   weight.axis = isConv(layer.op) ? 0 : 1;
@@ -137,8 +195,11 @@ static void quantizeWeight(Layer &layer) {
   }
   ConstantData stored(getStoredWeights(layer.op));
   ArrayRef<int64_t> shape = stored.getType().getShape();
-  std::vector<float> values(stored.size());
-  stored.copyTo(values.data());
+  std::vector<float> values = readWeights(layer);
+  if (!weight.factors.empty())
+    forEachConvWeight(layer, [&](int64_t index, int64_t, int64_t input) {
+      values[index] *= weight.factors[input];
+    });
   ChannelLayout layout{llvm::product_of(shape.take_front(weight.axis)),
                        shape[weight.axis],
                        llvm::product_of(shape.drop_front(weight.axis + 1))};
@@ -162,24 +223,41 @@ static void quantizeWeight(Layer &layer) {
                    });
 }
 
-llvm::Error qfuse::quantizeWeights(MutableArrayRef<Layer> layers) {
+llvm::Error qfuse::quantizeWeights(MutableArrayRef<Layer> layers,
+                                   const Ranges *ranges) {
+  std::optional<Grids> grids;
+  if (ranges)
+    grids.emplace(layers, *ranges);
   // Layers that read the same weights share the integers too.
   DenseMap<std::pair<Value, int>, const Layer *> done;
   for (Layer &layer : layers) {
     if (layer.isAttention() || !layer.isQuantized())
       continue;
-    auto [it, fresh] =
-        done.insert({{layer.op->getOperand(1), isConv(layer.op)}, &layer});
-    if (fresh) {
-      // A copy as floats, and the integers.
-      if (llvm::Error error = checkMemory(5 * layer.report.weights))
-        return error;
-      quantizeWeight(layer);
+    std::vector<float> factors;
+    if (grids)
+      factors = grids->find(layer.op->getOperand(0))->grid.factors;
+    if (layer.weight.integers && layer.weight.factors == factors)
       continue;
+    // Two copies as floats, and the integers.
+    if (llvm::Error error = checkMemory(9 * layer.report.weights))
+      return error;
+    const Layer *&twin = done[{layer.op->getOperand(1), layer.isConv()}];
+    if (twin && factors.empty()) {
+      layer.weight = twin->weight;
+      layer.report.weightError = twin->report.weightError;
+      layer.report.floatReason = twin->report.floatReason;
+    } else {
+      if (factors.empty())
+        twin = &layer;
+      layer.weight.factors = std::move(factors);
+      quantizeWeight(layer);
     }
-    layer.weight = it->second->weight;
-    layer.report.weightError = it->second->report.weightError;
-    layer.report.floatReason = it->second->report.floatReason;
+    layer.weight.biasCorrection = {};
+    if (ranges && layer.isQuantized() && layer.isConv() &&
+        !layer.weight.permutation)
+      if (auto found = ranges->channels.find(layer.getRangeNames()[0]);
+          found != ranges->channels.end())
+        correctBias(layer, found->second.mean);
   }
   return llvm::Error::success();
 }

@@ -13,11 +13,26 @@ namespace mlir::qfuse {
 
 struct ValueInterval {
   double low = 0, high = 0;
+
+  double getWidth() const { return high - low; }
+  void include(ValueInterval other) {
+    low = std::min(low, other.low);
+    high = std::max(high, other.high);
+  }
+};
+
+/// What calibration saw of each channel of an image. The extremes include 0.
+struct ChannelStatistics {
+  std::vector<double> low, high, mean;
 };
 
 /// The calibrated range of each tensor, by `LAYER:ROLE`.
 struct Ranges {
   std::map<std::string, ValueInterval> byName;
+  /// For those images of which calibration saw enough pixels.
+  std::map<std::string, ChannelStatistics> channels;
+  /// The output error of each layer that was measured, by its name.
+  std::map<std::string, double> errors;
 
   /// Errors name the file.
   static llvm::Expected<Ranges> read(StringRef path);
@@ -45,6 +60,11 @@ struct QuantizedWeight {
   int64_t axis = 0;
   /// Takes `integers` to the layer's operand; null if they are it already.
   DenseI64ArrayAttr permutation;
+  /// What each input channel's weights were multiplied by; empty for 1.
+  std::vector<float> factors;
+  /// Added to the bias, this makes up for the mean of the weights' errors. It
+  /// may be null.
+  ElementsAttr biasCorrection;
 };
 
 /// A convolution or matmul with constant f32 weights, or f32 attention.
@@ -54,7 +74,14 @@ struct Layer {
   QuantizedWeight weight = {};
 
   bool isAttention() const { return isa<AttentionOp>(op); }
+  bool isConv() const { return isa<ConvOp, FusedConvOp>(op); }
   bool isQuantized() const { return report.floatReason.empty(); }
+  int64_t getGroups() const;
+
+  /// True for a convolution whose result is only averaged and multiplied, as
+  /// by squeeze-and-excitation. That result has a range too.
+  bool isGated() const;
+  std::string getOutputName() const { return report.name + ":output"; }
 
   /// The names of the ranges that it needs: those of its leading operands.
   SmallVector<std::string> getRangeNames() const;
@@ -69,8 +96,15 @@ std::vector<Layer> findLayers(ModuleOp module);
 llvm::Error excludeLayers(MutableArrayRef<Layer> layers,
                           ArrayRef<std::string> patterns);
 
+/// Keeps in float the layers whose shapes make int8 slower on a CPU without
+/// VNNI.
+void excludeSlowLayers(MutableArrayRef<Layer> layers);
+
 /// Fills `weight` and `report.weightError` of each layer that is quantized.
-llvm::Error quantizeWeights(MutableArrayRef<Layer> layers);
+/// `ranges` is null in dynamic mode. A second call redoes only the weights
+/// whose factors have changed.
+llvm::Error quantizeWeights(MutableArrayRef<Layer> layers,
+                            const Ranges *ranges);
 
 } // namespace mlir::qfuse
 

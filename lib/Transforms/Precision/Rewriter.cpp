@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 
@@ -15,70 +16,58 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-/// The softmax picks out the largest queries and keys, so clipping one that
-/// calibration did not see costs far more than slightly coarser steps.
-static constexpr double kAttentionHeadroom = 1.25;
-
-LayerRewriter::LayerRewriter(ArrayRef<Layer> layers, const Ranges *ranges)
-    : ranges(ranges) {
+LayerRewriter::LayerRewriter(ArrayRef<Layer> layers, const Ranges *ranges) {
   if (!ranges)
     return;
-  SmallVector<std::pair<Value, ValueInterval>> inputs;
-  for (const Layer &layer : layers) {
-    double room = layer.isAttention() ? kAttentionHeadroom : 1;
-    for (unsigned index = 0;
-         layer.isQuantized() && index < layer.getActivationCount(); ++index) {
-      auto [low, high] = ranges->byName.at(layer.getRangeNames()[index]);
-      inputs.push_back(
-          {layer.op->getOperand(index), {low * room, high * room}});
-    }
-  }
-  for (auto [tensor, range] : inputs)
-    alignConcat(tensor);
-  for (auto [tensor, range] : inputs) {
-    ValueInterval &all =
-        groupRanges[groups.getLeaderValue(tensor.getAsOpaquePointer())];
-    all = {std::min(all.low, range.low), std::max(all.high, range.high)};
-  }
+  grids.emplace(layers, *ranges);
+  // In this order no chain of moves is followed by recursion.
+  for (Value tensor : grids->getTensors())
+    quantizeStatically(tensor);
 }
 
-/// Gives the pieces of a concatenation the scale of the whole.
-void LayerRewriter::alignConcat(Value tensor) {
-  if (groups.contains(tensor.getAsOpaquePointer()))
-    return;
-  groups.insert(tensor.getAsOpaquePointer());
-  if (auto concat = tensor.getDefiningOp<tensor::ConcatOp>()) {
-    for (Value piece : concat.getInputs()) {
-      alignConcat(piece);
-      groups.unionSets(tensor.getAsOpaquePointer(), piece.getAsOpaquePointer());
-    }
-  }
-}
-
-/// Takes u8 for a range with no negative values, and else i8.
-LayerRewriter::Quantized
-LayerRewriter::quantize(OpBuilder &builder, Value tensor, ValueInterval range) {
-  Location loc = tensor.getLoc();
-  float step = (range.high - range.low) / 255;
+/// The scale and the zero point: u8 for a range with no negative values, and
+/// else i8.
+LayerRewriter::Quantized LayerRewriter::createParameters(OpBuilder &builder,
+                                                         Location loc,
+                                                         const Grid &grid) {
+  float step = grid.range.getWidth() / 255;
   if (!std::isnormal(step))
     step = 1;
-  Value scale = createScalar(builder, loc, builder.getF32Type(), step);
+  SmallVector<int64_t> shape;
+  SmallVector<double> scales = {step};
+  if (!grid.factors.empty()) {
+    shape.push_back(grid.factors.size());
+    scales = llvm::map_to_vector(
+        grid.factors, [&](float factor) -> double { return step * factor; });
+  }
+  Value scale = createConstant(
+      builder, loc,
+      makeConstant(RankedTensorType::get(shape, builder.getF32Type()), scales));
   Value zero =
-      range.low < 0
+      grid.range.low < 0
           ? createScalar(builder, loc, builder.getI8Type(),
-                         std::round(-range.low / step) - 128)
+                         std::round(-grid.range.low / step) - 128)
           : createScalar(builder, loc, builder.getIntegerType(8, false), 0);
-  auto concat = tensor.getDefiningOp<tensor::ConcatOp>();
-  if (!concat)
-    return {QuantizeOp::create(builder, loc, tensor, scale, zero), scale, zero};
-  SmallVector<Value> pieces =
-      llvm::map_to_vector(concat.getInputs(), [&](Value piece) {
-        return quantizeStatically(piece).integers;
-      });
-  return {tensor::ConcatOp::create(
-              builder, loc, concat.getType().clone(getElementTypeOrSelf(zero)),
-              concat.getDim(), pieces),
-          scale, zero};
+  return {Value(), scale, zero};
+}
+
+static int64_t getScaleAxis(Value tensor, Value scale) {
+  return getRank(scale) ? getRank(tensor) - 1 : 0;
+}
+
+LayerRewriter::Quantized
+LayerRewriter::quantize(OpBuilder &builder, Value tensor, const Grid &grid) {
+  Quantized result = createParameters(builder, tensor.getLoc(), grid);
+  result.integers =
+      QuantizeOp::create(builder, tensor.getLoc(), tensor, result.scale,
+                         result.zeroPoint, getScaleAxis(tensor, result.scale));
+  return result;
+}
+
+Value LayerRewriter::dequantize(OpBuilder &builder, const Quantized &tensor) {
+  auto [integers, scale, zeroPoint] = tensor;
+  return DequantizeOp::create(builder, integers.getLoc(), integers, scale,
+                              zeroPoint, getScaleAxis(integers, scale));
 }
 
 static OpBuilder builderAfter(Value value) {
@@ -91,9 +80,18 @@ LayerRewriter::Quantized LayerRewriter::quantizeStatically(Value tensor) {
   if (Quantized known = quantized.lookup({tensor, false}); known.integers)
     return known;
   OpBuilder builder = builderAfter(tensor);
-  Quantized result = quantize(
-      builder, tensor,
-      groupRanges.lookup(groups.getLeaderValue(tensor.getAsOpaquePointer())));
+  const Grids::Tensor &held = *grids->find(tensor);
+  if (!held.isMoved)
+    return quantized[{tensor, false}] = quantize(builder, tensor, held.grid);
+
+  Quantized result = createParameters(builder, tensor.getLoc(), held.grid);
+  Operation *move = builder.clone(*tensor.getDefiningOp());
+  for (OpOperand &operand : move->getOpOperands())
+    if (operand.getOperandNumber() == 0 || isa<tensor::ConcatOp>(move))
+      operand.set(quantizeStatically(operand.get()).integers);
+  result.integers = move->getResult(0);
+  result.integers.setType(
+      getTensorType(tensor).clone(getElementTypeOrSelf(result.zeroPoint)));
   return quantized[{tensor, false}] = result;
 }
 
@@ -155,9 +153,28 @@ LayerRewriter::Quantized LayerRewriter::quantizeDynamically(Value tensor,
 
 /// `tensor` as its static integers stand for it.
 Value LayerRewriter::round(OpBuilder &builder, Value tensor) {
-  auto [integers, scale, zeroPoint] = quantizeStatically(tensor);
-  return DequantizeOp::create(builder, tensor.getLoc(), integers, scale,
-                              zeroPoint);
+  return dequantize(builder, quantizeStatically(tensor));
+}
+
+Value LayerRewriter::roundIfGated(const Layer &layer, Value result) {
+  const Grids::Tensor *held =
+      grids && layer.isGated() ? grids->find(layer.op->getResult(0)) : nullptr;
+  if (!held)
+    return result;
+  OpBuilder builder = builderAfter(result);
+  return dequantize(builder, quantize(builder, result, held->grid));
+}
+
+void LayerRewriter::redirectArithmetic() {
+  for (Value tensor : grids ? grids->getTensors() : SmallVector<Value>()) {
+    if (!grids->find(tensor)->needsNoFloats)
+      continue;
+    for (OpOperand &use : llvm::make_early_inc_range(tensor.getUses())) {
+      OpBuilder builder(use.getOwner());
+      if (grids->isArithmetic(use))
+        use.set(round(builder, tensor));
+    }
+  }
 }
 
 /// No calibrated scale suits the probabilities: their largest varies too much
@@ -179,10 +196,8 @@ Value LayerRewriter::buildAttention(OpBuilder &builder, const Layer &layer) {
       builder.getI64IntegerAttr(keys));
   Value largest = ReduceOp::create(builder, loc, ReduceKind::Max, probabilities,
                                    ArrayRef(keys));
-  auto [integers, scale, zeroPoint] = quantize(
-      builder, DivOp::create(builder, loc, probabilities, largest), {0, 1});
-  Value rounded =
-      DequantizeOp::create(builder, loc, integers, scale, zeroPoint);
+  Value relative = DivOp::create(builder, loc, probabilities, largest);
+  Value rounded = dequantize(builder, quantize(builder, relative, {{0, 1}}));
   Value weighed =
       MatMulOp::create(builder, loc, rounded, heads(attention.getValue()));
   return MulOp::create(builder, loc, weighed, largest);
@@ -215,11 +230,15 @@ Value LayerRewriter::buildProduct(OpBuilder &builder, const Layer &layer) {
       return weights;
     return TransposeOp::create(builder, loc, weights, weight.permutation);
   };
-  if (ranges) {
+  if (grids) {
     Value weights = orient(DequantizeOp::create(builder, loc, integers, scales,
                                                 zero, weight.axis));
-    return buildLike<MatMulOp, ConvOp>(builder, layer.op, round(builder, input),
-                                       weights);
+    // The input's factors are in the weights.
+    Quantized lhs = quantizeStatically(input);
+    lhs.scale =
+        createParameters(builder, loc, {grids->find(input)->grid.range}).scale;
+    return buildLike<MatMulOp, ConvOp>(builder, layer.op,
+                                       dequantize(builder, lhs), weights);
   }
 
   Quantized lhs =
@@ -240,17 +259,22 @@ Value LayerRewriter::build(const Layer &layer) {
   Location loc = layer.op->getLoc();
   Value result = layer.isAttention() ? buildAttention(builder, layer)
                                      : buildProduct(builder, layer);
+  Value bias, residual;
+  ActivationAttr activation;
   llvm::TypeSwitch<Operation *>(layer.op).Case<FusedMatMulOp, FusedConvOp>(
       [&](auto op) {
-        // A convolution's residual is read from its integers where there are
-        // any, so that no float copy is written. A transformer's stream has
-        // outliers and stays in float.
-        Value residual = op.getResidual();
-        if (residual && isa<FusedConvOp>(layer.op) &&
-            groups.contains(residual.getAsOpaquePointer()))
-          residual = round(builder, residual);
-        result = buildEpilogue(builder, loc, result, op.getBias(), residual,
-                               op.getActivationAttr());
+        bias = op.getBias();
+        residual = op.getResidual();
+        activation = op.getActivationAttr();
       });
+  if (layer.weight.biasCorrection) {
+    Value shift = createConstant(builder, loc, layer.weight.biasCorrection);
+    bias = bias ? AddOp::create(builder, loc, bias, shift) : shift;
+  }
+  if (const Grids::Tensor *held =
+          grids && residual ? grids->find(residual) : nullptr)
+    if (held->needsNoFloats)
+      residual = round(builder, residual);
+  result = buildEpilogue(builder, loc, result, bias, residual, activation);
   return createTypeCast(builder, loc, result, layer.op->getResult(0).getType());
 }

@@ -3,9 +3,7 @@
 #ifndef QFUSE_LIB_TRANSFORMS_PRECISION_REWRITER_H
 #define QFUSE_LIB_TRANSFORMS_PRECISION_REWRITER_H
 
-#include "Layers.h"
-
-#include "llvm/ADT/EquivalenceClasses.h"
+#include "Grids.h"
 
 namespace mlir::qfuse {
 
@@ -20,24 +18,31 @@ public:
   /// Builds the result that `layer` has when it is quantized.
   Value build(const Layer &layer);
 
+  /// `result`, which stands for that of `layer`, as a gate reads it.
+  Value roundIfGated(const Layer &layer, Value result);
+
+  /// Has sums, products and means read integers where that leaves a tensor's
+  /// floats unused.
+  void redirectArithmetic();
+
 private:
   /// 8-bit integers and their parameters.
   struct Quantized {
     Value integers, scale, zeroPoint;
   };
 
-  void alignConcat(Value tensor);
-  Quantized quantize(OpBuilder &builder, Value tensor, ValueInterval range);
+  static Quantized createParameters(OpBuilder &builder, Location loc,
+                                    const Grid &grid);
+  static Quantized quantize(OpBuilder &builder, Value tensor, const Grid &grid);
+  static Value dequantize(OpBuilder &builder, const Quantized &tensor);
   Quantized quantizeStatically(Value tensor);
   Quantized quantizeDynamically(Value tensor, bool byRow);
   Value round(OpBuilder &builder, Value tensor);
   Value buildAttention(OpBuilder &builder, const Layer &layer);
   Value buildProduct(OpBuilder &builder, const Layer &layer);
 
-  const Ranges *ranges;
-  /// The tensors that have one scale, and the range under each group's leader.
-  llvm::EquivalenceClasses<void *> groups;
-  DenseMap<void *, ValueInterval> groupRanges;
+  /// Empty in dynamic mode.
+  std::optional<Grids> grids;
   DenseMap<std::pair<Value, int>, Quantized> quantized;
 };
 

@@ -1,6 +1,7 @@
 //===- Product.cpp - Chooses what runs an integer product -----------------===//
 
 #include "Kernels/Quantized/Product.h"
+#include "qfuse-c/Int8Kernels.h"
 
 namespace qfuse::rt::int8 {
 
@@ -110,3 +111,7 @@ void multiply(Call &call, Gemm gemm, const uint8_t *left, int64_t leftStep,
 }
 
 } // namespace qfuse::rt::int8
+
+int32_t qfuse_has_vnni(void) {
+  return qfuse::rt::findMicrokernel(qfuse::rt::Operands::Bytes) != nullptr;
+}
