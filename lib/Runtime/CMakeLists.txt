@@ -62,7 +62,8 @@ set(parts portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # VNNI and bf16 are written in assembly, and so need no flags of their own.
   qfuse_add_isa_objects(QFuseRuntime-avx2 avx2 FLAGS -mavx2 -mfma
-    SOURCES ${QFUSE_SIMD_SOURCES} Avx2/CorrectedPacking.cpp Avx2/CorrectedProduct.cpp)
+    SOURCES ${QFUSE_SIMD_SOURCES} Avx2/CorrectedPacking.cpp Avx2/CorrectedProduct.cpp
+      Avx2/Lookup.cpp)
   qfuse_add_isa_objects(QFuseRuntime-avx2-vnni avx2 FLAGS -mavx2 -mfma
     SOURCES Simd/BlockedVnni.cpp Simd/ProductVnni.cpp)
   qfuse_add_isa_objects(QFuseRuntime-avx512 avx512

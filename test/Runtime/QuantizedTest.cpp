@@ -130,6 +130,19 @@ TEST(Quantized, Binary) {
   }
 }
 
+TEST(Quantized, Lookup) {
+  for (int round = 0; round < 20; ++round) {
+    Runtime runtime(2);
+    int64_t rows = pick({0, 1, 40}), columns = pick({1, 31, 32, 333});
+    Tensor x = Tensor::strided({rows, columns}, anyByte());
+    Tensor table = Tensor::strided({256}, anyByte());
+    Tensor out = Tensor::strided({rows, columns}, table.dtype);
+    runtime.run(qfuse_quantized_lookup, "quantized_lookup", x, table, out);
+    runtime.check(
+        out, [&](Index at) { return table[{int64_t(x[at]) & 255}]; }, 0);
+  }
+}
+
 TEST(Quantized, Attention) {
   for (int round = 0; round < 20; ++round) {
     Runtime runtime(2);

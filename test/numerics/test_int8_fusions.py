@@ -207,3 +207,42 @@ def test_attention_on_a_packed_projection(run, rng, rounds_scores, quantizes_res
     # A value that lies between two steps may round either way, and what follows then differs by a step or so.
     errors = np.abs(result.outputs[0].astype(np.float64) - want) * (0.02 if quantizes_result else 1)
     assert errors.max() < 0.07 and np.mean(errors > 1e-4) < 0.03
+
+
+@pytest.mark.parametrize("dtype", [I8, U8])
+def test_functions_of_one_byte(check, rng, dtype):
+    g = Graph(21)
+    x = g.DequantizeLinear(g.input("x", dtype, ["rows", 64]), 0.031, dtype(17))
+    gate = rounded(g, g.HardSigmoid(x), 1 / 255, U8(0))
+    results = [activate(x) for activate in activations(g)] + [g.Exp(x), g.Erf(x), g.Mul(x, gate), g.Add(gate, x)]
+    outputs = [g.QuantizeLinear(y, 0.023, [U8(90), I8(-7)][index % 2]) for index, y in enumerate(results)]
+    every = rng.permutation(256).astype(dtype).reshape(4, 64)
+    result = check(g.model(*outputs), [every], steps=1)
+    assert [kernel["op"] for kernel in result.report["kernels"]] == ["quantized_lookup"] * len(outputs)
+
+
+def test_no_floats_between_the_layers_of_a_detector(check, rng):
+    """SiLU, upsampling, concatenation and squeeze-and-excitation, as ONNX Runtime's quantizer writes them."""
+    g = Graph(21)
+
+    def layer(x, inputs, scale):
+        y = rounded(g, g.Conv(x, weights(g, rng, (16, inputs, 1, 1), 0)), 0.03, U8(128))
+        return rounded(g, g.Mul(y, rounded(g, g.Sigmoid(y), 1 / 255, U8(0))), scale, U8(14))
+
+    fine = layer(g.DequantizeLinear(g.input("x", U8, ["batch", 8, 6, 6]), 0.02, U8(120)), 8, 0.02)
+    coarse = layer(rounded(g, g.MaxPool(fine, kernel_shape=[2, 2], strides=[2, 2]), 0.02, U8(14)), 16, 0.01)
+    larger = rounded(g, g.Resize(coarse, None, F32([1, 1, 2, 2])), 0.01, U8(14))
+    y = layer(rounded(g, g.Concat(fine, larger, axis=1), 0.025, U8(12)), 32, 0.02)
+    gate = layer(rounded(g, g.GlobalAveragePool(y), 0.004, U8(60)), 16, 0.005)
+    result = check(g.model(g.QuantizeLinear(g.Mul(y, gate), 0.01, U8(50))), [codes(rng, U8, (2, 8, 6, 6))], steps=1)
+    ops = [kernel["op"] for kernel in result.report["kernels"]]
+    assert ops.count("quantized_conv") == 4 and ops.count("quantized_binary") == 1
+    assert "dequantize" not in ops and "quantize" not in ops
+
+
+def test_transposed_convolution(check, rng):
+    g = Graph(21)
+    x = g.DequantizeLinear(g.input("x", U8, ["batch", 8, 5, 5]), 0.02, U8(120))
+    y = g.ConvTranspose(x, weights(g, rng, (8, 6, 2, 2), 1, zero_points=True), strides=[2, 2])
+    result = check(g.model(g.QuantizeLinear(y, 0.02, U8(128))), [codes(rng, U8, (2, 8, 5, 5))], steps=1)
+    assert "quantized_matmul" in ran(result)

@@ -2,6 +2,7 @@
 
 #include "qfuse/Conversion/QFuseToRT.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Lookup/LookupOps.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 
 using namespace mlir;
@@ -83,4 +84,10 @@ void qfuse::populateQuantizedKernels(KernelTable &table) {
   table.add<QuantizedAddOp>(describeBinary<QuantizedAddOp>);
   table.add<QuantizedMulOp>(describeBinary<QuantizedMulOp>);
   table.add<QuantizedAttentionOp>(describeAttention);
+  table.add<QuantizedLookupOp>([](QuantizedLookupOp op, KernelCall &call) {
+    call.name = "quantized_lookup";
+    call.operand(op.getInput());
+    call.operand(op.getTable());
+    return success();
+  });
 }

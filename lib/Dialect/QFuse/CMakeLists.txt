@@ -18,6 +18,7 @@ qfuse_add_library(QFuseDialect
   IR/FusedOps.cpp
   IR/LayerDecompositions.cpp
   IR/LayerOps.cpp
+  IR/LookupOps.cpp
   IR/NetworkOps.cpp
   IR/QFuseAttributes.cpp
   IR/QFuseDialect.cpp

@@ -93,6 +93,12 @@ static RealFunction getRealFunction(Operation *op) {
     return [](Cursors x) { return std::sqrt(x[0].real()); };
   if (isa<ExpOp>(op))
     return [](Cursors x) { return std::exp(x[0].real()); };
+  if (isa<SigmoidOp>(op))
+    return [](Cursors x) { return 1 / (1 + std::exp(-x[0].real())); };
+  if (isa<TanhOp>(op))
+    return [](Cursors x) { return std::tanh(x[0].real()); };
+  if (isa<ErfOp>(op))
+    return [](Cursors x) { return std::erf(x[0].real()); };
   if (isa<SelectOp>(op))
     return [](Cursors x) { return x[x[0].integer() ? 1 : 2].real(); };
   return nullptr;

@@ -43,6 +43,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
      "input, input_zero_point, weights, weight_zero_point, input_scale?, "
      "weight_scale?, bias?, residual?, residual_scale?, residual_zero_point?, "
      "out_scale?, out_zero_point? -> out"},
+    {"quantized_lookup", "input, table -> out"},
     {"quantized_matmul",
      "lhs, lhs_zero_point, rhs, rhs_zero_point, lhs_scale?, rhs_scale?, bias?, "
      "residual?, residual_scale?, residual_zero_point?, out_scale?, "

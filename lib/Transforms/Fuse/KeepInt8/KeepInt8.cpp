@@ -23,7 +23,7 @@ static constexpr int kLongestChain = 8;
 static bool movesData(Operation *op) {
   if (auto pool = dyn_cast_or_null<PoolOp>(op))
     return pool.getKind() == PoolKind::Max;
-  return isa_and_nonnull<TransposeOp, ReshapeOp, BroadcastOp,
+  return isa_and_nonnull<TransposeOp, ReshapeOp, BroadcastOp, GatherOp,
                          tensor::ExtractSliceOp>(op);
 }
 
@@ -58,7 +58,8 @@ static bool feedsIntegers(Value value, int left = kLongestChain) {
   bool isInteger = getElementTypeOrSelf(value).isInteger();
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
     if (movesData(user))
-      return left > 0 && feedsIntegers(user->getResult(0), left - 1);
+      return left > 0 && user->getOperand(0) == value &&
+             feedsIntegers(user->getResult(0), left - 1);
     if (isa<MatMulOp, ConvOp>(user))
       return isInteger || allDequantized(user->getOperands());
     if (isInteger)
@@ -66,8 +67,12 @@ static bool feedsIntegers(Value value, int left = kLongestChain) {
     if (isa<AddOp, MulOp>(user))
       return allDequantized(user->getOperands()) && isRequantized(user);
     auto source = dyn_cast_or_null<DequantizeOp>(skipMoves(value));
-    return source && isa<QuantizeOp>(user) && user->getOperand(0) == value &&
-           Parameters(user->getResult(0)).scale == source.getScale();
+    if (!source || !isa<QuantizeOp>(user) || user->getOperand(0) != value)
+      return false;
+    // The pair will cancel, or become a table.
+    Value scale = Parameters(user->getResult(0)).scale;
+    return scale == source.getScale() ||
+           (isUniform(scale) && isUniform(source.getScale()));
   });
 }
 
@@ -226,11 +231,41 @@ static std::optional<int64_t> getMovedAxis(Value view, Value step) {
     return std::nullopt;
   }
   auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  auto gather = dyn_cast<GatherOp>(op);
   if (from.size() != to.size() || from[axis] != to[axis] ||
+      (gather && static_cast<int64_t>(gather.getAxis()) == axis) ||
       (isa<PoolOp>(op) && axis != getRank(view) - 1) ||
       (slice && slice.getStaticStrides()[axis] != 1))
     return std::nullopt;
   return axis;
+}
+
+namespace {
+/// An axis of a reshape's result that holds the axis of the scales, and others.
+struct MergedAxis {
+  int64_t axis;
+  /// How many adjacent indices share a scale.
+  int64_t run;
+};
+} // namespace
+
+static std::optional<MergedAxis> getMergedAxis(Value view, Value step) {
+  Parameters parameters(step);
+  RankedTensorType from = getTensorType(step), to = getTensorType(view);
+  if (!from.hasStaticShape() || !to.hasStaticShape() ||
+      from.getNumElements() == 0 || !getConstant(parameters.scale) ||
+      !getConstant(parameters.zero) || getMovedAxis(view, step))
+    return std::nullopt;
+  int64_t outer = llvm::product_of(from.getShape().take_front(parameters.axis));
+  int64_t inner =
+      llvm::product_of(from.getShape().drop_front(parameters.axis + 1));
+  for (int64_t axis = 0; axis < to.getRank(); ++axis) {
+    int64_t before = llvm::product_of(to.getShape().take_front(axis));
+    int64_t after = llvm::product_of(to.getShape().drop_front(axis + 1));
+    if (before && after && outer % before == 0 && inner % after == 0)
+      return MergedAxis{axis, inner / after};
+  }
+  return std::nullopt;
 }
 
 static Verdict keepsAxis(Value view, Value step) {
@@ -239,6 +274,17 @@ static Verdict keepsAxis(Value view, Value step) {
   return Verdict::refuse(
       "{0} does not keep axis {1}, which the scales lie along",
       describe(view.getDefiningOp()), Parameters(step).axis);
+}
+
+static Verdict averagesOneScale(Value mean, Value step) {
+  Parameters parameters(step);
+  if (parameters.isPerTensor() ||
+      !llvm::is_contained(mean.getDefiningOp<ReduceOp>().getAxes(),
+                          parameters.axis))
+    return Verdict::accept();
+  return Verdict::refuse(
+      "{0} averages over axis {1}, which the scales lie along",
+      describe(mean.getDefiningOp()), parameters.axis);
 }
 
 //===----------------------------------------------------------------------===//
@@ -255,6 +301,20 @@ static Value viewOf(PatternRewriter &rewriter, Value view, Value input) {
   copy->getResult(0).setType(
       getTensorType(view).clone(getElementTypeOrSelf(input)));
   return rewriter.insert(copy)->getResult(0);
+}
+
+/// `parameter` of `step`, repeated along the axis of `view` that takes it in.
+static Value repeatAlong(PatternRewriter &rewriter, Value view, Value step,
+                         Value parameter) {
+  MergedAxis merged = *getMergedAxis(view, step);
+  ConstantData values(getConstant(parameter));
+  auto type = values.getType().clone(
+      ArrayRef(getTensorType(view).getDimSize(merged.axis)));
+  return createConstant(rewriter, parameter.getLoc(),
+                        makeConstantOfNumbers(type, [&](int64_t index) {
+                          return values.getDouble(index / merged.run %
+                                                  values.size());
+                        }));
 }
 
 /// `integers` in place of the quantize `root`, which need not run now.
@@ -317,6 +377,27 @@ static Value quantizeSlices(PatternRewriter &rewriter, Value product,
       rewriter.replaceOp(quantized.getDefiningOp(), piece);
   }
   return result;
+}
+
+static Value averageIntegers(PatternRewriter &rewriter, Value mean,
+                             Value step) {
+  Parameters parameters(step);
+  Location loc = mean.getLoc();
+  auto toFloat = [&](Value tensor) {
+    return createCast(rewriter, loc, tensor, rewriter.getF32Type());
+  };
+  auto spread = [&](Value parameter) {
+    return alongAxis(rewriter, loc, asColumns(rewriter, parameter),
+                     parameters.axis, getRank(step));
+  };
+  Value steps =
+      SubOp::create(rewriter, loc, toFloat(step.getDefiningOp()->getOperand(0)),
+                    spread(toFloat(parameters.zero)));
+  Value average = ReduceOp::create(rewriter, loc, ReduceKind::Mean, steps,
+                                   mean.getDefiningOp<ReduceOp>().getAxes());
+  return keep(rewriter,
+              MulOp::create(rewriter, loc, average, spread(parameters.scale)),
+              mean);
 }
 
 static Value requantizeAttention(PatternRewriter &rewriter, Value attention,

@@ -16,6 +16,7 @@ class Repeated<dag input> { dag op = (QFuse_BroadcastOp:$view input, $_, $_); }
 class Sliced<dag input> {
   dag op = (Tensor_ExtractSliceOp:$view input, $_, $_, $_, $_, $_, $_);
 }
+class Gathered<dag input> { dag op = (QFuse_GatherOp:$view input, $_, $_); }
 class Pooled<dag input> { dag op = (QFuse_PoolOp:$view $_, input, $_, $_, $_, $_); }
 
 def MovesData : Matcher<"movesData($0.getDefiningOp())", "only moves elements">;
@@ -37,7 +38,19 @@ def SinkThroughTranspose : Sink<Transposed<Dequantized>.op>;
 def SinkThroughReshape : Sink<Reshaped<Dequantized>.op>;
 def SinkThroughBroadcast : Sink<Repeated<Dequantized>.op>;
 def SinkThroughSlice : Sink<Sliced<Dequantized>.op>;
+def SinkThroughGather : Sink<Gathered<Dequantized>.op>;
 def SinkThroughPool : Sink<Pooled<Dequantized>.op>;
+
+def MergesAxis : Matcher<"getMergedAxis($0, $1).has_value()", "merges the axis of the scales">;
+def MergedAxis : NativeCodeCall<"$_builder.getI64IntegerAttr(getMergedAxis($0, $1)->axis)">;
+def RepeatedAlong : NativeCodeCall<"repeatAlong($_builder, $0, $1, $2)">;
+
+// A transposed convolution's weights become a matrix, with a column for each tap
+// of each output.
+def SinkThroughMerge : Pat<Reshaped<Dequantized>.op,
+    (QFuse_DequantizeOp (View $view, $integers), (RepeatedAlong $view, $step, $scale),
+                        (RepeatedAlong $view, $step, $zero), (MergedAxis $view, $step)),
+    [(IsInt8Step $step), (FeedsIntegers $view), (MergesAxis $view, $step)]>;
 
 // The same for the operands of a product in i32.
 
@@ -100,7 +113,22 @@ class Rise<dag view> : Pat<(QFuse_QuantizeOp:$root view, $_, $_, $_),
      (Commutes $view, $root), (PoolsNoNaN $view)]>;
 def RiseThroughTranspose : Rise<(QFuse_TransposeOp:$view $input, $_)>;
 def RiseThroughReshape : Rise<(QFuse_ReshapeOp:$view $input, $_, $_)>;
+def RiseThroughGather : Rise<(QFuse_GatherOp:$view $input, $_, $_)>;
 def RiseThroughPool : Rise<(QFuse_PoolOp:$view $_, $input, $_, $_, $_, $_)>;
+
+def HasModerateScale : Matcher<"hasModerateScale($0)", "is finite">;
+def IsComputed : Matcher<"!isConstant($0)", "is not a constant">;
+def AveragesOneScale : Guard<"averagesOneScale($0, $1)", "has one scale in each mean">;
+def MeanOfIntegers : NativeCodeCall<"averageIntegers($_builder, $0, $1)">;
+
+// The mean's loop then reads bytes, where a dequantize would write floats for it.
+def Average : Pat<
+    (QFuse_ReduceOp:$root $_, (QFuse_DequantizeOp:$step $integers, $_, $_, $_), $_),
+    (MeanOfIntegers $root, $step),
+    [(Matcher<"$0.getDefiningOp<ReduceOp>().getKind() == ReduceKind::Mean",
+              "is a mean"> $root),
+     (IsComputed $integers), (IsInt8Step $step), (HasModerateScale $step),
+     (AveragesOneScale $root, $step)]>;
 
 def AllSlicesQuantized : Matcher<"!getQuantizedSlices($0).empty()", "are quantized">;
 def QuantizedByColumns : NativeCodeCall<"quantizeSlices($_builder, $0, $1)">;

@@ -1,0 +1,1 @@
+qfuse_add_fusions()
