@@ -11,8 +11,10 @@
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
+#include "llvm/Object/ArchiveWriter.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace mlir::qfuse;
 using llvm::createStringError;
@@ -52,8 +54,8 @@ static Error takeMessage(char *message) {
 using Machine = std::unique_ptr<LLVMOpaqueTargetMachine,
                                 decltype(&LLVMDisposeTargetMachine)>;
 
-static Expected<Machine> createMachine(const std::string &triple,
-                                       Target target) {
+static Expected<Machine> createMachine(const std::string &triple, Target target,
+                                       LLVMCodeGenOptLevel level) {
   [[maybe_unused]] static bool initialized =
       !LLVMInitializeNativeTarget() && !LLVMInitializeNativeAsmPrinter();
   LLVMTargetRef architecture;
@@ -71,9 +73,8 @@ static Expected<Machine> createMachine(const std::string &triple,
     cpu = "x86-64-v" + std::to_string(target.level);
   }
   return Machine(LLVMCreateTargetMachine(architecture, triple.c_str(),
-                                         cpu.c_str(), features.c_str(),
-                                         LLVMCodeGenLevelDefault, LLVMRelocPIC,
-                                         LLVMCodeModelSmall),
+                                         cpu.c_str(), features.c_str(), level,
+                                         LLVMRelocPIC, LLVMCodeModelSmall),
                  LLVMDisposeTargetMachine);
 }
 
@@ -111,9 +112,56 @@ struct Interrupter : llvm::OptPassGate {
 } // namespace
 
 static Expected<std::unique_ptr<llvm::MemoryBuffer>>
+emit(llvm::Module &code, const Machine &machine) {
+  if (Error error = addBuiltins(code))
+    return error;
+  char *message;
+  LLVMMemoryBufferRef object;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), llvm::wrap(&code),
+                                          LLVMObjectFile, &message, &object))
+    return takeMessage(message);
+  std::unique_ptr<llvm::MemoryBuffer> owned(llvm::unwrap(object));
+  if (Error error = checkInterrupt())
+    return error;
+  return owned;
+}
+
+/// Moves the functions that are worth optimizing to a module of their own. An
+/// optimizing backend runs its register allocator even on `optnone` functions,
+/// which takes most of a compile, and more than linear time.
+static std::unique_ptr<llvm::Module> takeLoops(llvm::Module &code) {
+  // The quick allocator never reuses a stack slot, so this bounds a frame.
+  constexpr unsigned mostInstructions = 1 << 17;
+  llvm::ValueToValueMapTy copies;
+  std::unique_ptr<llvm::Module> loops =
+      CloneModule(code, copies, [&](const llvm::GlobalValue *value) {
+        const auto *function = llvm::dyn_cast<llvm::Function>(value);
+        return function && (!function->hasOptNone() ||
+                            function->getInstructionCount() > mostInstructions);
+      });
+  for (llvm::GlobalValue &value : code.global_values()) {
+    auto *copy = llvm::cast<llvm::GlobalValue>(copies[&value]);
+    if (copy->isDeclaration() && copy->use_empty()) {
+      copy->eraseFromParent();
+      continue;
+    }
+    if (!copy->isDeclaration())
+      llvm::cast<llvm::Function>(value).deleteBody();
+    // The two objects may be loaded too far apart for a 32-bit offset.
+    for (llvm::GlobalValue *shared : {&value, copy}) {
+      shared->setLinkage(llvm::GlobalValue::ExternalLinkage);
+      shared->setVisibility(llvm::GlobalValue::DefaultVisibility);
+      shared->setDSOLocal(false);
+    }
+  }
+  return loops;
+}
+
+static Expected<std::unique_ptr<llvm::MemoryBuffer>>
 generate(const Program &program) {
   std::string triple = llvm::sys::getProcessTriple();
-  Expected<Machine> machine = createMachine(triple, program.target);
+  Expected<Machine> machine =
+      createMachine(triple, program.target, LLVMCodeGenLevelDefault);
   if (!machine)
     return machine.takeError();
   Interrupter gate;
@@ -134,18 +182,23 @@ generate(const Program &program) {
     return error;
   if (Error error = checkInterrupt())
     return error;
-  if (Error error = addBuiltins(*code))
+  if (!program.target.host)
+    return emit(*code, *machine);
+
+  Expected<Machine> quick =
+      createMachine(triple, program.target, LLVMCodeGenLevelNone);
+  if (!quick)
+    return quick.takeError();
+  std::unique_ptr<llvm::MemoryBuffer> loops, calls;
+  if (Error error = emit(*takeLoops(*code), *machine).moveInto(loops))
     return error;
-  char *message;
-  LLVMMemoryBufferRef object;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine->get(),
-                                          llvm::wrap(code.get()),
-                                          LLVMObjectFile, &message, &object))
-    return takeMessage(message);
-  std::unique_ptr<llvm::MemoryBuffer> owned(llvm::unwrap(object));
-  if (Error error = checkInterrupt())
+  if (Error error = emit(*code, *quick).moveInto(calls))
     return error;
-  return owned;
+  llvm::NewArchiveMember members[] = {{{loops->getBuffer(), "loops.o"}},
+                                      {{calls->getBuffer(), "calls.o"}}};
+  return llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab,
+                                    llvm::object::Archive::K_GNU,
+                                    /*Deterministic=*/true, /*Thin=*/false);
 }
 
 Expected<std::unique_ptr<llvm::MemoryBuffer>>

@@ -5,6 +5,7 @@
 #include "Support/Memory.h"
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/ExecutionEngine/SectionMemoryManager.h"
+#include "llvm/Object/Archive.h"
 #include "llvm/Object/ObjectFile.h"
 
 #include <dlfcn.h>
@@ -31,7 +32,7 @@ static void *findInProcess(const std::string &symbol) {
 
 namespace {
 
-/// The pages of one object file, in one reservation so that 32-bit offsets
+/// The pages of object files, each in one reservation so that 32-bit offsets
 /// reach all of it.
 class Pages : public llvm::SectionMemoryManager {
 public:
@@ -62,12 +63,27 @@ mlir::qfuse::loadObject(std::unique_ptr<llvm::MemoryBuffer> object,
                         const std::function<void *(StringRef)> &resolveSymbol) {
   if (llvm::Error error = checkMemory(2 * object->getBufferSize()))
     return error;
-  auto file = llvm::object::ObjectFile::createObjectFile(*object);
-  if (!file)
-    return file.takeError();
+  auto archive = llvm::object::Archive::create(*object);
+  if (!archive)
+    return archive.takeError();
   auto pages = std::make_shared<Pages>(resolveSymbol);
   llvm::RuntimeDyld linker(*pages, *pages);
-  linker.loadObject(**file);
+  auto load = [&](const llvm::object::Archive::Child &member) -> llvm::Error {
+    Expected<StringRef> bytes = member.getBuffer();
+    if (!bytes)
+      return bytes.takeError();
+    auto aligned = llvm::MemoryBuffer::getMemBufferCopy(*bytes);
+    auto file = llvm::object::ObjectFile::createObjectFile(*aligned);
+    if (file)
+      linker.loadObject(**file);
+    return file.takeError();
+  };
+  llvm::Error fault = llvm::Error::success();
+  for (const llvm::object::Archive::Child &member : (*archive)->children(fault))
+    if (llvm::Error error = load(member))
+      return joinErrors(std::move(error), std::move(fault));
+  if (fault)
+    return fault;
   if (!linker.hasError())
     linker.resolveRelocations();
   if (!pages->missing.empty())
