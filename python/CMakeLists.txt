@@ -45,6 +45,7 @@ endforeach()
 function(add_python_tool name module)
   configure_file(cmake/tool.sh.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name} @ONLY)
 endfunction()
+add_python_tool(qfuse-generate qfuse._generate_tool)
 add_python_tool(qfuse-import-stablehlo qfuse._stablehlo.tool)
 
 add_custom_target(qfuse-python ALL)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._arrays import Tie, Value
 from ._cache import Cache
+from ._generator import Generator
 from ._model import Model, compile, ir
 from ._native import Error
 from ._quantize import quantize
@@ -17,7 +18,7 @@ from ._quantize import quantize
 if TYPE_CHECKING:
     from . import backend as backend
 
-__all__ = ["Cache", "Error", "Model", "Tie", "Value", "compile", "ir", "quantize"]
+__all__ = ["Cache", "Error", "Generator", "Model", "Tie", "Value", "compile", "ir", "quantize"]
 __version__ = _native.version
 
 
