@@ -20,10 +20,12 @@ struct GatherAttributes {
 
 /// Reads a packed matrix as BlockedWeights reads its original.
 struct PackedTable {
-  Word word(int64_t row, int64_t index) const {
-    return matrix
-        .words[offsetOfColumn(row, matrix.slabs, layout.words, panelWidth) +
-               index * panelWidth];
+  auto wordsOf(int64_t row) const {
+    const Word *first = matrix.words + offsetOfColumn(row, matrix.slabs,
+                                                      layout.words, panelWidth);
+    return [first, stride = panelWidth](int64_t index) {
+      return first[index * stride];
+    };
   }
   float read(const BlockedParameters &from, int64_t row, int64_t block) const {
     return readParameter(from, offsetOfParameter(row, layout.blocks) +
@@ -43,21 +45,46 @@ struct PackedTable {
 
 } // namespace
 
+using Floats4 = float __attribute__((vector_size(16)));
+using Ints4 = int32_t __attribute__((vector_size(16)));
+
+/// Writes the `32 / Width` floats of a word.
+template <int Width>
+static void dequantizeWord(Word word, float zeroPoint, float scale,
+                           float *out) {
+  // A mask leaves each integer in its place, and a power of two brings it down.
+  constexpr int32_t mask = (1 << Width) - 1, step = 1 << Width;
+  constexpr Ints4 masks = {mask, mask * step, mask, mask * step};
+  constexpr Floats4 units = {1, 1.0f / step, 1, 1.0f / step};
+  for (int first = 0; first < 32 / Width; first += 4) {
+    int32_t low = word >> first * Width, high = word >> (first + 2) * Width;
+    Floats4 integers =
+        __builtin_convertvector(Ints4{low, low, high, high} & masks, Floats4) *
+        units;
+    Floats4 values = (integers - zeroPoint) * scale;
+    std::memcpy(out + first, &values, sizeof(values));
+  }
+}
+
 template <int Width, typename Table>
 static void dequantizeRow(const Table &table, int64_t row, float *out) {
-  const BlockedLayout &layout = table.layout;
+  const BlockedLayout layout = table.layout;
   constexpr int64_t fields = 32 / Width;
   const int64_t length = layout.groupsPerBlock * layout.groupDepth;
-  for (int64_t block = 0, k = 0; block < layout.blocks; ++block) {
+  const auto wordAt = table.wordsOf(row);
+  for (int64_t block = 0, index = 0; block < layout.blocks; ++block) {
     const float scale = table.scale(row, block);
     const float zeroPoint = layout.commonZeroPoint
                                 ? layout.commonZeroPoint
                                 : table.zeroPoint(row, block);
-    for (int64_t end = std::min(k + length, layout.depth); k < end;
-         k += fields) {
-      Word word = table.word(row, k / fields);
-      for (int64_t i = 0; i < fields && k + i < end; ++i, word >>= Width)
-        out[k + i] = (int32_t(word & ((1 << Width) - 1)) - zeroPoint) * scale;
+    const int64_t end = std::min((block + 1) * length, layout.depth);
+    for (; index < end / fields; ++index)
+      dequantizeWord<Width>(wordAt(index), zeroPoint, scale,
+                            out + index * fields);
+    if (end % fields) {
+      float last[fields];
+      dequantizeWord<Width>(wordAt(index), zeroPoint, scale, last);
+      std::copy_n(last, end % fields, out + index * fields);
     }
   }
 }

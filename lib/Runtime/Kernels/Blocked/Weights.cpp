@@ -102,12 +102,17 @@ static float readNumber(const View &matrix, int64_t row, int64_t column) {
                        index);
 }
 
-/// The sign bit of each integer of `bits`, in a word of fields of `heldBits`.
-static Word signBits(int64_t bits, int64_t heldBits) {
-  return Word(-1) / ((1u << heldBits) - 1) << (bits - 1);
+Word BlockedWeights::signBits() const {
+  return isSigned() ? Word(-1) / ((1u << layout.bits) - 1) << (bits - 1) : 0;
 }
 
-Word BlockedWeights::word(int64_t row, int64_t index) const {
+int64_t BlockedWeights::countWholeWords() const {
+  if (bits != layout.bits || data.strides[1] != 1)
+    return 0;
+  return std::min<int64_t>(layout.words, data.extents[1] / sizeof(Word));
+}
+
+Word BlockedWeights::assembleWord(int64_t row, int64_t index) const {
   const int64_t fields = 32 / layout.bits, bytes = fields * bits / 8;
   Word given = 0;
   for (int64_t i = 0; i < bytes && index * bytes + i < data.extents[1]; ++i)
@@ -117,7 +122,7 @@ Word BlockedWeights::word(int64_t row, int64_t index) const {
   Word held = bits == layout.bits ? given : 0;
   for (int64_t i = 0; bits != layout.bits && i < fields; ++i)
     held |= (given >> i * bits & ((1 << bits) - 1)) << i * layout.bits;
-  return isSigned() ? held ^ signBits(bits, layout.bits) : held;
+  return held ^ signBits();
 }
 
 float BlockedWeights::scale(int64_t row, int64_t block) const {
@@ -138,21 +143,20 @@ void BlockedWeights::packWords(int64_t firstRow, int64_t panelWidth,
   if (count < panelWidth)
     std::fill_n(panel, layout.words * panelWidth, 0);
   // Whole words keep their bytes, so most packing is a transpose.
-  int64_t whole = 0;
-  if (bits == layout.bits && data.strides[1] == 1 &&
-      data.strides[0] % int64_t(sizeof(Word)) == 0) {
-    whole = std::min<int64_t>(layout.words, data.extents[1] / sizeof(Word));
+  const int64_t whole =
+      data.strides[0] % int64_t(sizeof(Word)) ? 0 : countWholeWords();
+  if (whole) {
     routines().transpose[2](data.as<char>() + firstRow * data.strides[0],
                             data.strides[0] / int64_t(sizeof(Word)), panel,
                             panelWidth, count, whole);
     if (isSigned())
-      for (Word flip = signBits(bits, bits), *at = panel;
-           at < panel + whole * panelWidth; ++at)
+      for (Word flip = signBits(), *at = panel; at < panel + whole * panelWidth;
+           ++at)
         *at ^= flip;
   }
   for (int64_t row = 0; row < count; ++row)
     for (int64_t index = whole; index < layout.words; ++index)
-      panel[index * panelWidth + row] = word(firstRow + row, index);
+      panel[index * panelWidth + row] = assembleWord(firstRow + row, index);
 }
 
 /// Calls `body(first row)` for each slab, whose rows have `length` elements.

@@ -6,6 +6,8 @@
 #include "Core/Call.h"
 #include "Microkernels/Blocked.h"
 
+#include <cstring>
+
 namespace qfuse::rt {
 
 /// The keys bits, block and depth, and what follows from them.
@@ -38,7 +40,16 @@ public:
   }
 
   /// These give what the packed matrix holds.
-  Word word(int64_t row, int64_t index) const;
+  auto wordsOf(int64_t row) const {
+    return [this, row, whole = countWholeWords(), flip = signBits(),
+            first = data.as<char>() + row * data.strides[0]](int64_t index) {
+      if (index >= whole)
+        return assembleWord(row, index);
+      Word word;
+      std::memcpy(&word, first + index * sizeof(Word), sizeof(Word));
+      return word ^ flip;
+    };
+  }
   float scale(int64_t row, int64_t block) const;
   float zeroPoint(int64_t row, int64_t block) const;
 
@@ -50,6 +61,11 @@ public:
 private:
   bool isSigned() const { return data.dtype == QFUSE_I8; }
   float signedOffset() const { return isSigned() ? 1 << (bits - 1) : 0; }
+  /// The bits of a packed word that make its integers unsigned, if flipped.
+  Word signBits() const;
+  /// The words of a row that lie in memory as they are held, but for the signs.
+  int64_t countWholeWords() const;
+  Word assembleWord(int64_t row, int64_t index) const;
   void packWords(int64_t firstRow, int64_t panelWidth, Word *panel) const;
   template <typename T, typename Convert>
   const void *packParameters(Call &call, const View &source, const char *form,
