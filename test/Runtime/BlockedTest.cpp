@@ -167,7 +167,7 @@ TEST_P(BlockedMicrokernel, GivesARowTheSameBitsAloneAsAmongMany) {
   for (int64_t bits : {4, 8}) {
     Runtime runtime;
     Layer many = {Tensor({24, 1100}),
-                  {Matrix({bits, 32, 1100}, 20, randomZeros())}};
+                  {Matrix({bits, 128, 1100}, 20, randomZeros())}};
     Layer one = many;
     one.lhs = Tensor({1, 1100}).fill([&](Index at) { return many.lhs[at]; });
     Tensor together({24, 20}), alone({1, 20});

@@ -94,15 +94,17 @@ private:
   template <int Width>
   class PackedReader {
   public:
-    PackedReader(const BlockedSlab &slab, int64_t column, int64_t columns)
+    PackedReader(const BlockedSlab &slab, int64_t column, int64_t columns,
+                 int64_t firstGroup)
         : scaleSource(slab.matrix.scales), zeroSource(slab.matrix.zeroPoints),
-          group(wordsOf(slab, column)),
-          groupWords(slab.layout.groupDepth * Width / 32 * width),
+          group(wordsOf(slab, column, firstGroup)),
+          groupWords(groupWordsOf(slab.layout)),
           panelStride(slab.matrix.slabs * slab.layout.words * width),
           columns(columns), groupsPerBlock(slab.layout.groupsPerBlock),
-          untilBlock(groupsPerBlock),
+          untilBlock(groupsPerBlock - firstGroup % groupsPerBlock),
           block(
-              offsetOfParameter(slab.firstColumn + column, slab.layout.blocks)),
+              offsetOfParameter(slab.firstColumn + column, slab.layout.blocks) +
+              firstGroup / groupsPerBlock * slabColumns),
           commonZeroPoint(slab.layout.commonZeroPoint) {}
 
     static constexpr int passes = Width == 8 && Arithmetic::splitsBytes ? 2 : 1;
@@ -191,10 +193,16 @@ private:
     int64_t aheadStep;
   };
 
-  static const Word *wordsOf(const BlockedSlab &slab, int64_t column) {
-    return slab.matrix.words + offsetOfColumn(slab.firstColumn + column,
-                                              slab.matrix.slabs,
-                                              slab.layout.words, width);
+  /// The words of one group of a panel.
+  static int64_t groupWordsOf(const BlockedLayout &layout) {
+    return layout.groupDepth * layout.bits / 32 * width;
+  }
+
+  static const Word *wordsOf(const BlockedSlab &slab, int64_t column,
+                             int64_t group) {
+    return slab.matrix.words + group * groupWordsOf(slab.layout) +
+           offsetOfColumn(slab.firstColumn + column, slab.matrix.slabs,
+                          slab.layout.words, width);
   }
 
   /// Adds the products of `groups` groups of `Rows` rows to their sums. The
@@ -289,31 +297,37 @@ private:
       reader.takeGroup(decodeGroup);
   }
 
-  /// The strips share the work of taking a panel's weights apart, for as much
-  /// of the depth at a time as stays in the first-level cache.
+  /// The strips share the work of taking the weights apart. The depth is cut so
+  /// that a panel's part stays in the first-level cache, and the rows' part in
+  /// the second while the slab's panels take their turns.
   template <int Width>
-  static void multiplyStrips(const BlockedSlab &slab, int64_t strips,
-                             int64_t column) {
+  static void multiplyStrips(const BlockedSlab &slab, int64_t strips) {
     const BlockedLayout &layout = slab.layout;
-    PackedReader<Width> packed(slab, column, width);
     constexpr int64_t room = (20 << 10) / sizeof(Decoded);
+    constexpr int64_t passes = PackedReader<Width>::passes;
     Decoded buffer[room];
-    const int64_t parts = (layout.groups - 1) / (room / packed.passes) + 1;
+    const int64_t parts = (layout.groups - 1) / (room / passes) + 1;
     const int64_t partGroups = (layout.groups - 1) / parts + 1;
-    const int64_t groupBytes = layout.groupDepth * Width / 8 * width;
-    DecodedReader decoded = {buffer, packed.passes,
-                             uintptr_t(wordsOf(slab, column + width)),
-                             lesser(groupBytes / strips + 1, 64)};
+    const int64_t aheadStep =
+        lesser(groupWordsOf(layout) * int64_t(sizeof(Word)) / strips + 1, 64);
     for (int64_t first = 0; first < layout.groups; first += partGroups) {
       const int64_t groups = lesser(partGroups, layout.groups - first);
-      decode(packed, groups, layout.groupDepth == longestGroup, buffer);
-      for (int64_t strip = 0; strip < strips; ++strip) {
-        multiplyTile<stripRows>(
-            slab, decoded, groups,
-            reinterpret_cast<const Left *>(slab.left) +
-                (strip * layout.groups + first) * stripRows,
-            stripRows, slab.sums + strip * stripRows * slabColumns + column);
-        decoded.ahead += decoded.aheadStep * groups;
+      for (int64_t column = 0; column < slab.columns; column += width) {
+        PackedReader<Width> packed(slab, column, width, first);
+        decode(packed, groups, layout.groupDepth == longestGroup, buffer);
+        const Word *next =
+            column + width < slab.columns ? wordsOf(slab, column + width, first)
+            : first + groups < layout.groups ? wordsOf(slab, 0, first + groups)
+                                             : wordsOf(slab, slabColumns, 0);
+        DecodedReader decoded = {buffer, passes, uintptr_t(next), aheadStep};
+        for (int64_t strip = 0; strip < strips; ++strip) {
+          multiplyTile<stripRows>(
+              slab, decoded, groups,
+              reinterpret_cast<const Left *>(slab.left) +
+                  (strip * layout.groups + first) * stripRows,
+              stripRows, slab.sums + strip * stripRows * slabColumns + column);
+          decoded.ahead += aheadStep * groups;
+        }
       }
     }
   }
@@ -325,11 +339,11 @@ private:
     constexpr int fewestStrips = Arithmetic::stepDepth == 1 ? 1 : 4;
     const int64_t strips =
         slab.rows < fewestStrips * stripRows ? 0 : slab.rows / stripRows;
-    for (int64_t column = 0; strips && column < slab.columns; column += width)
-      multiplyStrips<Width>(slab, strips, column);
+    if (strips)
+      multiplyStrips<Width>(slab, strips);
 
     using Reader = PackedReader<Width>;
-    const Reader packed(slab, 0, slab.columns);
+    const Reader packed(slab, 0, slab.columns, /*firstGroup=*/0);
     const int64_t groups = slab.layout.groups;
     for (int64_t row = strips * stripRows; row < slab.rows;
          row += stripRows / 2) {
