@@ -139,7 +139,7 @@ TEST(Quantized, Lookup) {
     Tensor out = Tensor::strided({rows, columns}, table.dtype);
     runtime.run(qfuse_quantized_lookup, "quantized_lookup", x, table, out);
     runtime.check(
-        out, [&](Index at) { return table[{int64_t(x[at]) & 255}]; }, 0);
+        out, [&](Index at) { return table[Shape{int64_t(x[at]) & 255}]; }, 0);
   }
 }
 
