@@ -69,3 +69,8 @@ if(SKBUILD)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/qfuse-c
     DESTINATION qfuse/include COMPONENT python)
 endif()
+
+# Only nanobind 3 can build one extension for every Python from 3.10.
+if(COMMAND nanobind_add_backend AND TARGET QFuseProvider AND NOT SKBUILD)
+  add_subdirectory(manylinux EXCLUDE_FROM_ALL)
+endif()

@@ -86,6 +86,19 @@ def test_runs_beside_onnxruntime_and_torch(installed):
         assert installed.run("python", "-c", script).startswith("0.8808 onednn")
 
 
+def test_runs_inside_onnxruntime(installed):
+    from test.models import catalog
+
+    installed.install("onnxruntime")
+    script = f"""
+import numpy as np, onnxruntime, qfuse.onnxruntime
+providers = [(qfuse.onnxruntime.register()[0], {{"require": "attention:6"}})]
+session = onnxruntime.InferenceSession({str(catalog.obtain("minilm"))!r}, providers=providers, enable_fallback=False)
+print(session.run(None, {{value.name: np.ones((1, 4), np.int64) for value in session.get_inputs()}})[0].shape)
+"""
+    assert installed.run("python", "-c", script) == "(1, 4, 384)\n"
+
+
 def test_a_c_program_runs_minilm_without_llvm(installed):
     from test.models import catalog
 
