@@ -31,8 +31,8 @@ static unsigned countLaidOutOperands(Operation *op) {
     Value fill = pad.getConstantPaddingValue();
     return fill && fill.getParentRegion() != &pad.getRegion();
   }
-  return isa<BatchNormOp, BNReluOp, GroupNormOp, QuantizeOp, DequantizeOp,
-             ReduceOp, SoftmaxOp>(op);
+  return isa<BatchNormOp, BNReluOp, GroupNormOp, LogSoftmaxOp, QuantizeOp,
+             DequantizeOp, ReduceOp, SoftmaxOp>(op);
 }
 
 /// True if a convolution or a pool gave `value` its layout.
@@ -113,8 +113,8 @@ static Value rebuildMoved(PatternRewriter &rewriter, Operation *op,
     if (isElementwise(copy))
       return;
     TypeSwitch<Operation *>(copy)
-        .Case<BatchNormOp, BNReluOp, GatherOp, GroupNormOp, QuantizeOp,
-              DequantizeOp, SoftmaxOp>(
+        .Case<BatchNormOp, BNReluOp, GatherOp, GroupNormOp, LogSoftmaxOp,
+              QuantizeOp, DequantizeOp, SoftmaxOp>(
             [&](auto typed) { typed.setAxis(moved[typed.getAxis()]); })
         .Case([&](ReduceOp reduce) {
           auto axes = llvm::map_to_vector(

@@ -5,6 +5,7 @@
 
 #include "Dialect/QFuse/IR/Ranges.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -79,27 +80,6 @@ static ReduceOp getWhereFinite(Value shift) {
   return shift.getDefiningOp<ReduceOp>();
 }
 
-/// The sum in ONNX's LogSoftmax, less 1: it counts the largest terms, which are
-/// 1, apart from the others.
-static bool isSumBeyondOne(Value sum, Value shifted, int64_t axis) {
-  for (auto [lessOne, rest] : eitherOrder<AddOp>(sum)) {
-    auto difference = lessOne.getDefiningOp<SubOp>();
-    Value others = getReduced(rest, ReduceKind::Sum, axis);
-    auto select = others ? others.getDefiningOp<SelectOp>() : nullptr;
-    if (!difference || !select || !isNumber(difference.getRhs(), 1))
-      continue;
-    Value ties = getReduced(difference.getLhs(), ReduceKind::Sum, axis);
-    auto count = ties ? ties.getDefiningOp<CastOp>() : nullptr;
-    auto test = select.getCondition().getDefiningOp<CompareOp>();
-    auto exp = select.getOnFalse().getDefiningOp<ExpOp>();
-    return count && test && exp && count.getInput() == test.getResult() &&
-           test.getPredicate() == Predicate::Eq && test.getLhs() == shifted &&
-           isNumber(test.getRhs(), 0) && isNumber(select.getOnTrue(), 0) &&
-           exp.getInput() == shifted && ScopedExtents()->sameShape(select, exp);
-  }
-  return false;
-}
-
 /// The `x` of `log(sum(exp(x)))` along `axis`.
 static Value getLogSummed(Value logarithm, int64_t axis) {
   Value sum = getMapped<math::LogOp>(logarithm);
@@ -108,12 +88,6 @@ static Value getLogSummed(Value logarithm, int64_t axis) {
   Value terms = sum ? getReduced(sum, ReduceKind::Sum, axis) : nullptr;
   auto exp = terms ? terms.getDefiningOp<ExpOp>() : nullptr;
   return exp ? exp.getInput() : Value();
-}
-
-static bool isLogOfSum(Value logarithm, Value shifted, int64_t axis) {
-  if (Value sum = getMapped<math::Log1pOp>(logarithm))
-    return isSumBeyondOne(sum, shifted, axis);
-  return getLogSummed(logarithm, axis) == shifted;
 }
 
 std::optional<LogSumExp> LogSumExp::match(ExpOp exp) {

@@ -1,6 +1,7 @@
 //===- Softmax.td - Softmax in its other spellings ---------*- tablegen -*-===//
 
 include "qfuse/Dialect/QFuse/Transforms/Guards.td"
+include "qfuse/Dialect/QFuse/IR/Layers/LayerOps.td"
 
 def IsRowMaximum : Matcher<"isRowMaximum($0, $1, $2[0])", "is the largest of its row">;
 def IsOverAxis : Matcher<"$0[0] == $1.getInt()", "reduces a given axis">;
@@ -25,7 +26,7 @@ def SoftmaxByReciprocal : SoftmaxInPieces<
     (QFuse_MulOp (either Exponentials, (QFuse_DivOp $one, Total))),
     [(IsNumber<"1"> $one), (HasRankZero $one)]>;
 
-def IsLogOfSum : Matcher<"isLogOfSum($0, $1, $2[0])",
+def IsLogOfSum : Matcher<"getLogSummed($0, $2[0]) == $1",
                          "is the logarithm of a row's exponentials">;
 def IsOverRows : Matcher<"$0[0] == getRank($1) - 1", "reduces the last axis">;
 
@@ -34,6 +35,9 @@ def SoftmaxByLogarithm : Pat<
         (QFuse_SubOp:$shifted $x, (QFuse_ReduceOp:$max $_, $x, $axes)), $logarithm)),
     (QFuse_SoftmaxOp $x, (OnlyAxis $axes)),
     [(IsReduction<"Max"> $max), (IsLogOfSum $logarithm, $shifted, $axes)]>;
+
+def SoftmaxOfLogSoftmax : Pat<(QFuse_ExpOp (QFuse_LogSoftmaxOp $x, $axis)),
+                              (QFuse_SoftmaxOp $x, $axis)>;
 
 // The division may wait until the exponentials have weighed the values.
 def SoftmaxDividedLate : Pat<

@@ -14,6 +14,15 @@ func.func private @log(%x: !r) -> !r {
   return %0 : !r
 }
 
+// CHECK-LABEL: @whole_log_softmax
+// CHECK-NEXT: qfuse.softmax %arg0 axis 1
+// CHECK-NEXT: return
+func.func @whole_log_softmax(%x: !x) -> !x {
+  %0 = qfuse.log_softmax %x axis 1 : (!x) -> !x
+  %1 = qfuse.exp %0 : (!x) -> !x
+  return %1 : !x
+}
+
 // CHECK-LABEL: @log_softmax
 // CHECK-NEXT: qfuse.softmax %arg0 axis 1
 // CHECK-NEXT: return
