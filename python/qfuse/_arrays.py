@@ -19,11 +19,12 @@ class DLPack(Protocol):
 Array = NDArray[Any]
 Input = ArrayLike | DLPack
 Inputs = Mapping[str, Input] | Mapping[int, Input] | Sequence[Input] | Array | DLPack
-# A qfuse_dtype, and the elements as unsigned integers of their width.
+# A qfuse_dtype, and the elements in any type of their width.
 Tensor = tuple[int, Array]
 
 _NAMES = "float32 float64 float16 bfloat16 bool int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
 _CODES = {name: code for code, name in enumerate(_NAMES, start=1)}
+_PLAIN_CODES = {np.dtype(name): code for name, code in _CODES.items() if name != "bfloat16"}
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 6: "bool"}
 
 
@@ -115,8 +116,26 @@ def to_tensor(given: Input, label: str, wanted: np.dtype[Any] | None = None) -> 
     return code, array.view(f"u{array.itemsize}")
 
 
+def _take_unchanged(inputs: Inputs, wanted: Sequence[Value]) -> list[Tensor] | None:
+    """The usual call, with arrays that need no conversion. The general way would double the time of a small model."""
+    if not isinstance(inputs, (dict, list)) or len(inputs) != len(wanted):
+        return None
+    tensors = []
+    for index, value in enumerate(wanted):
+        array = inputs.get(value.name or index) if isinstance(inputs, dict) else inputs[index]
+        if type(array) is not np.ndarray:
+            return None
+        code, flags = _PLAIN_CODES.get(array.dtype), array.flags
+        if not (code and flags.c_contiguous and flags.aligned):
+            return None
+        tensors.append((code, array))
+    return tensors
+
+
 def to_tensors(inputs: Inputs, wanted: Sequence[Value]) -> list[Tensor]:
     """Puts inputs that are given by name or by position in the order of `wanted`."""
+    if tensors := _take_unchanged(inputs, wanted):
+        return tensors
     labels = [f"'{value.name}'" if value.name else str(index) for index, value in enumerate(wanted)]
     if isinstance(inputs, Mapping):
         positions: dict[Any, int] = {key: index for index in range(len(wanted)) for key in (index, str(index))}
