@@ -1,4 +1,4 @@
-"""Transposed convolutions, resizes and pads between other layers, against ONNX Runtime."""
+"""The faster forms that transposed convolutions, resizes, pads and scatters take where they can."""
 
 import numpy as np
 import pytest
@@ -42,3 +42,17 @@ def test_resizing_and_padding_stay_channels_last(rng):
     assert compiled.ir().count("qfuse.transpose") == 2
     x = F32(rng.standard_normal((2, 4, 5, 9)))
     assert_close(compiled.run([x])[0], reference(model, [x])[0])
+
+
+def test_long_rows_are_scattered_whole_and_checked(rng):
+    g = Graph()
+    inputs = g.input("x", F32, ["n", 300]), g.input("at", np.int64, ["k", 1]), g.input("rows", F32, ["k", 300])
+    compiled = qfuse.compile(g.model(g.ScatterND(*inputs)), threads=1)
+    x, rows = F32(rng.standard_normal((2, 4, 300)))
+    want, before = x.copy(), x.copy()
+    want[[2, -4]] = rows[:2]
+    np.testing.assert_array_equal(compiled.run([x, np.int64([[2], [-4]]), rows[:2]])[0], want)
+    np.testing.assert_array_equal(x, before)
+    for index in 4, -5:
+        with pytest.raises(qfuse.Error, match="an index is out of range"):
+            compiled.run([x, np.int64([[index]]), rows[:1]])

@@ -73,7 +73,7 @@ def test_attributes_and_inputs(op, full, attributes):
 
 
 @pytest.mark.parametrize("op, attributes", [*((op, {}) for op in GATES), ("GRU", {"linear_before_reset": 1})], ids=str)
-@pytest.mark.parametrize("direction, hidden", [("bidirectional", 11), ("reverse", 370)])
+@pytest.mark.parametrize("direction, hidden", [("bidirectional", 32), ("reverse", 370)])
 def test_the_kernel_and_its_decomposition(op, attributes, direction, hidden):
     model, feed = layer(op, hidden=hidden, direction=direction, **attributes)
     kernel, loop = qfuse.compile(model, 2, require="recurrent:1"), qfuse.compile(model, 1, disable="recurrent")

@@ -109,9 +109,12 @@ private:
         body(own + i, state + i);
   }
 
-  void multiply(int64_t gate, const float *left, Output output) const;
+  void multiply(int64_t gate, const float *left, Output output,
+                int64_t columns) const;
   /// sums(gate) = activation(left · weights + inputs).
   void computeGate(int64_t gate, const float *left, Activation) const;
+  /// The same for the first `gates` gates, on the previous state.
+  void computeGates(int64_t gates, Activation) const;
   void runLstm() const;
   void runGruResetAfter() const;
   void blend(const float *update, int64_t stride) const;
@@ -125,11 +128,12 @@ private:
 
 } // namespace
 
-void Tile::multiply(int64_t gate, const float *left, Output output) const {
+void Tile::multiply(int64_t gate, const float *left, Output output,
+                    int64_t columns) const {
   Block block = {};
   block.rows = rows;
   block.depth = r.units;
-  block.columns = count;
+  block.columns = columns;
   block.left = {left, r.units * int64_t(sizeof(float))};
   block.taps = 1;
   block.panelStride = r.units * r.kernel.panelWidth;
@@ -148,12 +152,24 @@ void Tile::computeGate(int64_t gate, const float *left,
   output.addend = inputs(gate);
   output.addendStride = r.input.strides[1];
   output.activation = activation;
-  multiply(gate, left, output);
+  multiply(gate, left, output, count);
+}
+
+void Tile::computeGates(int64_t gates, Activation activation) const {
+  // A small layer's gates lie side by side, and fill the registers together.
+  if (rows == 1 && count == r.units && count % r.kernel.panelWidth == 0) {
+    Output output;
+    output.addend = inputs(0);
+    multiply(0, previous, output, gates * count);
+    return routines().activate(scratch, scratch, gates * count, activation);
+  }
+  for (int64_t gate = 0; gate < gates; ++gate)
+    computeGate(gate, previous, activation);
 }
 
 void Tile::runLstm() const {
-  for (int64_t gate = 0; gate < 4; ++gate)
-    computeGate(gate, previous, gate < 3 ? r.gate : r.candidate);
+  computeGates(3, r.gate);
+  computeGate(3, previous, r.candidate);
   float *admit = sums(0), *show = sums(1), *keep = sums(2), *fresh = sums(3);
   float *memory = r.memories.as<float>() + stateOffset, *hidden = next;
   forEachUnit([=](int64_t i, int64_t unit) {
@@ -178,12 +194,11 @@ void Tile::blend(const float *update, int64_t stride) const {
 }
 
 void Tile::runGruResetAfter() const {
-  computeGate(0, previous, r.gate);
-  computeGate(1, previous, r.gate);
+  computeGates(2, r.gate);
   Output output;
   if (r.bias)
     output.bias = r.bias.as<float>() + way * r.units + firstUnit;
-  multiply(2, previous, output);
+  multiply(2, previous, output, count);
   for (int64_t row = 0; row < rows; ++row) {
     const float *reset = sums(1, row), *given = inputs(2, row);
     float *fresh = sums(2, row);
@@ -220,8 +235,7 @@ void Tile::run(int pass) const {
     runGruResetAfter();
   } else if (pass == 0) {
     // The candidate of each unit needs the reset gates of all.
-    computeGate(0, previous, r.gate);
-    computeGate(1, previous, r.gate);
+    computeGates(2, r.gate);
     const float *update = sums(0), *reset = sums(1), *old = previous;
     float *kept = r.updates + stateOffset, *left = r.resetHiddens + stateOffset;
     forEachUnit([=](int64_t i, int64_t unit) { kept[unit] = update[i]; });

@@ -133,7 +133,7 @@ Value RowEmitter::getPointer(size_t access, Value counter) {
 /// How many vectors should go through the body side by side. More of them cost
 /// compile time, so it is 1 unless a loop would otherwise wait.
 int64_t RowEmitter::chooseUnrolling() {
-  constexpr size_t kShortBody = 12, kLongBody = 32;
+  constexpr size_t kTinyBody = 4, kShortBody = 12, kLongBody = 32;
   bool hasFunction = false, isPlain = steps.size() <= kShortBody;
   auto isWide = [](Type type) {
     return !type.isIntOrFloat() || type.getIntOrFloatBitWidth() > 32;
@@ -148,6 +148,10 @@ int64_t RowEmitter::chooseUnrolling() {
             op);
   }
   // The processor cannot look from one long polynomial into the next.
+  if (hasFunction && steps.size() <= kTinyBody &&
+      llvm::any_of(steps,
+                   llvm::IsaPred<math::ErfOp, math::ExpOp, math::TanhOp>))
+    return 4;
   if (hasFunction)
     return steps.size() <= kLongBody ? 2 : 1;
   bool storesBytes = false;

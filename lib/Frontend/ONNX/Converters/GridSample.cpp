@@ -10,7 +10,7 @@ namespace {
 
 /// One of the elements around each point.
 struct Corner {
-  /// The row is one of the channels-last input.
+  /// The row numbers the positions of all images.
   Value row, weight, isInside;
 };
 
@@ -78,15 +78,24 @@ static Value convertGridSample(TensorBuilder &b, Node &n) {
     corners = next;
   }
 
-  Value rows = b.flattenAt(b.toChannelsLast(b.cast(n[0], type)), last), sum;
+  // The loops run along the channels, or along the points if too few channels
+  // would fill a vector.
+  constexpr int64_t kFewestChannels = 8;
+  bool inPlanes = less(extents[1], kFewestChannels).is(1);
+  int64_t channels = inPlanes ? 0 : last;
+  Value image = b.moveAxis(b.cast(n[0], type), 1, channels), sum;
+  image = b.flattenAt(image, inPlanes ? 1 : last);
+  auto place = [&](Value x) { return inPlanes ? b.removeAxes(x, last) : x; };
   for (const Corner &corner : corners) {
     // A weight of 0 would not cancel an infinite element at the border.
-    Value samples = b.gather(rows, b.removeAxes(corner.row, last), 0);
-    Value term = b.select(corner.isInside, b.mul(samples, corner.weight), 0);
+    Value samples = b.gather(image, b.removeAxes(corner.row, last), inPlanes);
+    if (!isNearest)
+      samples = b.mul(samples, place(corner.weight));
+    Value term = b.select(place(corner.isInside), samples, 0);
     sum = sum ? b.add(sum, term) : term;
   }
-  sum = b.select(isNaN, std::numeric_limits<double>::quiet_NaN(), sum);
-  return b.round(b.toChannelsFirst(sum), getElementTypeOrSelf(n[0]));
+  sum = b.select(place(isNaN), std::numeric_limits<double>::quiet_NaN(), sum);
+  return b.round(b.moveAxis(sum, channels, 1), getElementTypeOrSelf(n[0]));
 }
 
 ArrayRef<Converter> getGridSampleConverters() {

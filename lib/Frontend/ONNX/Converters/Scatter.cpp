@@ -2,9 +2,22 @@
 
 #include "Frontend/ONNX/Converters/Scatter.h"
 #include "Frontend/ONNX/Utils/ScalarLoops.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
 
 namespace mlir::qfuse::onnx_import {
+
+/// Copies each row of `updates` as a whole, which takes vectors.
+static Value replaceRows(TensorBuilder &b, Value target, Value offsets,
+                         Value updates) {
+  Indices counts = b.extents(updates);
+  return updateEach(b, target, counts[0], [&](Value state, ArrayRef<Index> at) {
+    Index row = toIndex(b, load(b, offsets, at));
+    return b.make<tensor::InsertSliceOp>(
+        b.slice(updates, 0, at[0], 1), state, b.toMixed({row, 0}),
+        b.toMixed({1, counts[1]}), b.toMixed({1, 1}));
+  });
+}
 
 Value buildScatter(TensorBuilder &b, Value data, const Rows &rows,
                    Value updates, StringRef mode) {
@@ -25,14 +38,17 @@ Value buildScatter(TensorBuilder &b, Value data, const Rows &rows,
                  "the updates do not fit the indices"))
     return nullptr;
   updates = b.reshape(toArith(b, updates, kind), counts);
-  Value result =
-      updateEach(b, target, counts, [&](Value state, ArrayRef<Index> at) {
-        Indices to = {toIndex(b, load(b, offsets, at[0])), at[1]};
-        Value update = load(b, updates, at);
-        if (kind)
-          update = combine(b, *kind, type, load(b, state, to), update);
-        return store(b, update, state, to);
-      });
+  auto updateOne = [&](Value state, ArrayRef<Index> at) {
+    Indices to = {toIndex(b, load(b, offsets, at[0])), at[1]};
+    Value update = load(b, updates, at);
+    if (kind)
+      update = combine(b, *kind, type, load(b, state, to), update);
+    return store(b, update, state, to);
+  };
+  constexpr int64_t kShortestCopiedRow = 256;
+  Value result = !kind && atMost(kShortestCopiedRow, counts[1]).is(1)
+                     ? replaceRows(b, target, offsets, updates)
+                     : updateEach(b, target, counts, updateOne);
   return b.round(b.reshape(result, b.extents(data)), type);
 }
 

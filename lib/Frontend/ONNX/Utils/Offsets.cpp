@@ -1,11 +1,21 @@
 //===- Offsets.cpp - Where tensors of indices point -----------------------===//
 
 #include "Offsets.h"
+#include "ScalarLoops.h"
 
 namespace mlir::qfuse::onnx_import {
 
 Value checkIndices(TensorBuilder &b, Value indices, Index extent) {
-  return b.gather(b.iota(extent), indices, 0);
+  // A gather checks constants while it is compiled.
+  if (getConstant(indices))
+    return b.gather(b.iota(extent), indices, 0);
+  Value given = b.cast(indices, b.getI64Type()), end = b.fromIndex(extent);
+  requireAll(
+      b,
+      b.apply<AndOp>(b.compare(Predicate::Lt, given, end),
+                     b.compare(Predicate::Ge, given, b.fromIndex(0 - extent))),
+      "an index is out of range");
+  return b.select(b.compare(Predicate::Lt, given, 0), b.add(given, end), given);
 }
 
 Value getElementOffsets(TensorBuilder &b, Value data, Value indices,

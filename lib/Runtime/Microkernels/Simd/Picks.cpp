@@ -17,21 +17,34 @@ QFUSE_INLINE Bits shuffle(const uint32_t *from, const int32_t *order) {
 #endif
 }
 
+/// Writes `Copies` rows that have one source.
+template <int Copies>
+QFUSE_INLINE void pickRow(const PickedRows &r, int64_t row) {
+  const uint32_t *in = r.in + r.rowOffsets[row];
+  uint32_t *out = r.out + row * r.outStride;
+  for (const Pick *pick = r.picks; pick != r.picks + r.pickCount; ++pick) {
+    int64_t target = pick->target;
+    Bits picked = {};
+    if (__builtin_expect(pick->source >= 0, true)) {
+      picked = shuffle(in + pick->source, pick->lanes);
+    } else {
+      QFUSE_UNROLL
+      for (int lane = 0; lane < lanes; ++lane)
+        picked[lane] = in[r.columnOffsets[target + lane]];
+    }
+    QFUSE_UNROLL
+    for (int copy = 0; copy < Copies; ++copy)
+      storeAs(out + copy * r.outStride + target, picked);
+  }
+}
+
 void pickRows(const PickedRows &given) {
   const PickedRows r = given;
   for (int64_t row = 0; row < r.rows; ++row) {
-    const uint32_t *in = r.in + r.rowOffsets[row];
-    uint32_t *out = r.out + row * r.outStride;
-    for (const Pick *pick = r.picks; pick != r.picks + r.pickCount; ++pick) {
-      int64_t target = pick->target;
-      if (__builtin_expect(pick->source >= 0, true)) {
-        storeAs(out + target, shuffle(in + pick->source, pick->lanes));
-        continue;
-      }
-      QFUSE_UNROLL
-      for (int lane = 0; lane < lanes; ++lane)
-        out[target + lane] = in[r.columnOffsets[target + lane]];
-    }
+    if (row + 1 < r.rows && r.rowOffsets[row] == r.rowOffsets[row + 1])
+      pickRow<2>(r, row++);
+    else
+      pickRow<1>(r, row);
   }
 }
 
