@@ -68,6 +68,11 @@ QFUSE_RUNTIME_API qfuse_status qfuse_cache_profile(
 // Services for generated code
 //===----------------------------------------------------------------------===//
 
+/// 1 if two records have one type and one shape, as a cache's many tensors
+/// must.
+QFUSE_RUNTIME_API int32_t qfuse_tensors_agree(const qfuse_tensor *lhs,
+                                              const qfuse_tensor *rhs);
+
 // A host offers an entry point its buffers by filling the records of all tied
 // outputs, in place of zeroing them. Each describes the dense buffer at which
 // the tied input starts, and all that grow have one capacity along their axis.

@@ -23,8 +23,16 @@ bool TensorBuilder::require(Index condition, const Twine &message) {
     fail(message);
     return false;
   }
-  if (!condition.isConstant())
-    cf::AssertOp::create(*this, toBoolean(condition), aboutSubject(message));
+  if (condition.isConstant())
+    return true;
+  // Layers repeat their conditions, and the first check serves them all.
+  Value holds = toBoolean(condition);
+  auto checksAlready = [&](Operation *user) {
+    return isa<cf::AssertOp>(user) && user->getBlock() == getBlock();
+  };
+  if (getInsertionPoint() != getBlock()->end() ||
+      llvm::none_of(holds.getUsers(), checksAlready))
+    cf::AssertOp::create(*this, holds, aboutSubject(message));
   return true;
 }
 

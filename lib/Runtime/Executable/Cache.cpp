@@ -295,6 +295,11 @@ qfuse_status qfuse_cache_run(qfuse_cache *cache, const qfuse_tensor *inputs,
                              nullptr, nullptr);
 }
 
+int32_t qfuse_tensors_agree(const qfuse_tensor *lhs, const qfuse_tensor *rhs) {
+  return lhs->dtype == rhs->dtype && lhs->rank == rhs->rank &&
+         std::equal(lhs->extents, lhs->extents + lhs->rank, rhs->extents);
+}
+
 int64_t qfuse_output_capacity(const qfuse_tensor *output, int64_t axis) {
   bool offers = output && output->data && axis >= 0 && axis < output->rank;
   return offers ? output->extents[axis] : 0;

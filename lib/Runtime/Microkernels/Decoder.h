@@ -33,8 +33,7 @@ struct Rotation {
 };
 
 struct DecoderRoutines {
-  /// scores = queries · keysᵀ. It reads each key from memory once, and
-  /// prefetches the values.
+  /// scores = queries · keysᵀ. It reads each key from memory once.
   void (*scoreKeys)(const KeyRun &);
   /// out = scores · values, with the rows of `out` so far apart.
   void (*weighValues)(const KeyRun &, float *out, int64_t stride);

@@ -37,6 +37,8 @@ private:
     return b.load(type, b.getWord(record, word));
   }
 
+  std::string describeInput(size_t index) const;
+  SmallVector<OpFoldResult> checkInput(size_t index);
   Value readInput(size_t index, Type type);
   Value allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes);
   void writeOutput(size_t index, Value result, bool owned);
@@ -47,14 +49,24 @@ private:
   func::FuncOp entry;
   /// The extent of each named axis.
   llvm::StringMap<OpFoldResult> extents;
+  /// The first input of each shape that is stated in full, and its extents.
+  DenseMap<std::pair<Type, Attribute>,
+           std::pair<size_t, SmallVector<OpFoldResult>>>
+      shapes;
 };
 
 } // namespace
 
-Value EntryBuilder::readInput(size_t index, Type type) {
+std::string EntryBuilder::describeInput(size_t index) const {
+  StringRef name = signature.inputs[index].name;
+  return name.empty() ? "input " + std::to_string(index)
+                      : ("input '" + name + "'").str();
+}
+
+/// Returns the input's extents.
+SmallVector<OpFoldResult> EntryBuilder::checkInput(size_t index) {
   const EntryValue &input = signature.inputs[index];
-  std::string name = input.name.empty() ? "input " + std::to_string(index)
-                                        : ("input '" + input.name + "'").str();
+  std::string name = describeInput(index);
   Checks checks(b, b.getLoc());
   Value record = getRecord(1, index);
   checks.require(
@@ -86,6 +98,33 @@ Value EntryBuilder::readInput(size_t index, Type type) {
   }
   checks.requireNonNegative(checks.multiply(sizes),
                             name + " has negative or too large extents");
+  return sizes;
+}
+
+/// A decoder has dozens of inputs of one shape. Comparing each with the first
+/// takes a sixth of the code that checking it would.
+Value EntryBuilder::readInput(size_t index, Type type) {
+  const EntryValue &input = signature.inputs[index];
+  std::pair<Type, Attribute> key(input.type, b.getStrArrayAttr(input.dims));
+  Value record = getRecord(1, index);
+  SmallVector<OpFoldResult> sizes;
+  if (auto found = shapes.find(key); found != shapes.end()) {
+    size_t first = found->second.first;
+    sizes = found->second.second;
+    Value agree = b.call("qfuse_tensors_agree", b.getI32Type(),
+                         {record, getRecord(1, first)});
+    Checks(b, b.getLoc())
+        .require(arith::CmpIOp::create(b, arith::CmpIPredicate::ne, agree,
+                                       b.getInteger(0, 32)),
+                 describeInput(index) + " differs in type or shape from " +
+                     describeInput(first));
+  } else {
+    sizes = checkInput(index);
+    if (llvm::all_of(llvm::seq(input.type.getRank()), [&](int64_t axis) {
+          return !input.type.isDynamicDim(axis) || !input.dims[axis].empty();
+        }))
+      shapes[key] = {index, sizes};
+  }
 
   Value data = loadField(record, kDataWord, b.getPointerType());
   if (auto memref = dyn_cast<MemRefType>(type))

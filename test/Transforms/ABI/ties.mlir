@@ -23,3 +23,16 @@ func.func @f(%x: memref<2xf32>) -> (memref<2xf32> {qfuse.tie = {input = 1, axis 
 func.func @f(%x: memref<2xf32>) -> (memref<2xf32> {qfuse.tie = {input = 0, axis = 1, grows = false}}) {
   return %x : memref<2xf32>
 }
+
+// -----
+
+// Inputs of one shape are compared with the first, unless they may differ.
+// CHECK-LABEL: func.func @qfuse_entry_alike
+// CHECK: call @qfuse_tensors_agree
+// CHECK: "{{.*}}input 1 differs in type or shape from input 0"
+// CHECK-NOT: call @qfuse_tensors_agree
+// CHECK: input 3 has the wrong rank
+func.func @alike(%a: memref<?xf32> {qfuse.dims = ["n"]}, %b: memref<?xf32> {qfuse.dims = ["n"]},
+                 %c: memref<?xf32>, %d: memref<?xf32>) {
+  return
+}

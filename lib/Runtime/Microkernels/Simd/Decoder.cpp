@@ -3,12 +3,18 @@
 #include "Microkernels/Decoder.h"
 #include "Microkernels/Simd/Vector.h"
 
+#include <type_traits>
+
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
 
 /// A tile of sums is three queries by four keys, or by four vectors of a value,
 /// which leaves four of sixteen registers for the factors.
 constexpr int tileRows = 3, tileWidth = 4;
+
+/// A run is read at this many places at once. Memory delivers several streams
+/// faster than one, and fastest if the hardware does the prefetching.
+constexpr int streams = 4;
 
 /// The sums of four vectors' lanes.
 QFUSE_INLINE Quad sumEach(const Floats (&sums)[4]) {
@@ -30,67 +36,82 @@ QFUSE_INLINE Quad sumEach(const Floats (&sums)[4]) {
                        addNeighbours(folded[2], folded[3]));
 }
 
-/// A row of scores has room for whole tiles. Past the run's end, the last key
-/// stands in.
+/// Calls `body` with the first row and, as a constant, the height of each tile.
+template <typename Body>
+QFUSE_INLINE void forEachRowTile(int64_t rows, Body body) {
+  int64_t row = 0;
+  for (; row + tileRows <= rows; row += tileRows)
+    body(row, std::integral_constant<int, tileRows>());
+  if (rows - row == 2)
+    body(row, std::integral_constant<int, 2>());
+  else if (rows - row == 1)
+    body(row, std::integral_constant<int, 1>());
+}
+
 template <int Rows>
-QFUSE_INLINE void scoreTile(const KeyRun &run, int64_t row, int64_t first) {
-  const float *queries = run.queries + row * run.depth, *keys[tileWidth];
-  QFUSE_UNROLL
-  for (int k = 0; k < tileWidth; ++k)
-    keys[k] = run.keys + lesser(first + k, run.count - 1) * run.keyStride;
-  Floats sums[Rows][tileWidth] = {};
+QFUSE_INLINE void scoreTile(const KeyRun &run, int64_t row,
+                            const int64_t (&picks)[streams]) {
+  const float *queries = run.queries + row * run.depth;
+  Floats sums[Rows][streams] = {};
   forEachVector(run.depth, [&](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
     Floats factors[Rows];
     QFUSE_UNROLL
     for (int r = 0; r < Rows; ++r)
       factors[r] = load(queries + r * run.depth + i, count);
     QFUSE_UNROLL
-    for (int k = 0; k < tileWidth; ++k) {
-      Floats key = load(keys[k] + i, count);
+    for (int k = 0; k < streams; ++k) {
+      Floats key = load(run.keys + picks[k] * run.keyStride + i, count);
       QFUSE_UNROLL
       for (int r = 0; r < Rows; ++r)
         addProduct(sums[r][k], factors[r], key);
     }
   });
   QFUSE_UNROLL
-  for (int r = 0; r < Rows; ++r)
-    storeAs(run.scores + (row + r) * run.pitch + first, sumEach(sums[r]));
-}
-
-QFUSE_INLINE void prefetchRow(const float *row, int64_t length) {
-  for (int64_t i = 0; i < length; i += 16)
-    __builtin_prefetch(row + i, 0, 2);
-}
-
-void scoreKeys(const KeyRun &given) {
-  // The compiler cannot know that a store of scores leaves the record alone.
-  const KeyRun run = given;
-  constexpr int64_t ahead = 8;
-  for (int64_t first = 0; first < run.count; first += tileWidth) {
-    for (int64_t k = first; k < lesser(first + tileWidth, run.count); ++k) {
-      prefetchRow(run.keys + lesser(k + ahead, run.count - 1) * run.keyStride,
-                  run.depth);
-      prefetchRow(run.values + k * run.valueStride, run.valueSize);
-    }
-    int64_t row = 0;
-    for (; row + tileRows <= run.rows; row += tileRows)
-      scoreTile<tileRows>(run, row, first);
-    if (run.rows - row == 2)
-      scoreTile<2>(run, row, first);
-    else if (run.rows - row == 1)
-      scoreTile<1>(run, row, first);
+  for (int r = 0; r < Rows; ++r) {
+    Quad scores = sumEach(sums[r]);
+    QFUSE_UNROLL
+    for (int k = 0; k < streams; ++k)
+      run.scores[(row + r) * run.pitch + picks[k]] = scores[k];
   }
 }
 
+void scoreKeys(const KeyRun &run) {
+  int64_t span = (run.count + streams - 1) / streams;
+  for (int64_t step = 0; step < span; ++step) {
+    // Past the run's end, the last key is scored again.
+    int64_t picks[streams];
+    QFUSE_UNROLL
+    for (int k = 0; k < streams; ++k)
+      picks[k] = lesser(k * span + step, run.count - 1);
+    forEachRowTile(run.rows, [&](int64_t row, auto height) QFUSE_INLINE_LAMBDA {
+      scoreTile<height>(run, row, picks);
+    });
+  }
+}
+
+/// Some values, which are added to the sums in memory together.
+struct Picks {
+  static constexpr int depth = 2;
+  int64_t keys[streams * depth];
+  int count = 0;
+};
+
 /// `count` is the number of lanes of each vector that are in use.
 template <int Rows, int Vectors>
-QFUSE_INLINE void weighTile(const KeyRun &run, const float *weights,
+QFUSE_INLINE void weighTile(const KeyRun &run, const Picks &picks, int64_t row,
                             int64_t column, int64_t count, float *out,
                             int64_t stride) {
-  Floats sums[Rows][Vectors] = {};
-  const float *values = run.values + column;
+  const float *weights = run.scores + row * run.pitch;
+  out += row * stride + column;
+  Floats sums[Rows][Vectors];
+  QFUSE_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i)
+    sums[i / Vectors][i % Vectors] =
+        load(out + i / Vectors * stride + i % Vectors * lanes, count);
   QFUSE_NO_UNROLL
-  for (int64_t k = 0; k < run.count; ++k, values += run.valueStride) {
+  for (int pick = 0; pick < picks.count; ++pick) {
+    int64_t k = picks.keys[pick];
+    const float *values = run.values + k * run.valueStride + column;
     Floats factors[Rows];
     QFUSE_UNROLL
     for (int r = 0; r < Rows; ++r)
@@ -104,34 +125,34 @@ QFUSE_INLINE void weighTile(const KeyRun &run, const float *weights,
     }
   }
   QFUSE_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    QFUSE_UNROLL
-    for (int v = 0; v < Vectors; ++v)
-      store(out + r * stride + column + v * lanes, sums[r][v], count);
+  for (int i = 0; i < Rows * Vectors; ++i)
+    store(out + i / Vectors * stride + i % Vectors * lanes,
+          sums[i / Vectors][i % Vectors], count);
+}
+
+void weighValues(const KeyRun &given, float *out, int64_t stride) {
+  // The compiler cannot know that storing vectors leaves the record alone.
+  const KeyRun run = given;
+  for (int64_t row = 0; row < run.rows; ++row)
+    std::memset(out + row * stride, 0, run.valueSize * sizeof(float));
+  constexpr int64_t width = tileWidth * lanes;
+  int64_t span = (run.count + streams - 1) / streams;
+  for (int64_t step = 0; step < span; step += Picks::depth) {
+    Picks picks;
+    for (int64_t i = step; i < lesser(step + Picks::depth, span); ++i)
+      for (int64_t k = i; k < run.count; k += span)
+        picks.keys[picks.count++] = k;
+    forEachRowTile(run.rows, [&](int64_t row, auto height) QFUSE_INLINE_LAMBDA {
+      int64_t column = 0;
+      for (; column + width <= run.valueSize; column += width)
+        weighTile<height, tileWidth>(run, picks, row, column, lanes, out,
+                                     stride);
+      for (; column < run.valueSize; column += lanes)
+        weighTile<height, 1>(run, picks, row, column,
+                             lesser(lanes, run.valueSize - column), out,
+                             stride);
+    });
   }
-}
-
-template <int Rows>
-void weighRows(const KeyRun &run, int64_t row, float *out, int64_t stride) {
-  const float *weights = run.scores + row * run.pitch;
-  out += row * stride;
-  constexpr int width = tileWidth * lanes;
-  int64_t column = 0;
-  for (; column + width <= run.valueSize; column += width)
-    weighTile<Rows, tileWidth>(run, weights, column, lanes, out, stride);
-  for (; column < run.valueSize; column += lanes)
-    weighTile<Rows, 1>(run, weights, column,
-                       lesser(lanes, run.valueSize - column), out, stride);
-}
-
-void weighValues(const KeyRun &run, float *out, int64_t stride) {
-  int64_t row = 0;
-  for (; row + tileRows <= run.rows; row += tileRows)
-    weighRows<tileRows>(run, row, out, stride);
-  if (run.rows - row == 2)
-    weighRows<2>(run, row, out, stride);
-  else if (run.rows - row == 1)
-    weighRows<1>(run, row, out, stride);
 }
 
 /// The compiler vectorizes this with the shuffles that the width needs.
