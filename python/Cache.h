@@ -26,6 +26,7 @@ public:
   }
 
   int64_t getLength() const { return qfuse_cache_length(cache.get()); }
+  void expect(int64_t length) { qfuse_cache_expect(cache.get(), length); }
   void truncate(int64_t length) {
     check(qfuse_cache_truncate(cache.get(), length));
   }
@@ -104,6 +105,7 @@ inline nb::list describeTies(const qfuse_executable *executable,
 inline void defineCache(nb::module_ &module) {
   nb::class_<Cache>(module, "Cache")
       .def("length", &Cache::getLength)
+      .def("expect", &Cache::expect)
       .def("truncate", &Cache::truncate)
       .def("run", &Cache::run)
       .def("profile", &Cache::profile)

@@ -40,6 +40,11 @@ QFUSE_RUNTIME_API void qfuse_cache_destroy(qfuse_cache *cache);
 /// The positions that the longest growing tensor holds.
 QFUSE_RUNTIME_API int64_t qfuse_cache_length(const qfuse_cache *cache);
 
+/// Says, before the first call, that `length` positions are sure to be used. If
+/// those are over half, all the memory is taken in huge pages, which are
+/// faster.
+QFUSE_RUNTIME_API void qfuse_cache_expect(qfuse_cache *cache, int64_t length);
+
 /// Forgets the positions from `length` on, which is at most the present length.
 QFUSE_RUNTIME_API qfuse_status qfuse_cache_truncate(qfuse_cache *cache,
                                                     int64_t length);

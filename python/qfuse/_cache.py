@@ -19,12 +19,16 @@ class Cache:
     """Holds the tensors of `model.ties()` between calls, so that a call writes only their new positions.
 
     It has room for `capacity` positions of `batch` sequences, and takes memory only for those in use. It serves one
-    thread at a time; any number of caches may share a model.
+    thread at a time; any number of caches may share a model. If the length that is `expected` for certain is over
+    half the capacity, it takes all its memory in huge pages, which are faster.
     """
 
-    def __init__(self, model: Model, capacity: int, batch: int = 1, *, entry: str | None = None) -> None:
+    def __init__(
+        self, model: Model, capacity: int, batch: int = 1, *, expected: int = 0, entry: str | None = None
+    ) -> None:
         self._capacity = _to_count("capacity", capacity)
         self._cache = model._executable.cache(entry, self._capacity, _to_count("batch", batch))
+        self._cache.expect(_to_count("expected length", expected))
         ties, (inputs, outputs) = model.ties(entry), model.signature(entry)
         tied_inputs, tied_outputs = {tie.input for tie in ties}, {tie.output for tie in ties}
         self._inputs = [value for index, value in enumerate(inputs) if index not in tied_inputs]

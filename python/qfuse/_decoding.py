@@ -85,9 +85,11 @@ class Decoder:
         limits += shapes.get("attention_mask", ())[-1:]
         self.longest = min((limit for limit in limits if isinstance(limit, int)), default=None)
 
-    def start(self, capacity: int) -> Callable[[Array], Array]:
+    def start(self, capacity: int, expected: int = 0) -> Callable[[Array], Array]:
         """Begins a sequence of at most `capacity` tokens. The function appends tokens, and gives their logits."""
-        cache = Cache(self.model, capacity) if self._in_place else _CopiedCache(self.model, self._pasts)
+        cache = (
+            Cache(self.model, capacity, expected=expected) if self._in_place else _CopiedCache(self.model, self._pasts)
+        )
         start = 0
 
         def append(tokens: Array) -> Array:

@@ -96,7 +96,7 @@ class Generator:
         return prompt.flatten()
 
     def _generate(self, tokens: Array, count: int, sample: Sampler, ends: frozenset[int]) -> Iterator[int]:
-        append = self._decoder.start(len(tokens) + count)
+        append = self._decoder.start(len(tokens) + count, expected=len(tokens))
         for _ in range(count):
             for start in range(0, len(tokens), self._chunk):
                 logits = append(tokens[start : start + self._chunk])

@@ -112,7 +112,7 @@ def test_unused_capacity_takes_no_memory(rng):
             return int(file.read().split()[1]) * resource.getpagesize()
 
     before = count_resident_bytes()
-    cache = qfuse.Cache(model, 1 << 20, batch=BATCH)
+    cache = qfuse.Cache(model, 1 << 20, batch=BATCH, expected=1000)
     cache.run(feed)
     assert count_resident_bytes() - before < 4 << 20
 

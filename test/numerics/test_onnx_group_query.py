@@ -181,3 +181,9 @@ def test_wrong_lengths_are_errors(rng, name, value, message):
 def test_other_caches_are_refused(rng, attribute):
     with pytest.raises(qfuse.Error, match="cache .*is not supported"):
         qfuse.compile(build(rng, *CALLS["token"], **attribute)[0])
+
+
+def test_the_kernels_pass_verification(run, rng):
+    model, feed = build(rng, *CALLS["chunk into a buffer"], pairs=8)
+    checked = [entry["op"] for entry in run(model, feed, "--verify").report["verified"]]
+    assert sorted(set(checked)) == ["qfuse.append", "qfuse.cached_attention", "qfuse.rotary"]

@@ -9,6 +9,7 @@
 #include "Support/Tool.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
 #include "llvm/Support/FileSystem.h"
@@ -81,6 +82,13 @@ void Verifier::addProbes() {
         builder, loc,
         DenseElementsAttr::get(indexType, static_cast<int64_t>(position)));
     auto send = [&](Value value) {
+      // An entry point takes an index as such a tensor too.
+      if (value.getType().isIndex())
+        value = tensor::FromElementsOp::create(
+            builder, loc, indexType,
+            arith::IndexCastOp::create(builder, loc, builder.getI64Type(),
+                                       value)
+                .getResult());
       func::CallOp::create(builder, loc, getProbe(value.getType()),
                            ValueRange{index, value});
     };
@@ -172,9 +180,9 @@ static Expected<std::string> writeReproducer(Operation *op,
   SmallVector<ElementsAttr> constants(operands.size());
   int position = 0;
   for (auto [index, operand] : llvm::enumerate(operands)) {
-    auto type = cast<ShapedType>(op->getOperand(index).getType());
+    auto type = dyn_cast<ShapedType>(op->getOperand(index).getType());
     const Tensor &value = operand;
-    if (isConstant[index] && type.hasStaticShape()) {
+    if (isConstant[index] && type && type.hasStaticShape()) {
       constants[index] = makeConstant(type, [&](MutableArrayRef<char> bytes) {
         llvm::copy(value.getBytes(), bytes.begin());
       });

@@ -2,6 +2,7 @@
 
 #include "TensorBuilder.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -18,6 +19,20 @@ Value TensorBuilder::fail(const Twine &message) {
   return nullptr;
 }
 
+/// True if an op of `block` asserts the boolean that `toBoolean` makes.
+static bool isAssertedIn(Block *block, Value condition) {
+  auto isAsserted = [&](Value boolean) {
+    return llvm::any_of(boolean.getUsers(), [&](Operation *user) {
+      return isa<cf::AssertOp>(user) && user->getBlock() == block;
+    });
+  };
+  if (auto widened = condition.getDefiningOp<arith::IndexCastUIOp>())
+    return isAsserted(widened.getIn());
+  return llvm::any_of(condition.getUsers(), [&](Operation *user) {
+    return isa<arith::IndexCastOp>(user) && isAsserted(user->getResult(0));
+  });
+}
+
 bool TensorBuilder::require(Index condition, const Twine &message) {
   if (condition.is(0)) {
     fail(message);
@@ -26,13 +41,9 @@ bool TensorBuilder::require(Index condition, const Twine &message) {
   if (condition.isConstant())
     return true;
   // Layers repeat their conditions, and the first check serves them all.
-  Value holds = toBoolean(condition);
-  auto checksAlready = [&](Operation *user) {
-    return isa<cf::AssertOp>(user) && user->getBlock() == getBlock();
-  };
   if (getInsertionPoint() != getBlock()->end() ||
-      llvm::none_of(holds.getUsers(), checksAlready))
-    cf::AssertOp::create(*this, holds, aboutSubject(message));
+      !isAssertedIn(getBlock(), condition.getValue()))
+    cf::AssertOp::create(*this, toBoolean(condition), aboutSubject(message));
   return true;
 }
 

@@ -55,7 +55,7 @@ struct qfuse_cache {
   const qfuse_function *function = nullptr;
   std::vector<Buffer> buffers;
   void *memory = nullptr;
-  int64_t bytes = 0;
+  int64_t bytes = 0, capacity = 0;
   /// The positions of the inputs and the outputs that are not tied.
   std::vector<int64_t> freeInputs, freeOutputs;
   /// The records of a whole call.
@@ -187,6 +187,7 @@ qfuse_status qfuse_cache_create(qfuse_executable *executable,
     auto made = std::make_unique<qfuse_cache>();
     made->executable = executable;
     made->function = function;
+    made->capacity = capacity;
     for (int64_t i = 0; i < count; ++i)
       made->buffers.push_back(layOut(*function, ties[i], capacity, batch));
     mapBuffers(*made);
@@ -204,6 +205,13 @@ void qfuse_cache_destroy(qfuse_cache *cache) { delete cache; }
 
 int64_t qfuse_cache_length(const qfuse_cache *cache) {
   return cache ? cache->length.load() : 0;
+}
+
+/// Huge pages are read a seventh faster, but come whole. Moving to them later
+/// would take as long as they save in hundreds of steps.
+void qfuse_cache_expect(qfuse_cache *cache, int64_t length) {
+  if (cache && length > cache->capacity / 2)
+    madvise(cache->memory, cache->bytes, MADV_HUGEPAGE);
 }
 
 qfuse_status qfuse_cache_truncate(qfuse_cache *cache, int64_t length) {

@@ -93,9 +93,12 @@ void PartedAttention::attend(int64_t group, int64_t part,
     float *row = scratch + r * pitch;
     std::fill(row + (visible - first), row + run.count, 0);
     int64_t at = (group * groupRows + r) * parts + part;
+    // Memory would stand idle during the softmax.
+    decoderRoutines().prefetchValues(run, 2 * r);
     float top =
         scores.applyTo(row, matrix + r / queries, r % queries, first, end);
     largest[at] = top;
+    decoderRoutines().prefetchValues(run, 2 * r + 1);
     sums[at] = simd.exponentiate(row, run.count, top == -INFINITY ? 0 : top);
   }
   decoderRoutines().weighValues(

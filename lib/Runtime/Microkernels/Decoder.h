@@ -14,6 +14,10 @@ namespace qfuse::rt {
 /// Some consecutive keys and values of one head, and all the queries that it
 /// serves.
 struct KeyRun {
+  /// A run is read at this many places at once. Memory delivers several streams
+  /// faster than one, and fastest if the hardware does the prefetching.
+  static constexpr int streams = 4;
+
   int64_t rows, count, depth, valueSize;
   /// [rows][depth].
   const float *queries;
@@ -35,6 +39,8 @@ struct Rotation {
 struct DecoderRoutines {
   /// scores = queries · keysᵀ. It reads each key from memory once.
   void (*scoreKeys)(const KeyRun &);
+  /// Asks for the values that are the `step`th of each stream.
+  void (*prefetchValues)(const KeyRun &, int64_t step);
   /// out = scores · values, with the rows of `out` so far apart.
   void (*weighValues)(const KeyRun &, float *out, int64_t stride);
   void (*rotate)(const Rotation &);

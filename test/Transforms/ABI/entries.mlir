@@ -4,13 +4,15 @@
 // CHECK: func.func @qfuse_entry_main(%{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr)
 // CHECK: "main: input 'x' has the wrong element type"
 // CHECK: "main: input 'x' has the wrong rank"
-// CHECK: "main: axis 0 of input 1 disagrees with other axes named 'n'"
+// CHECK: "main: input 1 differs in type or shape from input 'x'"
+// CHECK: "main: axis 0 of input 2 disagrees with other axes named 'n'"
 // The result is computed straight into the output.
 // CHECK-NOT: memref.alloc
 // CHECK: call @qfuse_output_alloc
 // CHECK: linalg.add
 // CHECK-NOT: memref.copy
-func.func @main(%x: memref<?xf32> {qfuse.name = "x", qfuse.dims = ["n"]}, %y: memref<?xf32> {qfuse.dims = ["n"]}) -> memref<?xf32> {
+func.func @main(%x: memref<?xf32> {qfuse.name = "x", qfuse.dims = ["n"]}, %y: memref<?xf32> {qfuse.dims = ["n"]},
+                %z: memref<?xi8> {qfuse.dims = ["n"]}) -> memref<?xf32> {
   %c0 = arith.constant 0 : index
   %n = memref.dim %x, %c0 : memref<?xf32>
   %0 = memref.alloc(%n) : memref<?xf32>

@@ -11,10 +11,7 @@ namespace {
 /// A tile of sums is three queries by four keys, or by four vectors of a value,
 /// which leaves four of sixteen registers for the factors.
 constexpr int tileRows = 3, tileWidth = 4;
-
-/// A run is read at this many places at once. Memory delivers several streams
-/// faster than one, and fastest if the hardware does the prefetching.
-constexpr int streams = 4;
+constexpr int streams = KeyRun::streams;
 
 /// The sums of four vectors' lanes.
 QFUSE_INLINE Quad sumEach(const Floats (&sums)[4]) {
@@ -91,8 +88,8 @@ void scoreKeys(const KeyRun &run) {
 
 /// Some values, which are added to the sums in memory together.
 struct Picks {
-  static constexpr int depth = 2;
-  int64_t keys[streams * depth];
+  static constexpr int depth = 2, most = streams * depth;
+  int64_t keys[most];
   int count = 0;
 };
 
@@ -108,9 +105,7 @@ QFUSE_INLINE void weighTile(const KeyRun &run, const Picks &picks, int64_t row,
   for (int i = 0; i < Rows * Vectors; ++i)
     sums[i / Vectors][i % Vectors] =
         load(out + i / Vectors * stride + i % Vectors * lanes, count);
-  QFUSE_NO_UNROLL
-  for (int pick = 0; pick < picks.count; ++pick) {
-    int64_t k = picks.keys[pick];
+  auto add = [&](int64_t k) QFUSE_INLINE_LAMBDA {
     const float *values = run.values + k * run.valueStride + column;
     Floats factors[Rows];
     QFUSE_UNROLL
@@ -123,11 +118,27 @@ QFUSE_INLINE void weighTile(const KeyRun &run, const Picks &picks, int64_t row,
       for (int r = 0; r < Rows; ++r)
         addProduct(sums[r][v], factors[r], value);
     }
+  };
+  if (Vectors > 1 && picks.count == Picks::most) {
+    QFUSE_UNROLL
+    for (int64_t k : picks.keys)
+      add(k);
+  } else {
+    QFUSE_NO_UNROLL
+    for (int pick = 0; pick < picks.count; ++pick)
+      add(picks.keys[pick]);
   }
   QFUSE_UNROLL
   for (int i = 0; i < Rows * Vectors; ++i)
     store(out + i / Vectors * stride + i % Vectors * lanes,
           sums[i / Vectors][i % Vectors], count);
+}
+
+void prefetchValues(const KeyRun &run, int64_t step) {
+  int64_t span = (run.count + streams - 1) / streams;
+  for (int64_t k = step; step < span && k < run.count; k += span)
+    for (int64_t i = 0; i < run.valueSize; i += 16)
+      __builtin_prefetch(run.values + k * run.valueStride + i, 0, 2);
 }
 
 void weighValues(const KeyRun &given, float *out, int64_t stride) {
@@ -199,7 +210,8 @@ void combine(const float *lhs, const float *rhs, float *out, int64_t length) {
 
 } // namespace
 
-extern const DecoderRoutines decoderTable = {scoreKeys, weighValues, rotate,
+extern const DecoderRoutines decoderTable = {scoreKeys,      prefetchValues,
+                                             weighValues,    rotate,
                                              combine<false>, combine<true>};
 
 } // namespace qfuse::rt::QFUSE_ISA
