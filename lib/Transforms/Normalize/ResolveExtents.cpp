@@ -11,11 +11,12 @@ using namespace mlir::qfuse;
 
 namespace {
 
-/// Walks one block. A copy walks each block that is nested in it.
+/// Walks one block. Another walks each block that is nested in it.
 class Resolver {
 public:
-  Resolver(RewriterBase &rewriter, ExtentAnalysis &extents)
-      : rewriter(rewriter), extents(extents) {}
+  Resolver(RewriterBase &rewriter, ExtentAnalysis &extents,
+           const Resolver *outer = nullptr)
+      : rewriter(rewriter), extents(extents), outer(outer) {}
 
   void resolveRegions(Operation *op);
 
@@ -25,8 +26,19 @@ private:
   void noteAxes(Value value);
   Value materialize(const Extent &extent, Operation *replaced);
 
+  /// Looks in the `table` of this block and of those around it.
+  template <typename T>
+  const T *find(std::map<Extent, T> Resolver::*table,
+                const Extent &extent) const {
+    auto found = (this->*table).find(extent);
+    if (found != (this->*table).end())
+      return &found->second;
+    return outer ? outer->find(table, extent) : nullptr;
+  }
+
   RewriterBase &rewriter;
   ExtentAnalysis &extents;
+  const Resolver *outer;
   /// The earliest index value, and the earliest axis, that has each extent.
   std::map<Extent, Value> values;
   std::map<Extent, Axis> axes;
@@ -37,9 +49,8 @@ private:
 void Resolver::resolveRegions(Operation *op) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
-      (op->hasTrait<OpTrait::IsIsolatedFromAbove>()
-           ? Resolver(rewriter, extents)
-           : Resolver(*this))
+      Resolver(rewriter, extents,
+               op->hasTrait<OpTrait::IsIsolatedFromAbove>() ? nullptr : this)
           .resolveBlock(block);
 }
 
@@ -60,7 +71,9 @@ void Resolver::noteAxes(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   for (int64_t index = 0; type && index < type.getRank(); ++index)
     if (type.isDynamicDim(index))
-      axes.try_emplace(extents.get(Axis{value, index}), Axis{value, index});
+      if (Extent extent = extents.get(Axis{value, index});
+          !find(&Resolver::axes, extent))
+        axes.emplace(std::move(extent), Axis{value, index});
 }
 
 /// The value of `extent`, built before `replaced`; null if that op is the best.
@@ -68,12 +81,12 @@ Value Resolver::materialize(const Extent &extent, Operation *replaced) {
   Location loc = replaced->getLoc();
   if (std::optional<int64_t> known = extent.getConstant())
     return arith::ConstantIndexOp::create(rewriter, loc, *known);
-  if (auto found = values.find(extent); found != values.end())
-    return found->second;
-  auto found = axes.find(extent);
-  if (found == axes.end())
+  if (const Value *value = find(&Resolver::values, extent))
+    return *value;
+  const Axis *axis = find(&Resolver::axes, extent);
+  if (!axis)
     return nullptr;
-  auto [tensor, index] = found->second;
+  auto [tensor, index] = *axis;
   if (auto producer = tensor.getDefiningOp<ExtentOpInterface>()) {
     // The `tensor.dim`s that this builds are resolved in their turn.
     Operation *previous = replaced->getPrevNode();
@@ -102,11 +115,12 @@ void Resolver::resolve(Operation *op) {
   Value result = op->getResult(0);
   Extent extent = extents.get(result);
   // Arithmetic that stands for a new extent is as good as a rebuilt copy.
-  auto found = axes.find(extent);
-  bool isNew = !isa<tensor::DimOp>(op) && !values.count(extent) &&
-               found != axes.end() && found->second.tensor.getDefiningOp();
+  const Axis *axis = find(&Resolver::axes, extent);
+  bool isNew = !isa<tensor::DimOp>(op) && !find(&Resolver::values, extent) &&
+               axis && axis->tensor.getDefiningOp();
   Value best = isNew ? nullptr : materialize(extent, op);
-  values.try_emplace(extent, best ? best : result);
+  if (!find(&Resolver::values, extent))
+    values.emplace(extent, best ? best : result);
   if (best)
     rewriter.replaceOp(op, best);
 }
