@@ -63,6 +63,18 @@ def test_stft(rng, dtype, length, tolerance):
         compiled.run([np.zeros((1, length - 1), dtype)])
 
 
+def test_the_angle_of_a_real_bin_is_that_of_pytorch():
+    g = Graph()
+    bins = g.STFT(g.input("x", F32, [1, "n"]), 4, np.ones(4, F32))
+    real, imaginary = (g.Gather(bins, I64(part), axis=3) for part in (0, 1))
+    # This is how PyTorch exports `angle`.
+    angle, zero, pi = g.Atan(g.Div(imaginary, real)), F32(0), F32(np.pi)
+    turned = g.Where(g.Greater(imaginary, zero), g.Add(angle, pi), g.Sub(angle, pi))
+    [got] = qfuse.compile(g.model(g.Where(g.Less(real, zero), turned, angle))).run([F32([[-1, 0, 0, 0, 0, 0, 0, 0]])])
+    assert_close(got[0, 0], np.full(3, np.pi, F32))
+    assert np.isfinite(got).all()
+
+
 def test_windows_and_mel_filters():
     g = Graph()
     size, top = g.input("size", I64, []), g.input("top", F32, [])

@@ -58,6 +58,20 @@ static Value convertDFT(TensorBuilder &b, Node &n) {
   return b.round(b.reshape(result, extents), getElementTypeOrSelf(n[0]));
 }
 
+/// Makes imaginary parts of exactly 0 the least normal number. Voices take the
+/// angles of bins, and PyTorch exports that so that such a part gives NaN or -π
+/// where it should give π. Their files rely on a transform's rounding errors,
+/// and the first and the last bin of a real signal have none here.
+static Value avoidRealBins(TensorBuilder &b, Value bins) {
+  auto type = cast<FloatType>(getElementTypeOrSelf(bins));
+  double least = APFloat::getSmallestNormalized(type.getFloatSemantics())
+                     .convertToDouble();
+  Value zeros = b.concat({b.reshape(b.scalar(type, 0), Index(1)),
+                          b.reshape(b.scalar(type, least), Index(1))},
+                         0);
+  return b.select(b.compare(Predicate::Eq, bins, 0), zeros, bins);
+}
+
 static Value convertSTFT(TensorBuilder &b, Node &n) {
   // PyTorch exports a real signal without the last axis.
   Value signal = b.widen(getRank(n[0]) == 2 ? b.insertAxis(n[0], 2) : n[0]);
@@ -87,6 +101,7 @@ static Value convertSTFT(TensorBuilder &b, Node &n) {
   framed = b.reshape(framed, {extents[0] * frames, length, 1, extents[2]});
   Value result = DFTOp::create(b, framed, b.materialize(bins),
                                /*inverse=*/false, /*real=*/false);
+  result = avoidRealBins(b, result);
   return b.round(b.reshape(result, {extents[0], frames, bins, 2}),
                  getElementTypeOrSelf(n[0]));
 }
