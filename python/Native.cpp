@@ -48,6 +48,22 @@ struct Path {
   std::string text;
 };
 
+/// Strings as a list that ends in NULL. Its copies share them.
+class TextList {
+public:
+  TextList(std::vector<std::string> given)
+      : texts(std::make_shared<std::vector<std::string>>(std::move(given))) {
+    for (const std::string &text : *texts)
+      pointers.push_back(text.c_str());
+    pointers.push_back(nullptr);
+  }
+  const char *const *data() const { return pointers.data(); }
+
+private:
+  std::shared_ptr<std::vector<std::string>> texts;
+  std::vector<const char *> pointers;
+};
+
 struct Options {
   qfuse_compile_options getRecord() const {
     qfuse_compile_options record = {};
@@ -65,6 +81,7 @@ struct Options {
     record.outputs = outputs.c_str();
     record.entry = entry.c_str();
     record.last_position = lastPosition;
+    record.rank_failures = rankFailures.data();
     return record;
   }
 
@@ -74,6 +91,7 @@ struct Options {
   int64_t cacheLimit;
   std::string outputs, entry;
   bool lastPosition;
+  TextList rankFailures;
 };
 
 /// Collects the digests of the files that a model was read from.
@@ -438,9 +456,10 @@ NB_MODULE(_native, module) {
       errorType);
 
   nb::class_<Options>(module, "Options")
-      .def(nb::init<int32_t, int32_t, int32_t, int32_t, std::string,
-                    std::string, std::string, nb::bytes, nb::bytes, int64_t,
-                    std::string, std::string, bool>());
+      .def(
+          nb::init<int32_t, int32_t, int32_t, int32_t, std::string, std::string,
+                   std::string, nb::bytes, nb::bytes, int64_t, std::string,
+                   std::string, bool, std::vector<std::string>>());
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
                     nb::bytes, nb::bytes>());
@@ -468,6 +487,7 @@ NB_MODULE(_native, module) {
   module.def("compile", compile);
   module.def("compile_bytes", compileBytes);
   module.def("view_dlpack", viewDLPack);
+  module.def("needs_other_ranks", qfuse_needs_other_ranks);
   module.def("choose_format", chooseFormat);
   module.def("measure_peak", qfuse_measure_peak);
   module.attr("version") = QFUSE_VERSION;

@@ -46,7 +46,14 @@ typedef struct qfuse_compile_options {
   void *user;
   /// 1 keeps only the last position of the first output, as generating needs.
   int64_t last_position;
+  /// Messages for which qfuse_needs_other_ranks holds, and then NULL. An ONNX
+  /// model is compiled for the ranks that those calls needed.
+  const char *const *rank_failures;
 } qfuse_compile_options;
+
+/// 1 for the message of a call that failed because a rank depends on the
+/// inputs, and the model was compiled for another. Else 0.
+QFUSE_COMPILER_API int32_t qfuse_needs_other_ranks(const char *message);
 
 /// Compiles a .onnx, .mlir or bytecode file, or opens a library from
 /// qfuse-compile. The file and its external data may change afterwards.

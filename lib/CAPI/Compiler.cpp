@@ -6,6 +6,7 @@
 #include "Engine/Compiler/Engine.h"
 #include "Support/Formats.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "qfuse/Import/ONNX.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -35,6 +36,8 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
   options.pipeline.require = splitList(record->require);
   options.pipeline.patterns = StringRef(record->patterns).str();
   options.overridden.names = splitList(record->overridden);
+  for (const char *const *text = record->rank_failures; text && *text; ++text)
+    options.overridden.rankFailures.emplace_back(*text);
   if (record->cpu)
     options.cpu = record->cpu;
   if (record->cache_limit < 0)
@@ -49,6 +52,10 @@ static Expected<CompileOptions> readOptions(const qfuse_compile_options *given,
                                "' is not the position of an output");
   options.fused = fused;
   return options;
+}
+
+int32_t qfuse_needs_other_ranks(const char *message) {
+  return needsOtherRanks(message);
 }
 
 /// Compiles with `make`, and hands the model to C.

@@ -29,6 +29,7 @@ from ._options import (
 )
 from ._origin import Exported, FilePath, Origin, Serializable, read_library
 from ._outputs import Variants, find_outputs
+from ._ranks import RankVariants, unless_other_ranks
 from ._status import Status
 
 _PICKLE_VERSION = 1
@@ -46,6 +47,10 @@ class Model:
         self._executable = origin.compile(options.to_native())
         self._signatures: dict[str | None, tuple[list[Value], list[Value]]] = {}
         self._variants = Variants()
+        unchecked = dataclasses.replace(options, require="")
+        self._ranks = RankVariants(
+            self._executable, lambda failures: origin.compile(unchecked.to_native(rank_failures=failures))
+        )
         if options.cache_dir and (cause := self.report.get("cache", {}).get("error")):
             warnings.warn(cause, RuntimeWarning, stacklevel=3)
 
@@ -82,14 +87,18 @@ class Model:
         wanted, offered = self.signature(entry)
         tensors = _arrays.to_tensors(inputs, wanted)
         if outputs is None:
-            return [_arrays.to_array(output) for output in self._executable.run(entry, tensors)]
+            return [_arrays.to_array(output) for output in self._ranks.call(lambda code: code.run(entry, tensors))]
         asked = find_outputs(outputs, offered)
         needed = tuple(sorted(set(asked)))
         variant = None
         if len(needed) < len(offered):
             variant = self._variants.get((entry, needed), lambda: self._compile_only(needed, entry))
-        results = (variant or self._executable).run(entry, tensors)
-        return [_arrays.to_array(results[needed.index(position) if variant else position]) for position in asked]
+        if variant:
+            with unless_other_ranks():
+                results = variant.run(entry, tensors)
+                return [_arrays.to_array(results[needed.index(position)]) for position in asked]
+        results = self._ranks.call(lambda code: code.run(entry, tensors))
+        return [_arrays.to_array(results[position]) for position in asked]
 
     def _compile_only(self, outputs: tuple[int, ...], entry: str | None) -> _native.Executable | None:
         """None if there is no IR to cut, as for a library or a file that has been overwritten."""
@@ -101,7 +110,8 @@ class Model:
 
     def profile(self, inputs: Inputs = (), *, entry: str | None = None) -> list[dict[str, Any]]:
         """Runs once, and gives the op, location, implementation, ms, operations and bytes of each kernel and loop."""
-        return self._executable.profile(entry, _arrays.to_tensors(inputs, self.signature(entry)[0]))
+        tensors = _arrays.to_tensors(inputs, self.signature(entry)[0])
+        return self._ranks.call(lambda code: code.profile(entry, tensors))
 
     @property
     def report(self) -> dict[str, Any]:

@@ -60,7 +60,9 @@ class Options:
     cache_limit: int | None = None
     last_position: bool = False
 
-    def to_native(self, outputs: Sequence[int] = (), entry: str | None = None) -> _native.Options:
+    def to_native(
+        self, outputs: Sequence[int] = (), entry: str | None = None, rank_failures: Sequence[str] = ()
+    ) -> _native.Options:
         """`outputs`, if given, are the positions of the only outputs of `entry` that are to be compiled."""
         return _native.Options(
             count_threads(self.threads),
@@ -77,4 +79,5 @@ class Options:
             entry or "",
             # Only the first output has its positions cut.
             self.last_position and (not outputs or outputs[0] == 0),
+            list(rank_failures),
         )

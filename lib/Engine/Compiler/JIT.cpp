@@ -138,6 +138,9 @@ Expected<Model> mlir::qfuse::loadModel(StringRef path,
   if (!options.outputs.positions.empty())
     return llvm::createStringError(
         path + " is compiled already, so 'outputs' cannot apply");
+  if (!options.overridden.rankFailures.empty())
+    return llvm::createStringError(
+        path + " is compiled already, so its ranks are fixed");
   Expected<Model> model = Model::open(path, options.threads);
   if (!model)
     return model;

@@ -172,7 +172,12 @@ static ONNXImportOptions getImportOptions(const Overrides &overridden) {
   ONNXImportOptions options;
   options.overriddenDefaults = overridden.names;
   options.allowUnknownOverrides = overridden.allowUnknown;
+  options.rankFailures = overridden.rankFailures;
   return options;
+}
+
+static Error refuseOtherRanks(StringRef name) {
+  return llvm::createStringError(name + " is not ONNX, so its ranks are fixed");
 }
 
 /// Looks only at how a regular file starts. If that fails, so will reading it.
@@ -202,6 +207,8 @@ Expected<Source> Source::load(StringRef path, const Overrides &overridden) {
       return error;
     return source;
   }
+  if (!overridden.rankFailures.empty())
+    return refuseOtherRanks(path);
   Expected<std::unique_ptr<MemoryBuffer>> file = readFile(path);
   if (!file)
     return file.takeError();
@@ -219,6 +226,8 @@ Expected<Source> Source::parse(StringRef bytes, StringRef name,
     return error;
   if (Error error = checkMemory(0))
     return withContext(name, std::move(error));
+  if (!overridden.rankFailures.empty() && !isONNX(bytes, name))
+    return refuseOtherRanks(name);
   Source source;
   source.files.emplace_back().digest = getDigest(bytes);
   FileWatch watch(source.files);

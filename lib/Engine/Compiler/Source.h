@@ -10,11 +10,14 @@
 
 namespace mlir::qfuse {
 
-/// The ONNX inputs that stay inputs although they have an initializer.
+/// Where an ONNX model is not to be imported as it would be by default.
 struct Overrides {
+  /// The inputs that stay inputs although they have an initializer.
   std::vector<std::string> names;
   /// If this is not set, a name that is no input is an error.
   bool allowUnknown = false;
+  /// As in `ONNXImportOptions`. Only ONNX can be read with any.
+  std::vector<std::string> rankFailures = {};
 };
 
 /// A module and the context that only it uses.

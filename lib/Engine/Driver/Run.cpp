@@ -8,6 +8,7 @@
 #include "Support/Files.h"
 #include "Support/Formats.h"
 #include "Verifier.h"
+#include "qfuse/Import/ONNX.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -89,7 +90,7 @@ private:
     CompileOptions compile = options.compile;
     // Some of these may be positions, and `gatherInputs` judges the rest.
     compile.overridden = {findInputNames(options.inputs),
-                          /*allowUnknown=*/true};
+                          /*allowUnknown=*/true, rankFailures};
     if (!options.verify)
       return loadModel(options.model, compile).moveInto(model);
     Expected<Source> source = Source::load(options.model, compile.overridden);
@@ -112,20 +113,40 @@ private:
         errs() << "warning: " << *cause << '\n';
   }
 
+  /// Replaces the model by its variant for the ranks that a failed call needed.
+  /// Gives `failure` back if it has another cause.
+  Error loadOtherRanks(Error failure, StringRef name) {
+    std::string message = toStringWithoutConsuming(failure);
+    if (!needsOtherRanks(message) || is_contained(rankFailures, message))
+      return failure;
+    consumeError(std::move(failure));
+    rankFailures.push_back(message);
+    model = Model();
+    Stopwatch loading;
+    if (Error error = load())
+      return withContext(message + ", and compiling for those failed",
+                         std::move(error));
+    loadMs += loading.getMs();
+    return model.find(name).moveInto(function);
+  }
+
   Error runFunction(StringRef name) {
     if (Error error = model.find(name).moveInto(function))
       return error;
     if (Error error = gatherInputs(*function, options).moveInto(inputs))
       return error;
     Stopwatch first;
-    Expected<std::vector<Tensor>> outputs = model.run(inputs, function);
-    if (!outputs)
-      return outputs.takeError();
+    std::vector<Tensor> outputs;
+    while (Error failure = model.run(inputs, function).moveInto(outputs)) {
+      if (Error error = loadOtherRanks(std::move(failure), name))
+        return error;
+      first = Stopwatch();
+    }
     double firstMs = first.getMs();
     if (verifier)
       os << "verify: " << verifier->getResults().size()
          << " fused ops agree with their decompositions\n";
-    if (Error error = emitOutputs(*outputs))
+    if (Error error = emitOutputs(outputs))
       return error;
     if (options.benchmarkRuns)
       if (Error error = benchmark(firstMs))
@@ -224,6 +245,7 @@ private:
   OutputFiles files;
   std::optional<Verifier> verifier;
   Model model;
+  std::vector<std::string> rankFailures;
   double loadMs = 0;
   const qfuse_function *function = nullptr;
   std::vector<Tensor> inputs;

@@ -76,6 +76,13 @@ Value Node::buildVariant(Index needed, ArrayRef<std::string> cases,
       });
 
   auto best = llvm::filter_to_vector(possible, isAskedFor);
+  // Many nodes may depend on one extent, and need not each cost a compile.
+  if (!best.empty())
+    state.askedVariants[needed.getExtent()] = best.front();
+  else if (auto asked = state.askedVariants.find(needed.getExtent());
+           asked != state.askedVariants.end() &&
+           llvm::is_contained(possible, asked->second))
+    best.push_back(asked->second);
   if (best.empty()) {
     int64_t farthest = 0, highest = 0;
     for (size_t variant : possible) {

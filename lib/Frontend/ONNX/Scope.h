@@ -37,6 +37,9 @@ struct ModelState {
 
   /// Set while nodes are imported only to see whether they take their inputs.
   bool isLookingAhead = false;
+
+  /// The variants that the options have asked for, by what decides them.
+  std::map<Extent, size_t> askedVariants;
 };
 
 /// Makes the builder fail if the model is too large or too deeply nested, or

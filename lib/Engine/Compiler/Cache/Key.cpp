@@ -74,7 +74,7 @@ Expected<Key> cache::hashSettings(const CompileOptions &options) {
                threads, cpu, resolveSymbol, outputs, cache] = options;
   const auto &[disable, require, report, patterns, graph, callsKernels,
                vectorLanes] = pipeline;
-  const auto &[overriddenNames, allowUnknown] = overridden;
+  const auto &[overriddenNames, allowUnknown, rankFailures] = overridden;
   Expected<std::string> pdl = printPatterns(patterns);
   if (!pdl)
     return pdl.takeError();
@@ -91,7 +91,7 @@ Expected<Key> cache::hashSettings(const CompileOptions &options) {
   hasher.addAll(disable, require, *pdl, callsKernels, overriddenNames,
                 allowUnknown && !overriddenNames.empty(), fused, kernels, int8,
                 precision, outputs.entry, outputs.positions,
-                outputs.lastPosition);
+                outputs.lastPosition, rankFailures);
   return hasher.final();
 }
 
