@@ -97,6 +97,16 @@ def test_col2im(rng):
         compiled.run([normal(rng, 2, 12, 14), I64([6, 5])])
 
 
+def test_many_top_ks_share_their_loops():
+    def count_loops(count):
+        g = Graph()
+        x = g.input("x", F32, ["n"])
+        model = g.model(*(g.TopK(x, I64([k + 1]), outputs=2)[0] for k in range(count)))
+        return qfuse.ir(model, "imported").count("scf.while")
+
+    assert count_loops(1) == count_loops(5) > 0
+
+
 def suppression(centered=0):
     g = Graph()
     boxes, scores = g.input("boxes", F32, ["b", "n", 4]), g.input("scores", F32, ["b", "c", "n"])

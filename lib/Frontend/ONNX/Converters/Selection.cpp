@@ -5,6 +5,9 @@
 #include "Frontend/ONNX/Utils/Sorting.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -82,6 +85,41 @@ static Value findLeast(TensorBuilder &b, Value keys, Index count) {
   return entries.getPositions(b.slice(sorted, 1, 0, count));
 }
 
+/// `findLeast` as a call. Detectors have a TopK for each class, and a copy of
+/// its loops for each would take most of their time to compile.
+static Value callFindLeast(TensorBuilder &b, Value keys, Index count) {
+  auto anyMatrix = [](Type element) {
+    return RankedTensorType::get({ShapedType::kDynamic, ShapedType::kDynamic},
+                                 element);
+  };
+  Type from = anyMatrix(getElementTypeOrSelf(keys));
+  Type to = anyMatrix(b.getI64Type());
+  std::string name =
+      "top_k_i" + llvm::utostr(getTensorType(keys).getElementTypeBitWidth());
+  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  auto function = module.lookupSymbol<func::FuncOp>(name);
+  if (!function) {
+    OpBuilder::InsertionGuard guard(b);
+    llvm::SaveAndRestore subject(b.subject, std::string("TopK"));
+    Location caller = b.getLoc();
+    b.setLoc(NameLoc::get(b.getStringAttr(b.subject)));
+    b.setInsertionPointToEnd(module.getBody());
+    function = func::FuncOp::create(
+        b, name, b.getFunctionType({from, b.getIndexType()}, to));
+    function.setPrivate();
+    b.setInsertionPointToEnd(function.addEntryBlock());
+    Value positions =
+        findLeast(b, function.getArgument(0),
+                  b.adopt(function.getArgument(1), /*isNonNegative=*/true));
+    func::ReturnOp::create(b, createTypeCast(b, b.getLoc(), positions, to));
+    b.setLoc(caller);
+  }
+  Value arguments[] = {createTypeCast(b, b.getLoc(), keys, from),
+                       b.materialize(count)};
+  Value positions = func::CallOp::create(b, function, arguments).getResult(0);
+  return ReshapeOp::create(b, positions, b.sizes({b.extent(keys, 0), count}));
+}
+
 static Value convertTopK(TensorBuilder &b, Node &n) {
   // Where any order will do, the sorted one does.
   n.ignore({"sorted"});
@@ -96,7 +134,7 @@ static Value convertTopK(TensorBuilder &b, Node &n) {
   Value keys = getSortKeys(b, b.flattenAt(moved, last));
   if (n.integer("largest", 1))
     keys = b.sub(-1, keys);
-  Value positions = findLeast(b, keys, count);
+  Value positions = callFindLeast(b, keys, count);
   Indices extents = b.extents(moved);
   extents.back() = count;
   positions = b.moveAxis(b.reshape(positions, extents), last, *axis);
