@@ -10,5 +10,6 @@ qfuse_add_library(QFuseToRT
   Pass.cpp
   QFuseToRT.cpp
   QuantizedKernels.cpp
+  RelativeKernels.cpp
   Views.cpp
   LINK QFuseRTDialect)

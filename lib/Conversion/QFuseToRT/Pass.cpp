@@ -1,6 +1,7 @@
 //===- Pass.cpp - The pass from qfuse to qfuse_rt -------------------------===//
 
 #include "DecoderKernels.h"
+#include "RelativeKernels.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -30,6 +31,7 @@ struct QFuseToRTPass : qfuse::impl::QFuseToRTPassBase<QFuseToRTPass> {
     populateLayerKernels(table);
     populateQuantizedKernels(table);
     populateBlockedKernels(table);
+    populateRelativeKernels(table);
     if (failed(convertToRT(getOperation(), kernels ? &table : nullptr)))
       signalPassFailure();
   }

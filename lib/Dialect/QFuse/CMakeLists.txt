@@ -23,6 +23,7 @@ qfuse_add_library(QFuseDialect
   IR/QFuseAttributes.cpp
   IR/QFuseDialect.cpp
   IR/QuantizedOps.cpp
+  IR/RelativeOps.cpp
   IR/ShapeOps.cpp
   IR/Verifiers.cpp
   LINK QFuseSupport)

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels/Attention.h"
+#include "Kernels/RelativePositions.h"
 #include "OneDNN/Kernels.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
@@ -48,10 +49,11 @@ class Attention {
 public:
   Attention(Call &call, Method method, const Microkernel &kernel,
             const View &query, const View &key, const View &value,
-            const View &out, Scores &scores)
+            const View &out, Scores &scores, const RelativePositions *relative)
       : call(call), method(method), kernel(kernel), query(query), key(key),
-        value(value), out(out), scores(scores),
-        boundsScores(scores.surveyMasks(call) && method == Method::Packed) {}
+        value(value), out(out), scores(scores), relative(relative),
+        boundsScores(!relative && scores.surveyMasks(call) &&
+                     method == Method::Packed) {}
   void run();
 
 private:
@@ -77,6 +79,9 @@ private:
   const Microkernel &kernel;
   const View &query, &key, &value, &out;
   const Scores &scores;
+  /// Null, or terms that join the raw scores, so that no step can be applied
+  /// together with the product.
+  const RelativePositions *relative;
   bool boundsScores;
   const Routines &simd = routines();
   const bool isBF16 = kernel.operands == Operands::BF16;
@@ -271,14 +276,24 @@ void Attention::attend(const Head &head, int64_t matrix, int64_t block,
   KeyRanges ranges = scores.rangesOf(matrix, first, rows, largestScore);
   alignas(64) float largest[mostQueries * mostLanes];
   scoreKeys(head, from, rows, ranges, buffer, largest);
+  for (int64_t r = 0; relative && r < rows; ++r)
+    relative->keys.addToScores(matrix, first + r,
+                               reinterpret_cast<const float *>(from) +
+                                   r * query.strides[-2],
+                               buffer + r * pitch);
   Exponentials results[mostQueries];
   prefetchRows(out, to, 0, rows);
   scores.exponentiate(matrix, first, rows, buffer, pitch, results, ranges,
                       largest);
-  if (!head.moderate) {
+  if (!head.moderate || relative) {
     for (int64_t r = 0; r < rows; ++r)
       scores.normalize(buffer + r * pitch, results[r]);
-    return weighValues(head, buffer, rows, keys, nullptr, to);
+    weighValues(head, buffer, rows, keys, nullptr, to);
+    for (int64_t r = 0; relative && r < rows; ++r)
+      relative->values.addToResult(matrix, first + r, buffer + r * pitch,
+                                   reinterpret_cast<float *>(to) +
+                                       r * out.strides[-2]);
+    return;
   }
   int64_t live = 0;
   float factors[mostQueries];
@@ -296,7 +311,7 @@ void Attention::run() {
   int64_t matrices = out.extents.product(0, axes);
   double operations = 2.0 * matrices * queries * keys * (depth + valueSize);
   call.operations += operations;
-  if (method == Method::Direct &&
+  if (method == Method::Direct && !relative &&
       attendInParts(call, query, key, value, out, scores))
     return;
   constexpr double leastForThreads = 1 << 16;
@@ -373,8 +388,8 @@ static View stageForward(Call &call, const View &view) {
 
 void qfuse::rt::computeAttention(Call &call, View q, View k, View v, View o,
                                  const ScoreAttributes &attributes,
-                                 const qfuse_tensor *steps,
-                                 const float *sinks) {
+                                 const qfuse_tensor *steps, const float *sinks,
+                                 const RelativePositions *relative) {
   for (const View *view : {&q, &k, &v, &o})
     view->requireFloat();
   Dims extents = alignAttention(q, k, v, o);
@@ -398,7 +413,7 @@ void qfuse::rt::computeAttention(Call &call, View q, View k, View v, View o,
   constexpr int64_t mostKeysInBF16 = 1 << 18;
   const Microkernel &kernel = chooseFloatMicrokernel(
       call, nullptr,
-      method == Method::Packed && keys <= mostKeysInBF16 &&
+      method == Method::Packed && !relative && keys <= mostKeysInBF16 &&
           onednn::allowsBF16(call, {&q, &k, &v}),
       q.extents[-1]);
   qfuse_dtype dtype = operandTypeOf(kernel);
@@ -410,7 +425,7 @@ void qfuse::rt::computeAttention(Call &call, View q, View k, View v, View o,
     *view = usesOneDNN ? stageForward(call, *view)
                        : stage(call, *view, Layout::Any, dtype);
 
-  Attention(call, method, kernel, q, k, v, result.view, scores).run();
+  Attention(call, method, kernel, q, k, v, result.view, scores, relative).run();
   result.commit();
   if (usesOneDNN)
     call.choice.implementation = "onednn:sgemm";

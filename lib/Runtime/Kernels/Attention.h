@@ -7,10 +7,13 @@
 
 namespace qfuse::rt {
 
+struct RelativePositions;
+
 /// The work of qfuse_attention. `sinks` is as in Scores.
 void computeAttention(Call &call, View query, View key, View value, View out,
                       const ScoreAttributes &attributes,
-                      const qfuse_tensor *steps, const float *sinks = nullptr);
+                      const qfuse_tensor *steps, const float *sinks = nullptr,
+                      const RelativePositions *relative = nullptr);
 
 /// Attention for a few queries, on aligned f32 operands with Layout::Rows and
 /// on surveyed scores. Returns false if a result is not finite: the rules for

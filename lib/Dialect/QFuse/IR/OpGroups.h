@@ -22,6 +22,7 @@ void registerOps(Dialect &dialect) {
 void registerBlockedOps(Dialect &dialect);
 void registerLayerOps(Dialect &dialect);
 void registerDecoderOps(Dialect &dialect);
+void registerRelativeOps(Dialect &dialect);
 void registerLookupOps(Dialect &dialect);
 
 } // namespace mlir::qfuse

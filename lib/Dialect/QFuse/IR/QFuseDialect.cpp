@@ -26,6 +26,7 @@ void QFuseDialect::initialize() {
   registerDecoderOps(*this);
   registerQuantizedOps();
   registerBlockedOps(*this);
+  registerRelativeOps(*this);
   registerLookupOps(*this);
   addInterfaces<AlwaysInline, BytecodeVersion<kVersion>>();
 }

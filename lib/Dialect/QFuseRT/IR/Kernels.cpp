@@ -49,6 +49,8 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
      "residual?, residual_scale?, residual_zero_point?, out_scale?, "
      "out_zero_point? -> out"},
     {"recurrent", "input, weights, bias?, hidden?, memory?, lengths? -> out"},
+    {"relative_attention",
+     "query, key, value, relative_key, relative_value, steps* -> out"},
     {"residual_norm", "input, residual, scale? -> out"},
     {"rotary", "input, cosine, sine -> out"},
     {"softmax", "input, steps* -> out"},
