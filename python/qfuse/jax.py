@@ -105,11 +105,14 @@ class _Specialization:
 
 
 def _choose_weights(tree: Any, matrices: frozenset[int]) -> list[int]:
-    """The leaves of each argument that holds a product's weights. If all arguments do, just those weights."""
+    """The leaves of the arguments that hold a product's weights."""
     args, kwargs = tree.unflatten(range(tree.num_leaves))
-    arguments = [jax.tree.leaves(argument) for argument in (*args, *kwargs.values())]
-    chosen = [leaf for leaves in arguments if matrices.intersection(leaves) for leaf in leaves]
-    return chosen if len(chosen) < tree.num_leaves else sorted(matrices)
+    holders = [x for x in (*args, *kwargs.values()) if matrices.intersection(jax.tree.leaves(x))]
+    # In `w @ x` the input is taken for weights too. Something must be the input, and most likely it is a bare array.
+    for chosen in holders, [x for x in holders if not isinstance(x, int)]:
+        if 0 < len(leaves := jax.tree.leaves(chosen)) < tree.num_leaves:
+            return leaves
+    return sorted(matrices)
 
 
 class Jitted:

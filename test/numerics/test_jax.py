@@ -78,12 +78,23 @@ def test_resnet(rng):
     assert_close(model.run([x])[0], want)
 
 
+def test_grouped_attention_fuses(rng):
+    def function(q, k, v, lengths):
+        plain = jax.nn.dot_product_attention(q, k, v)
+        return jax.nn.dot_product_attention(plain, k, v, key_value_seq_lengths=lengths, is_causal=True)
+
+    inputs = [rng.standard_normal((2, 5, heads, 8), np.float32) for heads in (6, 2, 2)] + [np.int32([5, 3])]
+    fast = jit(function)
+    assert_close(fast(*inputs), jax.jit(function)(*inputs))
+    assert_fused(fast.report, attention=2)
+
+
 def test_an_export_keeps_its_exact_gelu():
     function, x = jax.jit(functools.partial(jax.nn.gelu, approximate=False)), np.linspace(-6, 6, 32, dtype=np.float32)
     for shape in x.shape, export.symbolic_shape("n"):
         exported = export.export(function)(jax.ShapeDtypeStruct(shape, np.float32))
         assert "math.erfc" in qfuse.ir(exported, "imported")
-        assert_close(qfuse.compile(exported, threads=1).run([x])[0], function(x))
+        assert_close(qfuse.compile(exported, threads=1, require="gelu:1").run([x])[0], function(x))
     # With another coefficient, the same ops are no erfc.
     changed = exported.mlir_module().replace("dense<1.12837911>", "dense<1.5>")
     assert "math.erfc" not in qfuse.ir(changed.encode(), "imported")
@@ -133,6 +144,18 @@ def test_weights_are_compiled_in_only_while_they_stay(compiles, rng):
     for _ in range(2):
         check(weights)
         weights["w"] += 1
+
+
+def test_weights_on_the_left(rng):
+    def function(layers, x):
+        for w in layers:
+            x = jnp.tanh(w @ x)
+        return x
+
+    *layers, x = (jnp.asarray(rng.random((4, 4), np.float32)) for _ in range(3))
+    fast = jit(function)
+    assert_close(fast(layers, x), jax.jit(function)(layers, x))
+    assert len(fast.model.inputs) == 1
 
 
 def test_keys_and_transformations():

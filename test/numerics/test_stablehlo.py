@@ -56,11 +56,12 @@ def test_tool(formats, tmp_path):
     tool("qfuse-import-stablehlo", path, "-o", tmp_path / "out.mlirbc", check=True)
     assert (tmp_path / "out.mlirbc").read_bytes().startswith(b"ML\xefR")
     np.testing.assert_array_equal(qfuse.compile(tmp_path / "out.mlirbc").run([X])[0], np.maximum(X @ W, 0))
+    (tmp_path / "deep.mlir").write_text("%0 = stablehlo.constant dense<" + "[" * 100_000)
     for arguments, message in [
         ([path, "-o", path], "would replace its model"),
         ([path, "-o", tmp_path / "out.onnx"], "not what .onnx stands for"),
         ([tmp_path / "absent"], "cannot read"),
-        ([tmp_path / "out.mlirbc"], "out.mlirbc"),
+        ([tmp_path / "deep.mlir"], "deep.mlir:1: brackets nest deeper"),
     ]:
         done = tool("qfuse-import-stablehlo", *arguments, text=True)
         assert done.returncode == 1 and done.stderr.startswith("error: ") and message in done.stderr

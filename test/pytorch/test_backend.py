@@ -1,6 +1,7 @@
 """torch.compile's backend, against eager PyTorch. utils/test runs this file in the environment that has PyTorch."""
 
 import doctest
+import functools
 import os
 import sys
 import warnings
@@ -145,12 +146,13 @@ def test_inference_mode_and_bf16():
 def test_mutations_and_views_of_inputs():
     def function(x, state):
         state.add_(x.sum())
-        return x[1:], (x * state + torch.tensor([1.0, 2.0, 3.0])).t(), x.shape[0] * 2
+        y = x * state + torch.tensor([1.0, 2.0, 3.0])
+        return x[x.shape[0] // 2 :], y.t(), y.split(2, 1)[1], y[1:].as_strided((2,), (2,)), x.shape[0] * 2
 
     x, ours, theirs = torch.randn(4, 3), torch.ones(()), torch.ones(())
     view, *rest = compiled(function, dynamic=True)(x, ours)
     torch.testing.assert_close([view, *rest, ours], [*function(x, theirs), theirs], check_stride=True)
-    assert view.data_ptr() == x[1:].data_ptr() and only_model()
+    assert view.data_ptr() == x[2:].data_ptr() and rest[0].data_ptr() + 8 == rest[1].data_ptr() and only_model()
     x.resize_(100)
 
 
@@ -177,6 +179,38 @@ def test_what_qfuse_cannot_take_stays_with_pytorch():
     (graph,) = qfuse.torch.report()
     assert [entry["op"].split(".")[1] for entry in graph["left"]] == ["double", "rand", "special_i0e"]
     assert len(graph["models"]) == 4 and graph["models"][0]["fused"] == {"matmul_epilogue": 1}
+
+
+def test_attention_with_grouped_heads_and_a_masked_row():
+    def function(q, k, mask):
+        attend = functools.partial(nn.functional.scaled_dot_product_attention, key=k, value=-k, enable_gqa=True)
+        return attend(q, attn_mask=mask), attend(q + 1, attn_mask=mask[:, :1], scale=0.7), attend(q - 1, is_causal=True)
+
+    mask = torch.arange(5) < torch.tensor([[0], [2], [5]])
+    check(compiled(function), function, torch.randn(2, 4, 3, 8), torch.randn(2, 2, 5, 8), mask)
+    assert only_model()["fused"]["attention"] == 3
+
+
+def test_a_norm_in_training_mode_stays_with_pytorch():
+    ours, theirs, x = nn.BatchNorm1d(3), nn.BatchNorm1d(3), torch.randn(5, 3)
+    with pytest.warns(UserWarning, match="training mode"):
+        check(compiled(ours), theirs, x)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_wrong_translation_is_caught(monkeypatch):
+    export = qfuse.torch._partition.export
+
+    def mistranslate(module):
+        model = export(module)
+        next(node for node in model.graph.node if node.op_type == "Sin").op_type = "Cos"
+        return model
+
+    monkeypatch.setattr(qfuse.torch._partition, "export", mistranslate)
+    fast = compiled(lambda x: x.sin())
+    with pytest.warns(UserWarning, match="first answer was not PyTorch's"):
+        for _ in range(2):
+            check(fast, torch.sin, torch.randn(4))
 
 
 def test_gradients_stay_with_pytorch():

@@ -10,8 +10,8 @@ from typing import NoReturn
 from .. import _native
 from .._model import write_whole
 from .._native import Error
-from .._options import BYTECODE
-from . import import_model
+from .._options import BYTECODE, Options
+from .._origin import Origin
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,17 +29,13 @@ def _run() -> None:
     parser.add_argument("--emit-bytecode", action="store_true", help="write bytecode, as for a name in .mlirbc")
     parser.add_argument("--version", action="version", version=f"qfuse {_native.version}")
     arguments = parser.parse_args()
-    model, output = Path(arguments.model), Path(arguments.output)
-    is_piped = arguments.model == "-"
+    model, output = Path("/dev/stdin" if arguments.model == "-" else arguments.model), Path(arguments.output)
 
     format = _native.choose_format(os.fsencode(output))
-    try:
-        if not is_piped and model.is_file() and output.exists() and model.samefile(output):
-            raise Error(f"the result would replace its model, {model}")
-        contents = sys.stdin.buffer.read() if is_piped else model.read_bytes()
-    except OSError as cause:
-        raise Error(f"cannot read {model}: {cause.strerror}") from None
-    source = import_model(contents, "<stdin>" if is_piped else str(model))
+    if os.path.isfile(model) and os.path.isfile(output) and model.samefile(output):
+        raise Error(f"the result would replace its model, {model}")
+    # The compiler sees the file first, and refuses what would overflow the stack of jaxlib's parser.
+    source = Origin.of(model).open(Options().to_native())
     result = source.write(BYTECODE if arguments.emit_bytecode else format)
     try:
         if arguments.output == "-":

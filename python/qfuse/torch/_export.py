@@ -1,17 +1,49 @@
 """From some nodes of an ATen graph to an ONNX model, through PyTorch's exporter."""
 
 import copy
+import functools
 import logging
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import onnx
+import onnxscript
 import torch
 from torch.export import graph_signature as signatures
+from torch.onnx._internal.exporter import _core, _registration
 from torch.utils import _pytree as pytree
 
 from .._model import ir
+
+_OPSET = 23
+ATTENTION = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default
+
+
+def _translate_attention(
+    query: Any,
+    key: Any,
+    value: Any,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    attn_mask: Any = None,
+    scale: float | None = None,
+) -> tuple[Any, Any]:
+    """The exporter's own translation lacks grouped heads, and gives NaN for a fully masked row, which should be 0."""
+    op = onnxscript.opset23
+    # ONNX would pad a mask for one key, where PyTorch repeats it.
+    mask = None if attn_mask is None else op.Expand(attn_mask, op.Shape(key, start=2, end=3))
+    result = op.Attention(query, key, value, mask, is_causal=int(is_causal), scale=scale)[0]
+    # The second result serves only gradients. An op of which it is read stays with PyTorch.
+    return result, op.Constant(value_float=0.0)
+
+
+@functools.cache
+def _get_registry() -> _registration.ONNXRegistry:
+    """`torch.onnx.export` spends a second on this in every call."""
+    registry = _registration.ONNXRegistry.from_torchlib(opset_version=_OPSET)
+    registry.register_op(ATTENTION, _translate_attention)
+    return registry
 
 
 def _describe(node: torch.fx.Node) -> Any:
@@ -43,7 +75,9 @@ def export(module: torch.fx.GraphModule) -> onnx.ModelProto:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             # qfuse normalizes the model itself.
-            model = torch.onnx.export(_make_program(module), verbose=False, optimize=False).model_proto
+            model = _core.export(
+                _make_program(module), registry=_get_registry(), verbose=False, optimize=False, opset_version=_OPSET
+            ).model_proto
     finally:
         logger.setLevel(level)
     ir(model, "imported")

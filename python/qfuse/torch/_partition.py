@@ -10,11 +10,10 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils import _pytree as pytree
 
-from ._export import export, extract
+from ._export import ATTENTION, export, extract
 from ._piece import DTYPES, Graph, Piece
 
-# These see how a tensor lies in memory, which a model's result does not keep.
-_READ_STORAGE = "as_strided", "sym_storage_offset", "sym_stride", "set_", "resize"
+_READ_STORAGE = "aten::as_strided", "aten::sym_storage_offset", "aten::sym_stride", "aten::set.", "aten::resize"
 
 
 def _locate(node: Node) -> str:
@@ -34,11 +33,18 @@ def _find_obstacle(node: Node) -> str | None:
     if isinstance(target, torch._ops.OpOverload):
         if target.namespace not in ("aten", "prims"):
             return "it is a custom op"
-        if torch.Tag.nondeterministic_seeded in target.tags:
-            # Attention is marked as random for its dropout.
-            given = dict(zip((argument.name for argument in target._schema.arguments), node.args, strict=False))
-            if "attention" not in target.name() or (given | node.kwargs).get("dropout_p", 0):
-                return "it draws from PyTorch's random numbers"
+        if target.name().startswith(_READ_STORAGE):
+            return "it depends on the layout in memory"
+        given = dict(zip((argument.name for argument in target._schema.arguments), node.args, strict=False))
+        given.update(node.kwargs)
+        # The exporter would translate it as in inference.
+        if given.get("training") or given.get("use_input_stats"):
+            return "it is in training mode; for inference, call eval() on the module"
+        if target is ATTENTION:
+            if given.get("dropout_p") or any(user.args[1] and user.users for user in node.users):
+                return "it has dropout, or gives its logsumexp"
+        elif torch.Tag.nondeterministic_seeded in target.tags:
+            return "it draws from PyTorch's random numbers"
         elif node.is_impure() or "assert" in target.name():
             return "it has a side effect"
     for value in _get_values(node):
@@ -85,13 +91,37 @@ def _find_culprits(nodes: Sequence[Node]) -> dict[Hashable, str]:
 
 
 def _is_view(node: Node) -> bool:
+    return _is_view(node.args[0]) if node.target is operator.getitem else getattr(node.target, "is_view", False)
+
+
+def _is_free(node: Node) -> bool:
     """True for an op that costs PyTorch nothing."""
-    return not isinstance(node.target, torch._ops.OpOverload) or node.target.is_view or "sym_" in node.target.name()
+    return _is_view(node) or isinstance(node.meta.get("val"), torch.SymInt | int)
+
+
+def _keep_views(node: Node) -> None:
+    """Lets PyTorch take the views that `node` reads, right before it.
+
+    A view from qfuse would be a copy, with other strides and no alias. PyTorch's callers and its own ops rely on both.
+    """
+    copies: dict[Node, Node] = {}
+
+    def copy(source: Node) -> Node:
+        if _is_view(source) and source not in copies:
+            copies[source] = node.graph.node_copy(source, copy)
+        return copies.get(source, source)
+
+    with node.graph.inserting_before(node):
+        for source in node.all_input_nodes:
+            node.replace_input_with(source, copy(source))
+    for source in reversed(copies):
+        if not source.users:
+            node.graph.erase_node(source)
 
 
 def _offload(module: torch.fx.GraphModule, run: list[Node], graph: Graph, may_split: bool = True) -> None:
     """Replaces `run`, ops that follow one another, by a call of qfuse."""
-    if all(map(_is_view, run)):
+    if all(map(_is_free, run)):
         return
     nodes = [x for node in run for x in _with_results(node)]
     part, inputs, outputs = extract(nodes)
@@ -117,8 +147,13 @@ def _offload(module: torch.fx.GraphModule, run: list[Node], graph: Graph, may_sp
 def _split(
     module: torch.fx.GraphModule, ops: Sequence[Node], obstacles: dict[Node, str | None], graph: Graph, may_split: bool
 ) -> None:
+    for node in reversed(ops):
+        if obstacles[node] and (node.users or not _is_view(node)):
+            _keep_views(node)
     run: list[Node] = []
     for node in ops:
+        if _is_view(node) and not node.users:
+            continue
         if reason := obstacles[node]:
             graph.leave(str(node.target), _locate(node), reason)
             _offload(module, run, graph, may_split)
@@ -136,9 +171,8 @@ def partition(module: torch.fx.GraphModule, graph: Graph) -> torch.fx.GraphModul
     for node in module.graph.find_nodes(op="get_attr"):
         node.meta["is_weight"] = True
     ops = [node for node in module.graph.nodes if node.op == "call_function" and node.target is not operator.getitem]
-    if strided := [node for node in ops if str(node.target).removeprefix("aten.").startswith(_READ_STORAGE)]:
-        graph.leave("the whole graph", _locate(strided[0]), f"{strided[0].target} depends on the layout in memory")
-        return module
-    _split(module, ops, {node: _find_obstacle(node) for node in ops}, graph, may_split=True)
+    obstacles = {node: _find_obstacle(node) for node in ops}
+    _keep_views(module.graph.output_node())
+    _split(module, ops, obstacles, graph, may_split=True)
     module.recompile()
     return module

@@ -96,6 +96,17 @@ def _get_order(value: Any) -> list[int] | None:
     return [next(by_stride) if axis in moved else axis for axis in range(value.dim())]
 
 
+def _is_near(ours: torch.Tensor | int, theirs: torch.Tensor | int) -> bool:
+    """The bounds are far wider than any rounding's, since this looks for an op that was given another meaning."""
+    ours, theirs = torch.as_tensor(ours), torch.as_tensor(theirs)
+    if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
+        return False
+    if not theirs.is_floating_point() or not theirs.numel():
+        return torch.equal(ours, theirs)
+    largest = theirs.nan_to_num(0, 0, 0).abs().max().item()
+    return torch.allclose(ours, theirs, rtol=0, atol=max(0.01 * largest, 1e-6), equal_nan=True)
+
+
 class Piece(torch.nn.Module):
     def __init__(
         self, eager: torch.fx.GraphModule, model: onnx.ModelProto, weights: list[int], graph: Graph, location: str
@@ -110,6 +121,10 @@ class Piece(torch.nn.Module):
         self._short_lives = 0
         self._general: _Binding | None = None
         self._has_failed = False
+        # With 16-bit floats, the roundings of a deep model can add up to as much as a fault does.
+        values = [node.meta.get("val") for node in eager.graph.nodes]
+        is_rough = any(isinstance(x, torch.Tensor) and x.dtype in (torch.float16, torch.bfloat16) for x in values)
+        self._needs_check = not is_rough and graph.options.get("precision", "f32") == "f32"
         self.latest: _Binding | None = None
         graph.pieces.append(weakref.ref(self))
 
@@ -178,9 +193,18 @@ class Piece(torch.nn.Module):
             if binding is None and self._graph.options.get("require"):
                 raise
             # If the input is at fault, as with an index out of range, this raises PyTorch's own error.
-            results = self._eager(*inputs)
-            self._has_failed = binding is None
-            self._graph.leave("a part" if self._has_failed else "a call", self._location, str(error))
-            self._graph.warn()
-            return results
-        return [_to_tensor(array, order) for array, order in zip(arrays, self._orders, strict=True)]
+            return self._fall_back(self._eager(*inputs), str(error), for_good=binding is None)
+        results = [_to_tensor(array, order) for array, order in zip(arrays, self._orders, strict=True)]
+        if self._needs_check:
+            wanted = self._eager(*inputs)
+            if not all(map(_is_near, results, wanted)):
+                return self._fall_back(wanted, "the exported model's first answer was not PyTorch's", for_good=True)
+            self._needs_check = False
+        return results
+
+    def _fall_back(self, results: Sequence[Any], reason: str, for_good: bool) -> Sequence[Any]:
+        if for_good:
+            self._has_failed, self.latest = True, None
+        self._graph.leave("a part" if for_good else "a call", self._location, reason)
+        self._graph.warn()
+        return results
