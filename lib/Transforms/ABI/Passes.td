@@ -73,7 +73,7 @@ def LastPositionPass : Pass<"qfuse-last-position", "ModuleOp"> {
     becomes
 
     ```mlir
-      … = tensor.extract_slice %arg0[0, 4, 0] [1, 1, 8]
+      … = tensor.extract_slice %arg0[0, %c4, 0] [1, 1, 8]
       … = qfuse.matmul … -> tensor<1x1x9xf32>
     ```
   }];
