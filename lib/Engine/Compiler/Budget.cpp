@@ -3,7 +3,16 @@
 #include "Budget.h"
 
 #include "Support/Memory.h"
+#include "mlir/Dialect/LLVMIR/LLVMAttrs.h"
 #include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/TargetParser/Triple.h"
+
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -58,4 +67,39 @@ llvm::Error qfuse::withMemoryFor(Work work, ModuleOp module,
         note(value);
   });
   return withMemory(ops * getBytesPerOp(work) + scratch, action);
+}
+
+/// Unmaps the read-only pages of the library that holds `address`. They stay in
+/// the system's file cache, and come back when they are next used.
+static int unmapIfItHolds(dl_phdr_info *library, size_t, void *address) {
+  ArrayRef segments(library->dlpi_phdr, library->dlpi_phnum);
+  uintptr_t offset = reinterpret_cast<uintptr_t>(address) - library->dlpi_addr;
+  if (llvm::none_of(segments, [&](const ElfW(Phdr) & segment) {
+        return offset - segment.p_vaddr < segment.p_memsz;
+      }))
+    return 0;
+  uintptr_t page = getpagesize();
+  for (const ElfW(Phdr) &segment : segments) {
+    uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+    uintptr_t begin = llvm::alignTo(start, page);
+    uintptr_t end = llvm::alignDown(start + segment.p_filesz, page);
+    if (segment.p_type == PT_LOAD && !(segment.p_flags & PF_W) && begin < end)
+      madvise(reinterpret_cast<void *>(begin), end - begin, MADV_DONTNEED);
+  }
+  return 1;
+}
+
+void mlir::qfuse::releaseCompilerMemory(uint64_t weightBytes) {
+#ifdef __GLIBC__
+  malloc_trim(0); // The IR's pages lie between those that live on.
+#endif
+  // A compile touches some 80 MB of MLIR's and LLVM's code. Mapping that again
+  // would be a large share of a small model's compile.
+  if (weightBytes < (32 << 20))
+    return;
+  // These texts are the libraries' own, unlike the addresses of functions.
+  for (const char *text :
+       {LLVM::linkage::stringifyLinkage(LLVM::Linkage::Private).data(),
+        llvm::Triple::getArchTypeName(llvm::Triple::x86).data()})
+    dl_iterate_phdr(unmapIfItHolds, const_cast<char *>(text));
 }

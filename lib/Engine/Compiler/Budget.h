@@ -16,6 +16,10 @@ enum class Work { Copy, Print, Fuse, LowerToRuntime, LowerToLLVM, EmitCode };
 llvm::Error withMemoryFor(Work work, ModuleOp module,
                           function_ref<llvm::Error()> action);
 
+/// Gives back what a finished compile no longer needs, before the first call
+/// packs weights of that size.
+void releaseCompilerMemory(uint64_t weightBytes);
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_ENGINE_COMPILER_BUDGET_H

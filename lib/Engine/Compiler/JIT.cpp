@@ -8,10 +8,6 @@
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
-
 using namespace mlir;
 using namespace mlir::qfuse;
 using llvm::Error;
@@ -109,14 +105,16 @@ Expected<Model> mlir::qfuse::compile(Source source,
   Expected<Model> model = compileInPlace(
       source.getModule(), WeightStore::Mode::Take, options, observe);
   source.release();
+  uint64_t weightBytes = 0;
   if (model) {
     const qfuse_program &program = *qfuse_executable_program(model->get());
+    ArrayRef weights(program.weights, program.weight_count);
     for (const FileRecord &file : source.getFiles())
-      dropAllBut(ArrayRef(program.weights, program.weight_count), file);
+      dropAllBut(weights, file);
+    for (const qfuse_weight &weight : weights)
+      weightBytes += weight.bytes;
   }
-#ifdef __GLIBC__
-  malloc_trim(0); // The IR's pages lie between those that live on.
-#endif
+  releaseCompilerMemory(weightBytes);
   return model;
 }
 
