@@ -232,6 +232,8 @@ struct QuantizeOptions {
   double percentile;
   std::string exclude, entry;
   Path loadRanges, saveRanges;
+  double maxError;
+  int32_t tuneFor, bits, block, int8Activations;
 };
 
 using Batch = std::vector<std::pair<std::string, Input>>;
@@ -350,7 +352,12 @@ public:
                                        options.entry.c_str(),
                                        options.loadRanges.c_str(),
                                        options.saveRanges.c_str(),
-                                       QuantizeListener::notify};
+                                       QuantizeListener::notify,
+                                       options.maxError,
+                                       options.tuneFor,
+                                       options.bits,
+                                       options.block,
+                                       options.int8Activations};
       return qfuse_source_quantize(source.get(), records.data(), records.size(),
                                    &record, Buffer::append,
                                    static_cast<Buffer *>(listener.get()));
@@ -462,7 +469,8 @@ NB_MODULE(_native, module) {
                    std::string, bool, std::vector<std::string>>());
   nb::class_<QuantizeOptions>(module, "QuantizeOptions")
       .def(nb::init<int32_t, int32_t, int32_t, double, std::string, std::string,
-                    nb::bytes, nb::bytes>());
+                    nb::bytes, nb::bytes, double, int32_t, int32_t, int32_t,
+                    int32_t>());
   defineCache(module);
   nb::class_<Executable>(module, "Executable")
       .def("signature", &Executable::getSignature, nb::arg("entry").none())

@@ -154,7 +154,16 @@ QFUSE_COMPILER_API qfuse_status qfuse_source_compile_library(
 // Quantization
 //===----------------------------------------------------------------------===//
 
-enum { QFUSE_QUANTIZE_STATIC = 0, QFUSE_QUANTIZE_DYNAMIC = 1 };
+enum {
+  QFUSE_QUANTIZE_STATIC = 0,
+  QFUSE_QUANTIZE_DYNAMIC = 1,
+  QFUSE_QUANTIZE_WEIGHTS = 2
+};
+enum {
+  QFUSE_TUNE_FOR_HOST = 0,
+  QFUSE_TUNE_FOR_AVX2 = 1,
+  QFUSE_TUNE_FOR_VNNI = 2
+};
 enum {
   QFUSE_CALIBRATE_MINMAX = 0,
   QFUSE_CALIBRATE_PERCENTILE = 1,
@@ -182,8 +191,13 @@ typedef struct qfuse_quantize_options {
   const char *entry;
   /// Paths.
   const char *load_ranges, *save_ranges;
-  /// Called before the first batch of a stage, and after each.
+  /// Called before the first batch or layer of a stage, and after each.
   void (*progress)(void *user, const char *stage, int64_t done, int64_t total);
+  double max_error;
+  /// A QFUSE_TUNE_FOR_*.
+  int32_t tune_for;
+  /// For QFUSE_QUANTIZE_WEIGHTS.
+  int32_t bits, block, int8_activations;
 } qfuse_quantize_options;
 
 /// Quantizes a source that has not been lowered. If `write` is set, it receives

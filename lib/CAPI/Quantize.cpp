@@ -18,14 +18,26 @@ using llvm::Expected;
 static Expected<QuantizeOptions>
 readOptions(const qfuse_quantize_options &record, void *user) {
   using Method = QuantizeOptions::Method;
-  if (record.mode < 0 || record.mode > QFUSE_QUANTIZE_DYNAMIC ||
-      record.method < 0 || record.method > QFUSE_CALIBRATE_ENTROPY)
-    return createStringError("'mode' or 'method' is out of range");
+  using Mode = QuantizeOptions::Mode;
+  using Target = QuantizeOptions::Target;
+  if (record.mode < 0 || record.mode > QFUSE_QUANTIZE_WEIGHTS ||
+      record.method < 0 || record.method > QFUSE_CALIBRATE_ENTROPY ||
+      record.tune_for < 0 || record.tune_for > QFUSE_TUNE_FOR_VNNI)
+    return createStringError("'mode', 'method' or 'tune_for' is out of range");
   if (Error error = checkExtension(record.save_ranges, Format::JSON))
     return error;
   QuantizeOptions options;
-  if (record.mode == QFUSE_QUANTIZE_DYNAMIC)
-    options.mode = QuantizeOptions::Mode::Dynamic;
+  options.mode =
+      std::array{Mode::Static, Mode::Dynamic, Mode::Weights}[record.mode];
+  options.target =
+      std::array{Target::Host, Target::Avx2, Target::Vnni}[record.tune_for];
+  if (record.max_error != 0)
+    options.maxError = record.max_error;
+  if (record.bits != 0)
+    options.blocks.format.bits = record.bits;
+  if (record.block != 0)
+    options.blocks.format.block = record.block;
+  options.blocks.int8Activations = record.int8_activations != 0;
   options.method = std::array{Method::MinMax, Method::Percentile,
                               Method::Entropy}[record.method];
   if (record.percentile != 0)
@@ -64,7 +76,8 @@ qfuse_status qfuse_source_quantize(qfuse_source *source,
                                    const qfuse_quantize_options *given,
                                    qfuse_writer write, void *user) {
   return withSource(source, [&]() -> Error {
-    Expected<qfuse_quantize_options> record = readRecord(given);
+    Expected<qfuse_quantize_options> record =
+        readRecord(given, offsetof(qfuse_quantize_options, max_error));
     if (!record)
       return record.takeError();
     Expected<QuantizeOptions> options = readOptions(*record, user);

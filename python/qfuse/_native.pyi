@@ -41,6 +41,11 @@ class QuantizeOptions:
         entry: str,
         load_ranges: bytes,
         save_ranges: bytes,
+        max_error: float,
+        tune_for: int,
+        bits: int,
+        block: int,
+        int8_activations: int,
         /,
     ) -> None: ...
 

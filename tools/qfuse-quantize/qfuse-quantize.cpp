@@ -15,6 +15,7 @@ namespace {
 using Mode = QuantizeOptions::Mode;
 using Method = QuantizeOptions::Method;
 using Target = QuantizeOptions::Target;
+enum class Activations { F32, Int8 };
 
 struct Flags {
   cl::cat shown{getToolCategory()};
@@ -24,9 +25,25 @@ struct Flags {
                               cl::desc("MLIR text, or bytecode for .mlirbc"),
                               shown};
   cl::opt<Mode> mode{
-      "mode", cl::Required, cl::desc("When activations get their scales"),
-      cl::values(clEnumValN(Mode::Static, "static", "now, by calibration"),
-                 clEnumValN(Mode::Dynamic, "dynamic", "at each run")),
+      "mode", cl::Required, cl::desc("What is quantized"),
+      cl::values(
+          clEnumValN(Mode::Static, "static", "layers, with calibrated scales"),
+          clEnumValN(Mode::Dynamic, "dynamic",
+                     "layers, with scales found at each run"),
+          clEnumValN(Mode::Weights, "weights", "weights alone, in blocks")),
+      shown};
+  cl::opt<int> bits{"bits", cl::value_desc("4|8"),
+                    cl::desc("The width of blocked weights (4)"),
+                    cl::init(BlockFormat().bits), shown};
+  cl::opt<int> block{"block", cl::value_desc("N"),
+                     cl::desc("How many weights share a scale (32)"),
+                     cl::init(BlockFormat().block), shown};
+  cl::opt<Activations> activations{
+      "activations", cl::desc("What blocked weights are multiplied by"),
+      cl::init(Activations::F32),
+      cl::values(clEnumValN(Activations::F32, "f32", "floats (default)"),
+                 clEnumValN(Activations::Int8, "int8",
+                            "8-bit integers, which is faster")),
       shown};
   cl::opt<std::string> calibration{
       "calibration", cl::value_desc("DIR"),
@@ -44,7 +61,7 @@ struct Flags {
   cl::list<std::string> exclude{
       "exclude", cl::CommaSeparated, cl::value_desc("NAME,..."),
       cl::desc("Layers to leave in float: names, shell patterns, or matmul, "
-               "conv, depthwise or attention"),
+               "conv, depthwise, attention or embedding"),
       shown};
   cl::opt<Target> target{
       "tune-for", cl::desc("The CPU on which no layer should get slower"),
@@ -70,7 +87,7 @@ struct Flags {
                              cl::desc("The function that the batches are for"),
                              shown};
   cl::opt<int> threads{"threads", cl::value_desc("N"),
-                       cl::desc("Threads for calibration"), shown};
+                       cl::desc("Threads to work on"), shown};
 };
 
 } // namespace
@@ -79,13 +96,13 @@ struct Flags {
 static void showProgress(StringRef stage, size_t done, size_t total) {
   bool terminal = errs().is_displayed();
   if (terminal || done == 0 || done * 10 / total != (done - 1) * 10 / total)
-    errs() << formatv("{0}: {1}/{2} batches{3}", stage, done, total,
+    errs() << formatv("{0}: {1}/{2}{3}", stage, done, total,
                       terminal && done < total ? "\r" : "\n");
 }
 
 static Expected<QuantizeOptions> getOptions(const Flags &flags) {
-  if (flags.mode == Mode::Dynamic && !flags.saveRanges.empty())
-    return createStringError("dynamic quantization has no ranges to save");
+  if (flags.mode != Mode::Static && !flags.saveRanges.empty())
+    return createStringError("this mode has no ranges to save");
   QuantizeOptions options;
   options.mode = flags.mode;
   options.method = flags.method;
@@ -93,6 +110,8 @@ static Expected<QuantizeOptions> getOptions(const Flags &flags) {
   options.exclude.assign(flags.exclude.begin(), flags.exclude.end());
   options.target = flags.target;
   options.maxError = flags.maxError;
+  options.blocks = {{flags.bits, flags.block},
+                    flags.activations == Activations::Int8};
   options.entry = flags.entry;
   options.threads = flags.threads;
   options.progress = showProgress;
@@ -154,7 +173,7 @@ static Error run(const Flags &flags) {
 int main(int argc, char **argv) {
   Flags flags;
   return runTool(argc, argv,
-                 "Quantizes MODEL (.onnx, .mlir or MLIR bytecode) to 8-bit "
+                 "Quantizes MODEL (.onnx, .mlir or MLIR bytecode) to "
                  "integers, and\nprints each layer's error.\n",
                  [&] { return run(flags); });
 }

@@ -1,6 +1,7 @@
 qfuse_add_library(QFuseCalibration
   Batches.cpp
   Histogram.cpp
+  InputPowers.cpp
   Observer.cpp
   Quantize.cpp
   Reports.cpp

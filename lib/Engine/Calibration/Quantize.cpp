@@ -1,6 +1,7 @@
 //===- Quantize.cpp - Calibrates, measures and rewrites a model -----------===//
 
 #include "Histogram.h"
+#include "InputPowers.h"
 #include "Observer.h"
 #include "Transforms/Precision/Numbers.h"
 #include "Transforms/Precision/Rewriter.h"
@@ -27,6 +28,8 @@ static constexpr size_t kMeasuredBatches = 8;
 
 /// Fewer values than this say too little about the range of a channel.
 static constexpr int64_t kFewestPixels = 256;
+
+static constexpr int64_t kLongestBlock = 1 << 16;
 
 namespace {
 
@@ -206,7 +209,18 @@ static llvm::Error checkOptions(ModuleOp module, bool hasBatches,
   if (!(options.maxError > 0))
     return createStringError("the largest error must be above 0");
   if (!isStatic && options.ranges)
-    return createStringError("dynamic quantization takes no ranges");
+    return createStringError("only static quantization takes ranges");
+  auto [bits, block] = options.blocks.format;
+  if (options.mode != QuantizeOptions::Mode::Weights &&
+      (bits != BlockFormat().bits || block != BlockFormat().block ||
+       options.blocks.int8Activations))
+    return createStringError(
+        "'bits', 'block' and 'activations' are for the mode 'weights'");
+  if (bits != 4 && bits != 8)
+    return createStringError("weights have 4 or 8 bits, not " + Twine(bits));
+  if (block < 16 || block > kLongestBlock || block % 16 != 0)
+    return createStringError("a block is a multiple of 16, up to " +
+                             Twine(kLongestBlock) + ", not " + Twine(block));
   if (isStatic && !hasBatches && !options.ranges)
     return createStringError("the calibration set is empty; static "
                              "quantization needs batches or saved ranges");
@@ -233,15 +247,9 @@ static LogicalResult checkModel(ModuleOp module) {
 }
 
 /// Replaces the layers, and leaves a module that looks as if never fused.
-static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
-                           const Ranges *ranges) {
-  // The rewriter knows tensors by their float values, so these go last.
-  LayerRewriter rewriter(layers, ranges);
-  SmallVector<std::pair<Operation *, Value>> replacements;
-  for (const Layer &layer : layers)
-    if (layer.isQuantized())
-      replacements.push_back({layer.op, rewriter.build(layer)});
-  rewriter.redirectArithmetic();
+static llvm::Error
+replaceLayers(ModuleOp module,
+              ArrayRef<std::pair<Operation *, Value>> replacements) {
   for (auto [op, value] : replacements) {
     op->getResult(0).replaceAllUsesWith(value);
     op->erase();
@@ -257,6 +265,71 @@ static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
   cleanup.addPass(createCSEPass());
   return captureErrors(module.getContext(),
                        [&] { return cleanup.run(module); });
+}
+
+static llvm::Error rewrite(ModuleOp module, ArrayRef<Layer> layers,
+                           const Ranges *ranges) {
+  // The rewriter knows tensors by their float values, so these go last.
+  LayerRewriter rewriter(layers, ranges);
+  SmallVector<std::pair<Operation *, Value>> replacements;
+  for (const Layer &layer : layers)
+    if (layer.isQuantized())
+      replacements.push_back({layer.op, rewriter.build(layer)});
+  rewriter.redirectArithmetic();
+  return replaceLayers(module, replacements);
+}
+
+/// Without batches, a model of tokens runs on random ones. That is a guess at
+/// its inputs, so the report says if it failed, and all weights count alike.
+static llvm::Expected<std::vector<std::vector<double>>>
+findInputPowers(ModuleOp module, ArrayRef<Layer> layers,
+                ArrayRef<CalibrationBatch> batches,
+                const QuantizeOptions &options, std::string &source) {
+  if (!batches.empty()) {
+    source = "the calibration batches";
+    return measureInputPowers(module, layers, batches, options);
+  }
+  std::vector<std::vector<double>> powers(layers.size());
+  std::optional<CalibrationBatch> batch;
+  llvm::Error failure = makeTokenBatch(layers, options.entry).moveInto(batch);
+  if (!failure && batch)
+    failure =
+        measureInputPowers(module, layers, *batch, options).moveInto(powers);
+  if (failure)
+    source = "nothing, as " + toString(std::move(failure));
+  else
+    source = batch ? "random tokens" : "nothing";
+  return powers;
+}
+
+static llvm::Expected<QuantizeReport>
+quantizeInBlocks(ModuleOp module, ArrayRef<CalibrationBatch> batches,
+                 const QuantizeOptions &options) {
+  std::vector<Layer> layers = findLayers(module, /*forBlocks=*/true);
+  excludeUnblockedLayers(layers);
+  if (llvm::Error error = excludeLayers(layers, options.exclude))
+    return error;
+  QuantizeReport report;
+  if (layers.empty())
+    return report;
+  auto powers =
+      findInputPowers(module, layers, batches, options, report.weightedBy);
+  if (!powers)
+    return powers.takeError();
+  auto replacements = buildBlockedLayers(
+      layers, *powers, options.blocks, std::max(options.threads, 0),
+      [&](size_t done) {
+        if (options.progress)
+          options.progress("rounding layers", done, layers.size());
+        return checkInterrupt();
+      });
+  if (!replacements)
+    return replacements.takeError();
+  if (llvm::Error error = replaceLayers(module, *replacements))
+    return error;
+  for (Layer &layer : layers)
+    report.layers.push_back(std::move(layer.report));
+  return report;
 }
 
 static bool hasVnni(QuantizeOptions::Target target) {
@@ -343,6 +416,11 @@ qfuse::quantize(ModuleOp module, ArrayRef<CalibrationBatch> givenBatches,
   // apart, so that each has a name to exclude it by.
   CompileOptions fusing;
   fusing.pipeline.disable = {"merge_projections"};
+  bool inBlocks = options.mode == QuantizeOptions::Mode::Weights;
+  // Blocked products have a gate of their own, and folding would untie weights.
+  if (inBlocks)
+    llvm::append_values(fusing.pipeline.disable, "gated_feed_forward",
+                        "fold_norm");
   if (llvm::Error error = fuse(module, fusing))
     return error;
   if (llvm::Error error = captureErrors(module.getContext(),
@@ -351,7 +429,8 @@ qfuse::quantize(ModuleOp module, ArrayRef<CalibrationBatch> givenBatches,
   QuantizeReport report;
   // It holds a copy of the module, and about as much as fusing beside that.
   if (llvm::Error error = withMemoryFor(Work::Fuse, module, [&] {
-        return quantizeFused(module, *batches, options).moveInto(report);
+        auto *apply = inBlocks ? quantizeInBlocks : quantizeFused;
+        return apply(module, *batches, options).moveInto(report);
       }))
     return error;
   return report;

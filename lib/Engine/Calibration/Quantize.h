@@ -4,7 +4,7 @@
 #define QFUSE_LIB_ENGINE_CALIBRATION_QUANTIZE_H
 
 #include "Engine/Host/Tensor.h"
-#include "Transforms/Precision/Layers.h"
+#include "Transforms/Precision/BlockedLayers.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/JSON.h"
 
@@ -22,7 +22,7 @@ struct CalibrationBatch {
 llvm::Expected<std::vector<CalibrationBatch>> readBatches(StringRef path);
 
 struct QuantizeOptions {
-  enum class Mode { Static, Dynamic };
+  enum class Mode { Static, Dynamic, Weights };
   enum class Method { MinMax, Percentile, Entropy };
   enum class Target { Host, Avx2, Vnni };
 
@@ -37,12 +37,14 @@ struct QuantizeOptions {
   Target target = Target::Host;
   /// A layer whose measured output error is larger stays in float.
   double maxError = 0.1;
+  /// For Mode::Weights.
+  BlockOptions blocks;
   /// Used in place of calibration. Batches then only measure the errors.
   std::optional<Ranges> ranges;
   /// The function that the batches are for; empty for the default one.
   std::string entry;
   int32_t threads = 0;
-  /// Called before the first batch of a stage, and after each.
+  /// Called before the first batch or layer of a stage, and after each.
   std::function<void(StringRef stage, size_t done, size_t total)> progress;
 };
 
@@ -51,6 +53,8 @@ struct QuantizeReport {
   std::vector<LayerReport> layers;
   /// Of all layers, excluded or not. Empty in dynamic mode.
   Ranges ranges;
+  /// In weights mode, the inputs that said which weights matter most.
+  std::string weightedBy;
 
   llvm::json::Object toJSON() const;
   /// Prints a table with the largest error first.
@@ -58,7 +62,8 @@ struct QuantizeReport {
 };
 
 /// Rewrites `module`, which is on tensors, so that its convolutions, weight
-/// matmuls and, in static mode, attention compute on 8-bit integers. After a
+/// matmuls and, in static mode, attention compute on 8-bit integers; or so
+/// that its matmuls and tables have blocked weights. After a
 /// failure the module is of no further use.
 llvm::Expected<QuantizeReport> quantize(ModuleOp module,
                                         ArrayRef<CalibrationBatch> batches,

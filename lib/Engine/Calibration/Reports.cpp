@@ -113,9 +113,13 @@ json::Object QuantizeReport::toJSON() const {
                                    {"quantized", layer.floatReason.empty()},
                                    {"reason", layer.floatReason},
                                    {"weights", layer.weights},
+                                   {"shared", layer.isShared},
                                    {"weight_error", layer.weightError},
                                    {"error", layer.error}});
-  return json::Object{{"layers", std::move(entries)}};
+  json::Object root{{"layers", std::move(entries)}};
+  if (!weightedBy.empty())
+    root["weighted_by"] = weightedBy;
+  return root;
 }
 
 static std::string percent(std::optional<double> share) {
@@ -138,10 +142,13 @@ void QuantizeReport::print(raw_ostream &os) const {
   for (const LayerReport &layer : sorted) {
     os << llvm::formatv(kRow, percent(layer.error), percent(layer.weightError),
                         layer.kind, escapeControls(layer.name));
-    weights += layer.weights;
+    int64_t own = layer.isShared ? 0 : layer.weights;
+    weights += own;
+    if (layer.isShared)
+      os << " (shared)";
     if (layer.floatReason.empty()) {
       ++quantized;
-      quantizedWeights += layer.weights;
+      quantizedWeights += own;
     } else {
       os << " (float: " << layer.floatReason << ")";
     }
@@ -149,4 +156,6 @@ void QuantizeReport::print(raw_ostream &os) const {
   }
   os << llvm::formatv("Quantized {0} of {1} layers, and {2} of {3} weights.\n",
                       quantized, layers.size(), quantizedWeights, weights);
+  if (!weightedBy.empty())
+    os << "Errors were weighted by " << escapeControls(weightedBy) << ".\n";
 }

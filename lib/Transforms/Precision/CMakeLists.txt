@@ -1,6 +1,8 @@
 qfuse_tablegen(Passes.td Passes.h.inc "-gen-pass-decls -name Quantization")
 
 qfuse_add_library(QFusePrecision
+  BlockSearch.cpp
+  BlockedLayers.cpp
   Grids.cpp
   Layers.cpp
   Numbers.cpp
@@ -8,4 +10,4 @@ qfuse_add_library(QFusePrecision
   Speed.cpp
   ToBF16.cpp
   LINK QFuseDialect)
-qfuse_optimize_sources(Numbers.cpp)
+qfuse_optimize_sources(BlockSearch.cpp Numbers.cpp)

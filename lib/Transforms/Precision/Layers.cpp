@@ -40,40 +40,43 @@ bool Layer::isGated() const {
   return isConv() && isAveraged && isMultiplied;
 }
 
-/// The constant behind a product's weights, which may be transposed.
-static ElementsAttr getStoredWeights(Operation *product) {
-  Value weights = product->getOperand(1);
+ElementsAttr Layer::getStoredWeights() const {
+  Value weights = getWeights();
   if (auto transpose = weights.getDefiningOp<TransposeOp>())
     weights = transpose.getInput();
   return getConstant(weights);
 }
 
-static bool isConv(Operation *op) { return isa<ConvOp, FusedConvOp>(op); }
-
 /// Empty for an op that is no layer.
-static StringRef getKind(Operation *op) {
-  if (!isa<AttentionOp, MatMulOp, FusedMatMulOp, ConvOp, FusedConvOp>(op) ||
-      !getElementTypeOrSelf(op->getResult(0)).isF32())
+static StringRef getKind(Operation *op, bool forBlocks) {
+  if (!isa<MatMulOp, FusedMatMulOp, ConvOp, FusedConvOp>(op) &&
+      !(forBlocks ? isa<GatherOp>(op) : isa<AttentionOp>(op)))
     return "";
-  if (isa<AttentionOp>(op))
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  if (!element.isF32() && !(forBlocks && element.isFloat(16)))
+    return "";
+  Layer layer{op, {}};
+  if (layer.isAttention())
     return "attention";
-  ElementsAttr weights = getStoredWeights(op);
+  ElementsAttr weights = layer.getStoredWeights();
   if (!weights || weights.empty())
     return "";
-  RankedTensorType type = getTensorType(op->getOperand(1));
-  if (!isConv(op))
+  RankedTensorType type = getTensorType(layer.getWeights());
+  if (auto gather = dyn_cast<GatherOp>(op))
+    return type.getRank() == 2 && gather.getAxis() == 0 ? "embedding" : "";
+  if (!layer.isConv())
     return type.getRank() == 2 ? "matmul" : "";
   auto groups = op->getAttrOfType<IntegerAttr>("groups");
   return groups && groups.getInt() > 1 && type.getDimSize(1) == 1 ? "depthwise"
                                                                   : "conv";
 }
 
-std::vector<Layer> qfuse::findLayers(ModuleOp module) {
+std::vector<Layer> qfuse::findLayers(ModuleOp module, bool forBlocks) {
   std::vector<Layer> layers;
   llvm::StringMap<int> uses;
   module.walk([&](Operation *op) {
     LayerReport report;
-    report.kind = getKind(op);
+    report.kind = getKind(op, forBlocks);
     if (report.kind.empty())
       return;
     // A file's name would keep ranges from moving with the model.
@@ -84,7 +87,7 @@ std::vector<Layer> qfuse::findLayers(ModuleOp module) {
     if (int count = ++uses[report.name]; count > 1)
       report.name += "#" + std::to_string(count);
     if (!isa<AttentionOp>(op))
-      report.weights = getStoredWeights(op).getNumElements();
+      report.weights = Layer{op, {}}.getStoredWeights().getNumElements();
     layers.push_back({op, std::move(report)});
   });
   return layers;
@@ -128,15 +131,16 @@ static llvm::Error unknownLayer(StringRef pattern, ArrayRef<Layer> layers) {
   if (nearest != layers.end())
     message += " (the nearest is '" + nearest->report.name + "')";
   return llvm::createStringError(
-      message + ", and the kinds are matmul, conv, depthwise and attention");
+      message +
+      ", and the kinds are matmul, conv, depthwise, attention and embedding");
 }
 
 llvm::Error qfuse::excludeLayers(MutableArrayRef<Layer> layers,
                                  ArrayRef<std::string> patterns) {
   for (StringRef pattern : patterns) {
-    bool known = namesKind(pattern, "matmul") ||
-                 namesKind(pattern, "depthwise") ||
-                 namesKind(pattern, "attention");
+    bool known =
+        namesKind(pattern, "matmul") || namesKind(pattern, "depthwise") ||
+        namesKind(pattern, "attention") || namesKind(pattern, "embedding");
     for (Layer &layer : layers) {
       if (!namesKind(pattern, layer.report.kind) && !namesLayer(pattern, layer))
         continue;
@@ -162,7 +166,7 @@ static void forEachConvWeight(const Layer &layer, Body body) {
 }
 
 static std::vector<float> readWeights(const Layer &layer) {
-  ConstantData stored(getStoredWeights(layer.op));
+  ConstantData stored(layer.getStoredWeights());
   std::vector<float> values(stored.size());
   stored.copyTo(values.data());
   return values;
@@ -188,12 +192,12 @@ static void correctBias(Layer &layer, ArrayRef<double> means) {
 
 static void quantizeWeight(Layer &layer) {
   QuantizedWeight &weight = layer.weight;
-  weight.axis = isConv(layer.op) ? 0 : 1;
+  weight.axis = layer.isConv() ? 0 : 1;
   if (auto transpose = layer.op->getOperand(1).getDefiningOp<TransposeOp>()) {
     weight.permutation = transpose.getPermutationAttr();
     weight.axis = weight.permutation[weight.axis];
   }
-  ConstantData stored(getStoredWeights(layer.op));
+  ConstantData stored(layer.getStoredWeights());
   ArrayRef<int64_t> shape = stored.getType().getShape();
   std::vector<float> values = readWeights(layer);
   if (!weight.factors.empty())

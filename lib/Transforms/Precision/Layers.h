@@ -41,11 +41,13 @@ struct Ranges {
 
 struct LayerReport {
   std::string name;
-  /// "matmul", "conv", "depthwise" or "attention".
+  /// "matmul", "conv", "depthwise", "attention" or "embedding".
   std::string kind;
   /// Why the layer stays in float; empty if it does not.
   std::string floatReason;
   int64_t weights = 0;
+  /// Whether its blocked weights are those of another layer.
+  bool isShared = false;
   /// The RMS error of the quantized weights, relative to their RMS.
   std::optional<double> weightError;
   /// The same for the output, with this layer alone quantized. It needs
@@ -67,7 +69,8 @@ struct QuantizedWeight {
   ElementsAttr biasCorrection;
 };
 
-/// A convolution or matmul with constant f32 weights, or f32 attention.
+/// A convolution or matmul with constant weights, attention, or a lookup in a
+/// constant table.
 struct Layer {
   Operation *op;
   LayerReport report;
@@ -76,7 +79,12 @@ struct Layer {
   bool isAttention() const { return isa<AttentionOp>(op); }
   bool isConv() const { return isa<ConvOp, FusedConvOp>(op); }
   bool isQuantized() const { return report.floatReason.empty(); }
+  bool isTable() const { return isa<GatherOp>(op); }
   int64_t getGroups() const;
+
+  Value getWeights() const { return op->getOperand(isTable() ? 0 : 1); }
+  /// The constant behind the weights, which may be transposed; or null.
+  ElementsAttr getStoredWeights() const;
 
   /// True for a convolution whose result is only averaged and multiplied, as
   /// by squeeze-and-excitation. That result has a range too.
@@ -89,7 +97,9 @@ struct Layer {
 };
 
 /// The layers of a fused module, in order, under names that are distinct.
-std::vector<Layer> findLayers(ModuleOp module);
+/// Those are the products and the attention in f32; or if `forBlocks`, the
+/// products and the tables in any float type of up to 32 bits.
+std::vector<Layer> findLayers(ModuleOp module, bool forBlocks = false);
 
 /// Keeps in float the layers that `patterns` name. It is an error if one names
 /// neither a layer nor a kind.

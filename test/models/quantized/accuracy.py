@@ -1,5 +1,6 @@
 """Real models that qfuse quantized, against float and against ONNX Runtime's static quantizer."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -65,10 +66,16 @@ def check(name: str, cache: Path, folder: Path, count: int, threads: int, flags:
         return error, likeness
 
     def show_ours(mode: str, calibration: list[Feed]) -> tuple[float, float, int]:
-        quantized = tools.quantize(path, folder / f"{name}-{mode}", calibration, threads, *flags)
+        """The last result counts the products that ran in float though the quantizer gave no reason."""
+        report = folder / "layers.json"
+        quantized = tools.quantize(
+            path, folder / f"{name}-{mode}", calibration, threads, "--report", str(report), *flags
+        )
         got = quantized.run(feed)[0]
         floats = len(tools.float_products(quantized.report))
-        return *show(f"qfuse {mode}", got, floats), floats
+        layers = json.loads(report.read_text())["layers"]
+        chosen = sum(not layer["quantized"] and layer["kind"] != "attention" for layer in layers)
+        return *show(f"qfuse {mode}", got, floats), max(floats - chosen, 0)
 
     quantize(_with_axis_scales(path, folder), folder / "peer.onnx", "qdq", batches)
     their_error, _ = show("ONNX Runtime static", _run_peer(folder / "peer.onnx", feed, threads, exact_int8=True))
