@@ -336,6 +336,7 @@ def layer_norm(s):
     y = s.pick(
         lambda: s.over(centered, deviation),
         lambda: s.either("Mul", s.over(centered, deviation), s.parameter(s.vector(8))),
+        lambda: s.over(s.either("Mul", centered, s.parameter(s.vector(8))), deviation),
         lambda: s.either("Mul", centered, s.over(s.parameter(s.vector(8)), deviation)),
     )()
     return s.either("Add", y, s.parameter(s.vector(8))) if s.chance(0.8) else y

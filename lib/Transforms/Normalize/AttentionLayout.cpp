@@ -50,6 +50,7 @@ public:
 private:
   bool trace();
   bool isNormal() const;
+  Value findNarrowing() const;
   bool findAtoms();
   std::optional<Layout> regroup(const Layout &from, Value to) const;
   std::optional<Layout> getOperandLayout(Value operand, Layout layout,
@@ -138,8 +139,23 @@ bool AttentionPath::trace() {
   return first && probabilities && hasKernel(probabilities).isAccepted();
 }
 
+/// JAX computes the scores of 16-bit floats in f32, and narrows only the
+/// probabilities. Gives that cast, which a fused op would not make either.
+Value AttentionPath::findNarrowing() const {
+  auto casts = llvm::filter_to_vector(
+      path, [](Value tensor) { return bool(tensor.getDefiningOp<CastOp>()); });
+  auto others = llvm::make_filter_range(ArrayRef(path).drop_front(middle + 1),
+                                        std::not_fn(isView));
+  if (casts.size() != 1 || !llvm::equal(casts, others) ||
+      !getElementTypeOrSelf(path[0]).isF32() ||
+      !getElementTypeOrSelf(casts[0]).isFloat(16))
+    return nullptr;
+  return casts[0];
+}
+
 bool AttentionPath::isNormal() const {
-  return side == 0 && !logSumExp && llvm::none_of(path, isView);
+  return side == 0 && !logSumExp && !findNarrowing() &&
+         llvm::none_of(path, isView);
 }
 
 /// Gives the atoms of `from`, in their order, to the axes of `to`.
@@ -381,7 +397,7 @@ Value AttentionPath::lay(PatternRewriter &rewriter, Value tensor,
 /// Builds the elementwise op of `path[step]` on `input`, in the new layout.
 Value AttentionPath::rebuildStep(PatternRewriter &rewriter, size_t step,
                                  Value input) {
-  if (isView(path[step]))
+  if (isView(path[step]) || path[step] == findNarrowing())
     return input;
   Operation *op = path[step].getDefiningOp();
   SmallVector<Value> operands = op->getOperands();
@@ -443,15 +459,15 @@ void AttentionPath::rewrite(PatternRewriter &rewriter) {
     tensor = step == middle ? SoftmaxOp::create(rewriter, path[step].getLoc(),
                                                 tensor, order.size() - 1)
                             : rebuildStep(rewriter, step, tensor);
-  tensor = rebuild(
-      rewriter, last,
-      {tensor, lay(rewriter, value, valueLayout, batchAnd(keys, kWidth))});
-
   Location loc = last.getLoc();
+  Value values = lay(rewriter, value, valueLayout, batchAnd(keys, kWidth));
+  values = createCast(rewriter, loc, values, getElementTypeOrSelf(tensor));
+  tensor = MatMulOp::create(rewriter, loc, tensor, values);
   if (mayMaskRows)
     tensor = MulOp::create(rewriter, loc, tensor,
                            createCast(rewriter, loc, buildRowTotals(rewriter),
                                       getElementTypeOrSelf(tensor)));
+  tensor = createCast(rewriter, loc, tensor, getElementTypeOrSelf(last));
   Layout layout;
   for (int atom : batchAnd(rows, kWidth))
     layout.push_back(atom == kOneQuery ? Atoms() : Atoms{atom});

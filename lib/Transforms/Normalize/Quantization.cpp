@@ -281,6 +281,21 @@ static LogicalResult pullTranspose(QuantizeOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Keeps a rounding and its cast to 8 bits together.
+static LogicalResult castBeforeTransposing(CastOp op,
+                                           PatternRewriter &rewriter) {
+  auto transpose = op.getInput().getDefiningOp<TransposeOp>();
+  Type storage = getElementTypeOrSelf(op);
+  if (!transpose || !storage.isInteger(8) || !hasOneReader(transpose) ||
+      !isRounded(transpose.getInput()))
+    return failure();
+  Value stored =
+      createCast(rewriter, op.getLoc(), transpose.getInput(), storage);
+  return replaceWith(rewriter, op,
+                     TransposeOp::create(rewriter, transpose.getLoc(), stored,
+                                         transpose.getPermutation()));
+}
+
 /// Brings a transpose next to a quantize whose range is narrowed after it, as
 /// to [-127, 127].
 static LogicalResult boundAfterTransposing(TransposeOp op,
@@ -297,9 +312,10 @@ static LogicalResult boundAfterTransposing(TransposeOp op,
   Value first = isBound(input) ? input.getDefiningOp()->getOperand(0) : input;
   if (!first.getDefiningOp<QuantizeOp>() || !hasOneReader(first))
     return failure();
-  return replaceWith(rewriter, op,
-                     rebuild(rewriter, bound,
-                             {rebuild(rewriter, op, input), bound->getOperand(1)}));
+  return replaceWith(
+      rewriter, op,
+      rebuild(rewriter, bound,
+              {rebuild(rewriter, op, input), bound->getOperand(1)}));
 }
 
 /// The 8-bit tensor that a cast widens.
@@ -347,6 +363,7 @@ void qfuse::populateDequantizePatterns(RewritePatternSet &patterns) {
 void qfuse::populateExactQuantizePatterns(RewritePatternSet &patterns) {
   patterns.add(castAsQuantize</*NaNBecomesZero=*/true>);
   patterns.add(pullTranspose);
+  patterns.add(castBeforeTransposing);
   patterns.add(boundAfterTransposing);
 }
 

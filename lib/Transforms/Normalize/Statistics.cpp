@@ -111,17 +111,33 @@ static bool isInverseDeviationOf(Value value, Value deviations) {
          isDeviationOf(inverse.getRhs(), deviations);
 }
 
-/// Turns `d * (scale / deviation)` into `(d / deviation) * scale`. The new
-/// intermediate is a normalized value, and so cannot overflow.
+/// The model's own product with such a scale may be infinite.
+static bool isHuge(Value scale) {
+  return getConstant(scale) && getMagnitudeBound(scale) > 0x1p60;
+}
+
+/// Turns `(d * scale) / deviation` into `(d / deviation) * scale`, and likewise
+/// with the deviation's reciprocal. The new intermediate is a normalized value,
+/// and so cannot overflow.
+template <typename Op>
+static LogicalResult normalizeUnscaled(Op op, PatternRewriter &rewriter) {
+  auto *isStatistic =
+      std::is_same_v<Op, DivOp> ? isDeviationOf : isInverseDeviationOf;
+  for (auto [deviations, scale] : eitherOrder<MulOp>(op.getLhs()))
+    if (isStatistic(op.getRhs(), deviations) && hasOneReader(op.getLhs()) &&
+        !isHuge(scale) && !isInverseDeviationOf(scale, deviations))
+      return replaceWith(
+          rewriter, op,
+          MulOp::create(rewriter, op.getLoc(),
+                        rebuild(rewriter, op, {deviations, op.getRhs()}),
+                        scale));
+  return failure();
+}
+
+/// The same for `d * (scale / deviation)`.
 static LogicalResult normalizeBeforeScaling(MulOp op,
                                             PatternRewriter &rewriter) {
-  if (!getElementTypeOrSelf(op).isFloat())
-    return failure();
   Location loc = op.getLoc();
-  // The model's own product with such a scale may be infinite.
-  auto isHuge = [](Value scale) {
-    return getConstant(scale) && getMagnitudeBound(scale) > 0x1p60;
-  };
   auto scaled = [&](Value normalized, Value scale) {
     return replaceWith(rewriter, op,
                        MulOp::create(rewriter, loc, normalized, scale));
@@ -142,5 +158,7 @@ static LogicalResult normalizeBeforeScaling(MulOp op,
 void qfuse::populateStatisticPatterns(RewritePatternSet &patterns) {
   patterns.add(reduceInPlace<SubOp>);
   patterns.add(reduceInPlace<DivOp>);
+  patterns.add(normalizeUnscaled<DivOp>);
+  patterns.add(normalizeUnscaled<MulOp>);
   patterns.add(normalizeBeforeScaling);
 }

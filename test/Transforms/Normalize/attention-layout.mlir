@@ -105,3 +105,32 @@ func.func @no_product_before(%x: !x, %v: !x) -> !x {
   %1 = qfuse.matmul %0, %v : (!x, !x) -> !x
   return %1 : !x
 }
+
+// -----
+
+!x = tensor<4x4xf32>
+!h = tensor<4x4xbf16>
+// CHECK-LABEL: @narrowed_probabilities
+// CHECK: %[[P:.*]] = qfuse.softmax
+// CHECK: %[[Y:.*]] = qfuse.matmul %[[P]]
+// CHECK: qfuse.cast %[[Y]] {{.*}} -> tensor<4x4xbf16>
+func.func @narrowed_probabilities(%q: !x, %k: !x, %v: !h) -> !h {
+  %0 = qfuse.matmul %q, %k : (!x, !x) -> !x
+  %1 = qfuse.softmax %0 axis 1 : (!x) -> !x
+  %2 = qfuse.cast %1 : (!x) -> !h
+  %3 = qfuse.matmul %2, %v : (!h, !h) -> !h
+  return %3 : !h
+}
+
+// In a result of f32, the rounding shows.
+// CHECK-LABEL: @widened_again
+// CHECK: %[[P:.*]] = qfuse.softmax
+// CHECK: qfuse.cast %[[P]]
+func.func @widened_again(%q: !x, %k: !x, %v: !x) -> !x {
+  %0 = qfuse.matmul %q, %k : (!x, !x) -> !x
+  %1 = qfuse.softmax %0 axis 1 : (!x) -> !x
+  %2 = qfuse.cast %1 : (!x) -> !h
+  %3 = qfuse.cast %2 : (!h) -> !x
+  %4 = qfuse.matmul %3, %v : (!x, !x) -> !x
+  return %4 : !x
+}

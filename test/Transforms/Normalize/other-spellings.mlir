@@ -200,3 +200,28 @@ func.func @signed_keeps_nan(%x: !x, %scale: !s) -> tensor<?x4xi8> {
   %1 = qfuse.cast %0 : (!x) -> tensor<?x4xi8>
   return %1 : tensor<?x4xi8>
 }
+
+// CHECK-LABEL: @transposed_before_the_cast
+// CHECK: %[[Q:.*]] = qfuse.quantize %arg0, %arg1,
+// CHECK-NEXT: qfuse.transpose %[[Q]]
+func.func @transposed_before_the_cast(%x: !x, %scale: !s) -> tensor<4x?xui8> {
+  %high = arith.constant dense<255.0> : !s
+  %0 = call @steps(%x, %scale, %high) : (!x, !s, !s) -> !x
+  %1 = qfuse.transpose %0 [1, 0] : (!x) -> tensor<4x?xf32>
+  %2 = qfuse.cast %1 : (tensor<4x?xf32>) -> tensor<4x?xui8>
+  return %2 : tensor<4x?xui8>
+}
+
+// CHECK-LABEL: @scaled_before_dividing
+// CHECK: %[[N:.*]] = qfuse.div %arg0,
+// CHECK: qfuse.mul %[[N]], %arg1
+func.func @scaled_before_dividing(%x: !x, %scale: tensor<1x4xf32>) -> !x {
+  %epsilon = arith.constant dense<1.0e-6> : !s
+  %0 = qfuse.mul %x, %x : (!x, !x) -> !x
+  %1 = qfuse.reduce mean %0 axes [1] : (!x) -> !r
+  %2 = qfuse.add %1, %epsilon : (!r, !s) -> !r
+  %3 = qfuse.sqrt %2 : (!r) -> !r
+  %4 = qfuse.mul %scale, %x : (tensor<1x4xf32>, !x) -> !x
+  %5 = qfuse.div %4, %3 : (!x, !r) -> !x
+  return %5 : !x
+}
