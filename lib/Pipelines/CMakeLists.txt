@@ -7,4 +7,5 @@ qfuse_add_library(QFusePipelines
   LINK QFuseABI QFuseBuffers QFuseLoops QFuseRTToFunc QFuseToLLVM QFuseToRT
     QFuseTransforms QFuseUpstreamConversions)
 
-qfuse_add_library(QFuseInitAll InitAll.cpp LINK QFusePipelines QFusePrecision)
+qfuse_add_library(QFuseInitAll InitAll.cpp
+  LINK QFusePipelines QFusePrecision QFuseScheduling)

@@ -4,6 +4,7 @@
 
 #include "Registration.h"
 #include "Transforms/Precision/Passes.h"
+#include "Transforms/Scheduling/Scheduling.h"
 #include "qfuse/Conversion/Raising.h"
 #include "qfuse/Conversion/Upstream.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseDialect.h"
@@ -13,6 +14,8 @@ void mlir::qfuse::registerAllDialects(DialectRegistry &registry) {
   registry.insert<QFuseDialect>();
   registerFrontendDialects(registry);
   registerPipelineDialects(registry);
+  registerTilingInterfaceExternalModels(registry);
+  registerTransformDialectExtension(registry);
 }
 
 void mlir::qfuse::registerAllPasses() {

@@ -18,6 +18,7 @@ def _execute(tool: str) -> None:
 
 
 compile = partial(_execute, "qfuse-compile")
+lsp_server = partial(_execute, "qfuse-lsp-server")
 opt = partial(_execute, "qfuse-opt")
 quantize = partial(_execute, "qfuse-quantize")
 run = partial(_execute, "qfuse-run")

@@ -18,6 +18,8 @@ PAGES = [
     "plugin.md",
     "cmake-package.md",
     "user-patterns.md",
+    "user-kernels.md",
+    "transform-dialect.md",
     "raising.md",
     "running.md",
     "bad-input.md",

@@ -1,6 +1,7 @@
 //===- FloatKernels.cpp - The kernels of Kernels.h ------------------------===//
 
 #include "qfuse/Conversion/QFuseToRT.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 
@@ -139,6 +140,16 @@ void qfuse::populateFloatKernels(KernelTable &table) {
     call.set("window", op.getWindow());
     call.setWindow(op);
     return success(holdsFloats(op) || holdsBytes(op));
+  });
+  table.add<CustomOp>([](CustomOp op, KernelCall &call) {
+    call.name = ("custom_" + op.getKernel()).str();
+    for (Value input : op.getInputs())
+      call.operand(input);
+    // Widening would give the kernel other types than it was declared with.
+    auto isHalf = [](Value tensor) {
+      return getElementTypeOrSelf(tensor).isF16();
+    };
+    return success(!isHalf(op) && llvm::none_of(op.getInputs(), isHalf));
   });
   table.add<ActivationOp>([](ActivationOp op, KernelCall &call) {
     call.name = "activation";

@@ -25,6 +25,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "qfuse-c/Runtime.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -206,7 +207,7 @@ View Converter::placeResult(OpResult result, const KernelCall &call,
                             ConcatPlan &concats) {
   Quantities sizes = b.getResultSizes(result);
   Type element = getElementTypeOrSelf(result);
-  if (result.getResultNumber() != 0)
+  if (result.getResultNumber() != 0 || isa<CustomOp>(result.getOwner()))
     return b.allocate(element, sizes);
 
   if (auto [group, piece, end] = concats.getPlace(result); group) {
@@ -230,8 +231,11 @@ View Converter::placeResult(OpResult result, const KernelCall &call,
 
 void Converter::convertKernel(Operation *op, const KernelCall &call,
                               ConcatPlan &concats) {
-  SmallVector<Value> inputs = llvm::map_to_vector(
-      call.inputs, [&](Value input) { return getTensor(input); });
+  // A user's kernel need not know of strides.
+  SmallVector<Value> inputs =
+      llvm::map_to_vector(call.inputs, [&](Value input) {
+        return getTensor(input, isa<CustomOp>(op));
+      });
   SmallVector<View, 1> outputs;
   for (OpResult result : op->getResults()) {
     outputs.push_back(placeResult(result, call, concats));

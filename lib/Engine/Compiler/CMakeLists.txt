@@ -25,6 +25,7 @@ qfuse_add_library(QFuseEngine
   Errors.cpp
   Header.cpp
   JIT.cpp
+  KernelLibraries.cpp
   Library.cpp
   Loader.cpp
   Outputs.cpp

@@ -4,6 +4,7 @@
 #include "WeightStore.h"
 
 #include "Budget.h"
+#include "KernelLibraries.h"
 #include "Support/Files.h"
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -33,8 +34,11 @@ mlir::qfuse::makeModel(std::unique_ptr<llvm::MemoryBuffer> object,
                        std::shared_ptr<void> weights,
                        const CompileOptions &options, llvm::json::Value note) {
   auto image = std::make_unique<Image>();
-  if (Error error = loadObject(std::move(object), options.resolveSymbol)
-                        .moveInto(image->code))
+  auto resolveSymbol = openKernelLibraries(object->getBuffer(), options);
+  if (!resolveSymbol)
+    return resolveSymbol.takeError();
+  if (Error error =
+          loadObject(std::move(object), *resolveSymbol).moveInto(image->code))
     return error;
   image->weights = std::move(weights);
   image->table = std::move(table);

@@ -2,6 +2,7 @@
 
 #include "Program.h"
 
+#include "KernelLibraries.h"
 #include "Support/Files.h"
 #include "Support/Tool.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -10,6 +11,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace mlir::qfuse;
 using namespace llvm;
@@ -28,10 +30,13 @@ static Expected<std::string> findLinker() {
 }
 
 static Error link(StringRef linker, ArrayRef<std::string> objects,
-                  StringRef output, StringRef soname, StringRef log) {
+                  ArrayRef<std::string> kernels, StringRef output,
+                  StringRef soname, StringRef log) {
   SmallString<128> runtime;
   if (std::error_code code = sys::fs::real_path(getRuntimePath(), runtime))
     return withContext(getRuntimePath(), errorCodeToError(code));
+  BumpPtrAllocator allocator;
+  StringSaver strings(allocator);
   SmallVector<StringRef> command = {linker, "-shared", "-o", output};
   append_range(command, objects);
   command.append({runtime, "-lm"});
@@ -40,6 +45,12 @@ static Error link(StringRef linker, ArrayRef<std::string> objects,
            "--no-undefined", "-soname", soname, "-rpath", "$ORIGIN", "-rpath",
            sys::path::parent_path(runtime)})
     command.append({"-Xlinker", argument});
+  // By its name alone, a user's library too is found beside the model first.
+  for (StringRef library : kernels) {
+    StringRef folder = sys::path::parent_path(library);
+    command.append({"-L", folder, "-Xlinker", "-rpath", "-Xlinker", folder});
+    command.push_back(strings.save("-l:" + sys::path::filename(library)));
+  }
   std::string cause;
   if (sys::ExecuteAndWait(linker, command, std::nullopt, {"", log, log}, 0, 0,
                           &cause) == 0)
@@ -69,6 +80,9 @@ static Error writeLibrary(Program &program, StringRef linker, StringRef output,
   if (!object)
     return object.takeError();
   StringRef code = (*object)->getBuffer();
+  auto kernels = findKernelLibraries(code, program.options);
+  if (!kernels)
+    return kernels.takeError();
 
   SmallString<128> folder;
   if (std::error_code cause = sys::fs::createUniqueDirectory("qfuse", folder))
@@ -88,7 +102,8 @@ static Error writeLibrary(Program &program, StringRef linker, StringRef output,
     return error;
   if (Error error = files.commit())
     return error;
-  return link(linker, objects, output, soname, (folder + "/log").str());
+  return link(linker, objects, to_vector(make_second_range(*kernels)), output,
+              soname, (folder + "/log").str());
 }
 
 Error mlir::qfuse::compileLibrary(Source source, StringRef path,

@@ -117,6 +117,19 @@ void FunctionRewriter::rewriteAssert(cf::AssertOp check) {
   bool recorded = check->hasAttr(kRecordedAttr);
   if (matchPattern(succeeded, m_One()))
     return check.erase();
+  if (function->hasAttr(kKernelAttr) && function.getNumArguments() > 2 &&
+      function.getName().starts_with("qfuse_custom_")) {
+    // A user's kernel may return a failure that it has not recorded, and does
+    // not know its call site, which is the adapter's argument after the spec.
+    Block *failure = addBlock();
+    b.call(
+        "qfuse_fail", b.getI32Type(),
+        {context, b.getInteger(QFUSE_INTERNAL_ERROR, 32),
+         b.getString((function.getName().split('.').first + " failed").str())});
+    b.call("qfuse_locate_failure", nullptr, {context, function.getArgument(2)});
+    cf::BranchOp::create(b, getExit());
+    return branchAt(check, succeeded, failure);
+  }
   if (function->hasAttr(kKernelAttr) || (recorded && message.empty()))
     return branchAt(check, succeeded, getExit());
 

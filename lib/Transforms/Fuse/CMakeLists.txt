@@ -3,10 +3,12 @@ qfuse_add_library(QFuseTransforms
   Driver/Fuse.cpp
   Driver/Fusions.cpp
   Driver/Graph.cpp
+  Driver/Literals.cpp
   Driver/Natives.cpp
   Driver/PatternSets.cpp
   Driver/Report.cpp
   Driver/Search.cpp
+  Driver/UserKernels.cpp
   Driver/UserPatterns.cpp
   Driver/UserRewriter.cpp
   Driver/Work.cpp

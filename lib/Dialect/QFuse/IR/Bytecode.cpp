@@ -3,6 +3,7 @@
 #include "Bytecode.h"
 
 #include "mlir/Bytecode/Encoding.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
@@ -124,6 +125,7 @@ QFUSE_DEFINE_BYTECODE(ClampOp, "high? low?")
 QFUSE_DEFINE_BYTECODE(CompareOp, "predicate")
 QFUSE_DEFINE_BYTECODE(ConstantOp, "value")
 QFUSE_DEFINE_BYTECODE(ConvOp, "dilations groups? padding strides")
+QFUSE_DEFINE_BYTECODE(CustomOp, "")
 QFUSE_DEFINE_BYTECODE(DequantizeOp, "axis?")
 QFUSE_DEFINE_BYTECODE(
     FusedConvOp,

@@ -3,7 +3,9 @@
 #include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "llvm/Support/MathExtras.h"
@@ -306,4 +308,15 @@ Value AttentionOp::decompose(OpBuilder &builder) {
       getStepOperands(), getSteps(), getNanToZero(), getMaskedToZero(),
       rank - 1);
   return f.narrow(f.make<MatMulOp>(probabilities, shared(getValue())));
+}
+
+Value CustomOp::decompose(OpBuilder &builder) {
+  IRMapping mapping;
+  for (auto [argument, input] :
+       llvm::zip_equal(getBody()->getArguments(), getInputs()))
+    mapping.map(argument,
+                createTypeCast(builder, getLoc(), input, argument.getType()));
+  for (Operation &op : getBody()->without_terminator())
+    builder.clone(op, mapping);
+  return mapping.lookup(getBody()->back().getOperand(0));
 }

@@ -1,9 +1,11 @@
 //===- FusedOps.cpp - Shapes and names of the fused ops -------------------===//
 
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/IR/Verifiers.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -12,9 +14,11 @@ using namespace mlir::qfuse;
 #include "qfuse/Dialect/QFuse/IR/FusedOps.cpp.inc"
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.cpp.inc"
+#define GET_OP_CLASSES
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.cpp.inc"
 
 void QFuseDialect::registerFusedOps() {
-  addOperations<MomentNormOp,
+  addOperations<CustomOp, CustomReturnOp, MomentNormOp,
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/FusedOps.cpp.inc"
                 >();
@@ -153,4 +157,64 @@ StringRef ActivationOp::getFusionName() {
   default:
     return "activation";
   }
+}
+
+bool CustomOp::isKernelName(StringRef name) {
+  return !name.empty() && llvm::all_of(name, [](char letter) {
+    return llvm::isAlnum(letter) || letter == '_';
+  });
+}
+
+/// The value of an i64 in [0, `limit`).
+static std::optional<int64_t> readBelow(Attribute attribute, int64_t limit) {
+  auto number = dyn_cast<IntegerAttr>(attribute);
+  if (!number || !number.getType().isSignlessInteger(64) ||
+      number.getInt() < 0 || number.getInt() >= limit)
+    return std::nullopt;
+  return number.getInt();
+}
+
+static std::optional<ExtentRule> readRule(Attribute entry, ValueRange inputs) {
+  ExtentRule rule;
+  if (std::optional<int64_t> extent = readBelow(entry, INT64_MAX)) {
+    rule.given = Builder(entry.getContext()).getIndexAttr(*extent);
+    return rule;
+  }
+  auto list = dyn_cast<ArrayAttr>(entry);
+  if (!list || list.size() % 2 != 0)
+    return std::nullopt;
+  for (size_t i = 0; i < list.size(); i += 2) {
+    auto input = readBelow(list[i], inputs.size());
+    auto axis = input ? readBelow(list[i + 1], getRank(inputs[*input])) : input;
+    if (!axis)
+      return std::nullopt;
+    rule.sources.push_back({inputs[*input], *axis});
+  }
+  return rule;
+}
+
+ExtentRules CustomOp::inferExtents(Adaptor adaptor) {
+  ExtentRules rules;
+  for (Attribute entry : adaptor.getExtents())
+    rules.push_back(*readRule(entry, adaptor.getInputs()));
+  return rules;
+}
+
+LogicalResult CustomOp::verify() {
+  if (!isKernelName(getKernel()))
+    return emitOpError("needs a kernel name of letters, digits and '_'");
+  for (Attribute entry : getExtents())
+    if (!readRule(entry, getInputs()))
+      return emitOpError("has the extent ")
+             << entry << ", which is neither a number nor axes of its operands";
+  auto fits = [](Type inner, Type outer) {
+    return isa<RankedTensorType>(inner) && areCompatible(inner, outer);
+  };
+  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes(), fits))
+    return emitOpError("needs a body whose arguments are its operands");
+  if (getBody()->empty() || !isa<CustomReturnOp>(getBody()->back()) ||
+      !llvm::equal(getBody()->back().getOperandTypes(),
+                   getOperation()->getResultTypes(), fits))
+    return emitOpError("needs a body that returns its result's type");
+  return success();
 }

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/IR/Remarks.h"
 #include "mlir/IR/Verifier.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Passes.h"
 
 #include <set>
@@ -158,11 +159,13 @@ LogicalResult Fuse::initialize(MLIRContext *context) {
         {phase, std::move(set.patterns), std::move(set.missRoots)});
   }
 
-  // A frontend may bring fused ops, and one fusion may make another's op.
+  // A frontend may bring fused ops, and one fusion may make another's op. The
+  // decomposition of a user's op stays in primitives.
   RewritePatternSet set(context);
   populateNormalizationPatterns(set);
   populateDecompositionPatterns(set, [names = disabled](Operation *op) {
-    return llvm::is_contained(names,
+    return op->getParentOfType<CustomOp>() ||
+           llvm::is_contained(names,
                               cast<FusedOpInterface>(op).getFusionName());
   });
   set.add(unwrapSoftmax);

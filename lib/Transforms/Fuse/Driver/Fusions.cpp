@@ -17,6 +17,8 @@ ArrayRef<Fusion> qfuse::getFusions() {
     std::vector<Fusion> fusions;
 #define QFUSE_FUSION_FILE(NAME) add##NAME(fusions);
 #include "Transforms/Fuse/FusionFiles.inc"
+    // Users' patterns make this op. The entry only makes its name known.
+    fusions.push_back({"custom", Phase::Chains, [](RewritePatternSet &) {}});
     return fusions;
   }();
   return all;

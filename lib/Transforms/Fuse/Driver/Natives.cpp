@@ -2,6 +2,7 @@
 
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 
+#include "UserKernels.h"
 #include "UserPatterns.h"
 #include "qfuse/Dialect/QFuse/Transforms/Guards.h"
 
@@ -9,6 +10,13 @@ using namespace mlir;
 using namespace mlir::qfuse;
 
 static bool isRelu(ClampOp clamp) { return clamp.isRelu(); }
+
+static bool applies(MapOp map, StringRef name) {
+  Block *body = map.getBody();
+  Operation *op = body->back().getOperand(0).getDefiningOp();
+  return op && op->getName().getStringRef() == name &&
+         llvm::equal(op->getOperands(), body->getArguments());
+}
 
 static Verdict isOnlyUsedByOp(Value value, Operation *user, StringRef what) {
   return isOnlyUsedBy(value, user->getResults(), what);
@@ -31,12 +39,14 @@ void qfuse::addSharedNatives(Natives &natives) {
   natives.constraint("IsVectorAlong", isVectorAlong);
   natives.constraint("HaveSameRank", haveSameRank);
   natives.constraint("IsRelu", isRelu);
+  natives.constraint("Applies", applies);
   natives.constraint("IsOnlyUsedBy", isOnlyUsedByOp);
   natives.constraint("HasKernel", hasKernel);
   natives.constraint("FitsInto", fitsInto);
   natives.constraint("IsAbout", isAbout);
   natives.builder("AsVector", createVector);
   natives.builder("Scalar", createScalarLike);
+  addKernelNatives(natives);
 }
 
 const Natives &Natives::get() {

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Dialect/PDLInterp/IR/PDLInterp.h"
 #include "mlir/Rewrite/PatternApplicator.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -168,6 +169,8 @@ void qfuse::findMisses(Operation *root,
     reported.insert(keyOf(earlier.miss.fusion, earlier.location));
 
   root->walk([&](Operation *op) {
+    if (op->getParentOfType<CustomOp>())
+      return;
     Location loc = op->getLoc();
     // Of one fusion's patterns, that with the fewest objections is the nearest.
     std::map<StringRef, SmallVector<std::string>> nearest;

@@ -205,9 +205,10 @@ private:
                              "values");
     auto exp = dyn_cast<ExpOp>(op);
     if (exp && LogSumExp::match(exp))
-      trail.blame(op, "is a softmax through logsumexp, whose rounding shows "
-                      "beside a large mask; it fuses in f32, under masks that "
-                      "select or are constants, so write a softmax instead");
+      trail.blame(
+          op,
+          "is a softmax through logsumexp, whose rounding shows beside a large "
+          "mask; compute it in f32 and mask by a select, or write a softmax");
     else if (work.exponentiates)
       trail.blame(op, "is not part of a softmax that subtracts each row's "
                       "maximum and divides by its sum");
@@ -352,6 +353,8 @@ static void run(Operation *root, std::vector<LocatedMiss> &misses) {
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
       search.visit(op, Work(op));
+    return isa<FusedOpInterface>(op) ? WalkResult::skip()
+                                     : WalkResult::advance();
   });
 }
 

@@ -2,15 +2,18 @@
 
 #include "UserPatterns.h"
 
+#include "Literals.h"
 #include "Transforms/Fuse/Driver/Paths.h"
+#include "UserKernels.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Parser/Parser.h"
 #include "qfuse/Dialect/QFuse/Transforms/Natives.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Regex.h"
 
 #include <dlfcn.h>
 
@@ -33,6 +36,38 @@ static SmallVector<std::string> getIncludeFolders() {
   return folders;
 }
 
+/// Copies the PDLL file `path`, and those that it includes from `folder`, with
+/// their literals quoted. Each goes to its absolute path under `root`.
+static llvm::Error copyQuoted(SmallString<128> path, StringRef folder,
+                              StringRef root) {
+  llvm::sys::path::remove_dots(path, /*remove_dot_dot=*/true);
+  std::string copy = (root + path).str();
+  if (llvm::sys::fs::exists(copy))
+    return llvm::Error::success();
+  auto source = llvm::MemoryBuffer::getFile(path, /*IsText=*/true,
+                                            /*RequiresNullTerminator=*/true,
+                                            /*IsVolatile=*/true);
+  if (!source)
+    return llvm::createFileError(path, source.getError());
+  StringRef text = (*source)->getBuffer();
+  (void)llvm::sys::fs::create_directories(llvm::sys::path::parent_path(copy));
+  if (llvm::Error error = llvm::writeToOutput(copy, [&](raw_ostream &os) {
+        os << quoteLiterals(text);
+        return llvm::Error::success();
+      }))
+    return error;
+  llvm::Regex include(R"re(#include[[:space:]]*"([^"]*\.pdll)")re");
+  for (SmallVector<StringRef> parts; include.match(text, &parts);) {
+    text = text.drop_front(parts[0].end() - text.begin());
+    SmallString<128> other(parts[1]);
+    llvm::sys::path::make_absolute(folder, other);
+    if (llvm::sys::fs::is_regular_file(other))
+      if (llvm::Error error = copyQuoted(other, folder, root))
+        return error;
+  }
+  return llvm::Error::success();
+}
+
 /// MLIR installs no PDLL parser as a library, so its tool makes the PDL.
 static OwningOpRef<ModuleOp> compilePDLL(StringRef path, Location loc) {
   llvm::ErrorOr<std::string> tool =
@@ -47,34 +82,42 @@ static OwningOpRef<ModuleOp> compilePDLL(StringRef path, Location loc) {
                       "or pass the patterns as PDL";
     return nullptr;
   }
-  SmallString<128> output, errors;
-  std::error_code code =
-      llvm::sys::fs::createTemporaryFile("qfuse-patterns", "mlir", output);
-  llvm::FileRemover removeOutput(output);
-  if (!code)
-    code = llvm::sys::fs::createTemporaryFile("qfuse-patterns", "log", errors);
-  llvm::FileRemover removeErrors(errors);
-  if (code) {
-    emitError(loc) << "cannot create a temporary file: " << code.message();
+  SmallString<128> root, source(path);
+  if (std::error_code code =
+          llvm::sys::fs::createUniqueDirectory("qfuse-patterns", root)) {
+    emitError(loc) << "cannot create a temporary folder: " << code.message();
+    return nullptr;
+  }
+  llvm::scope_exit cleanup(
+      [&] { (void)llvm::sys::fs::remove_directories(root); });
+  (void)llvm::sys::fs::real_path(path, source);
+  StringRef own = llvm::sys::path::parent_path(source);
+  std::string copies = (root + "/copies").str();
+  if (llvm::Error error = copyQuoted(source, own, copies)) {
+    emitError(loc) << toString(std::move(error));
     return nullptr;
   }
 
   SmallVector<std::string> folders = getIncludeFolders();
-  if (StringRef own = llvm::sys::path::parent_path(path); !own.empty())
-    folders.push_back(own.str());
+  folders.append({(copies + own).str(), own.str()});
   SmallVector<StringRef> arguments = {*tool, "-x=mlir"};
   for (const std::string &folder : folders)
     arguments.append({"-I", folder});
-  arguments.append({"--", path});
-  if (llvm::sys::ExecuteAndWait(*tool, arguments, std::nullopt,
-                                {StringRef(), output.str(), errors.str()}) !=
-      0) {
-    auto log = llvm::MemoryBuffer::getFile(errors);
+  std::string copy = (copies + source).str();
+  std::string output = (root + "/output").str(), log = (root + "/log").str();
+  arguments.append({"--", copy});
+  bool compiled = llvm::sys::ExecuteAndWait(*tool, arguments, std::nullopt,
+                                            {StringRef(), output, log}) == 0;
+  // Locations must name the user's files, and not the copies.
+  auto result = llvm::MemoryBuffer::getFile(compiled ? output : log);
+  std::string text =
+      result ? llvm::join(llvm::split((*result)->getBuffer(), copies), "") : "";
+  if (!compiled) {
     emitError(loc) << "cannot compile the patterns\n"
-                   << (log ? (*log)->getBuffer().rtrim() : "");
+                   << StringRef(text).rtrim();
     return nullptr;
   }
-  return parseSourceFile<ModuleOp>(output, loc.getContext());
+  return parseSourceString<ModuleOp>(text, loc.getContext(), path);
 }
 
 OwningOpRef<ModuleOp> qfuse::readUserPatterns(StringRef path,
@@ -84,8 +127,11 @@ OwningOpRef<ModuleOp> qfuse::readUserPatterns(StringRef path,
     emitError(loc) << "cannot read the patterns: no such file";
     return nullptr;
   }
-  return path.ends_with(".pdll") ? compilePDLL(path, loc)
-                                 : parseSourceFile<ModuleOp>(path, context);
+  OwningOpRef<ModuleOp> module = path.ends_with(".pdll")
+                                     ? compilePDLL(path, loc)
+                                     : parseSourceFile<ModuleOp>(path, context);
+  return module && succeeded(parseQuotedLiterals(*module)) ? std::move(module)
+                                                           : nullptr;
 }
 
 static PDLValue::Kind getKind(Type type) {
@@ -150,10 +196,36 @@ static LogicalResult verifyCalls(pdl::PatternOp pattern,
   return failure(result.wasInterrupted());
 }
 
-static RewritePatternSet asPatternSet(pdl::PatternOp pattern) {
-  OwningOpRef<ModuleOp> single = ModuleOp::create(pattern.getLoc());
-  single->push_back(pattern->clone());
-  return PDLPatternModule(std::move(single));
+/// The matched ops of `pattern` whose two operands may be swapped.
+static SmallVector<pdl::OperationOp> getCommutativeOps(pdl::PatternOp pattern) {
+  return llvm::filter_to_vector(
+      pattern.getBodyRegion().getOps<pdl::OperationOp>(),
+      [](pdl::OperationOp op) {
+        ValueRange operands = op.getOperandValues();
+        return operands.size() == 2 && operands[0] != operands[1] &&
+               llvm::all_of(operands.getTypes(),
+                            llvm::IsaPred<pdl::ValueType>) &&
+               llvm::is_contained({"qfuse.add", "qfuse.and", "qfuse.max",
+                                   "qfuse.min", "qfuse.mul", "qfuse.or"},
+                                  op.getOpName().value_or(""));
+      });
+}
+
+/// A copy of `pattern` for each order of its commutative ops' operands.
+static RewritePatternSet inEveryOrder(pdl::PatternOp pattern) {
+  constexpr size_t kMostSwapped = 8;
+  size_t count = std::min(getCommutativeOps(pattern).size(), kMostSwapped);
+  OwningOpRef<ModuleOp> all = ModuleOp::create(pattern.getLoc());
+  for (unsigned swapped : llvm::seq(1U << count)) {
+    pdl::PatternOp copy = pattern.clone();
+    for (auto [index, op] : llvm::enumerate(getCommutativeOps(copy))) {
+      Value lhs = op.getOperandValues()[0], rhs = op.getOperandValues()[1];
+      if (index < count && (swapped >> index & 1))
+        op.getOperandValuesMutable().assign({rhs, lhs});
+    }
+    all->push_back(copy);
+  }
+  return PDLPatternModule(std::move(all));
 }
 
 LogicalResult qfuse::addUserPatterns(PatternSet &rewriting,
@@ -172,16 +244,17 @@ LogicalResult qfuse::addUserPatterns(PatternSet &rewriting,
   Natives shared;
   addSharedNatives(shared);
   for (pdl::PatternOp pattern : module->getOps<pdl::PatternOp>()) {
-    if (failed(verifyCalls(pattern, shared)))
+    if (failed(verifyCalls(pattern, shared)) ||
+        failed(guardKernelCalls(pattern)))
       return failure();
     StringAttr name = StringAttr::get(
         context, pattern.getSymName().value_or(llvm::sys::path::stem(path)));
     names.push_back(name.str());
     if (llvm::is_contained(disabled, name.getValue()))
       continue;
-    explaining.add(name.getValue(), asPatternSet(pattern));
+    explaining.add(name.getValue(), inEveryOrder(pattern));
     addRewriteChecks(pattern, name);
-    rewriting.add(name.getValue(), asPatternSet(pattern));
+    rewriting.add(name.getValue(), inEveryOrder(pattern));
   }
   bindRewriteChecks(rewriting.patterns);
   return success();

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "UserKernels.h"
 #include "UserPatterns.h"
 
 #include "Support/Convergence.h"
@@ -14,6 +15,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Rewrite/PatternApplicator.h"
+#include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 
 #include <deque>
 
@@ -150,7 +152,8 @@ CheckedRewriter::sweep(ModuleOp module,
   int64_t applied = 0, most = getMostRewrites(module);
   for (; !queue.empty(); queue.pop_front()) {
     Operation *op = queue.front();
-    if (!pending.erase(op))
+    // A user's op holds the very ops that its pattern matches.
+    if (!pending.erase(op) || op->getParentOfType<CustomOp>())
       continue;
     Location loc = op->getLoc();
     auto refuse = [&](const Pattern &) {
@@ -187,6 +190,10 @@ qfuse::applyUserPatterns(ModuleOp module,
 //===----------------------------------------------------------------------===//
 // The checks within a rewrite
 //===----------------------------------------------------------------------===//
+
+void qfuse::failUserRewrite(PatternRewriter &rewriter, const Twine &problem) {
+  (void)static_cast<CheckedRewriter &>(rewriter).fail(problem);
+}
 
 static LogicalResult begin(CheckedRewriter &rewriter,
                            ArrayRef<PDLValue> values) {
