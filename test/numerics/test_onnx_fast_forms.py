@@ -44,6 +44,17 @@ def test_resizing_and_padding_stay_channels_last(rng):
     assert_close(compiled.run([x])[0], reference(model, [x])[0])
 
 
+def test_a_transposed_convolution_stays_channels_last(rng):
+    g, weights = Graph(), F32(rng.standard_normal((4, 4, 2, 2)))
+    x = g.Relu(g.ConvTranspose(g.input("x", F32, ["n", 4, "h", "w"]), weights, strides=[2, 2]))
+    model = g.model(g.Conv(x, weights))
+    compiled = qfuse.compile(model, threads=1)
+    # One at each end, and the one that spreads the phases.
+    assert compiled.ir().count("qfuse.transpose") == 3
+    x = F32(rng.standard_normal((2, 4, 5, 9)))
+    assert_close(compiled.run([x])[0], reference(model, [x])[0])
+
+
 def test_long_rows_are_scattered_whole_and_checked(rng):
     g = Graph()
     inputs = g.input("x", F32, ["n", 300]), g.input("at", np.int64, ["k", 1]), g.input("rows", F32, ["k", 300])

@@ -73,7 +73,7 @@ static LogicalResult transposeBeforeMerging(TransposeOp op,
                                             PatternRewriter &rewriter) {
   auto merge = op.getInput().getDefiningOp<ReshapeOp>();
   if (!merge || getRank(merge) >= getRank(merge.getInput()) ||
-      !hasOneReader(merge))
+      !hasOneReader(merge) || isLayoutChange(op))
     return failure();
   if (!merge.getInput().getDefiningOp<TransposeOp>() &&
       !llvm::all_of(op->getUsers(), llvm::IsaPred<ReshapeOp, tensor::DimOp>))
