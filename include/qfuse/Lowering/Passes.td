@@ -251,9 +251,11 @@ def ExpandMathPass : Pass<"qfuse-expand-math", "ModuleOp"> {
   let summary = "Expand exp, log, erf and tanh into code that vectorizes";
   let description = [{
     Avoids a library call for each element of a vector. On f32 and narrower
-    types, `exp`, `expm1`, `log`, `log1p`, `erf` and `tanh` become polynomials
-    that keep NaN and infinities. Small integer powers become products. Every
-    integer division gains a check, so that it cannot trap.
+    types, `exp`, `expm1`, `log`, `log1p`, `erf`, and the trigonometric and
+    hyperbolic functions and their inverses become polynomials that keep NaN and
+    infinities. Small integer powers become products. Remainders of floats, and
+    quotients of vectors of `i32`, are taken exactly in f64. Every integer
+    division gains a check, so that it cannot trap.
 
     ```mlir
     !x = vector<8xf32>

@@ -26,10 +26,10 @@ namespace mlir::qfuse {
 using namespace mlir;
 using namespace mlir::qfuse;
 
-/// Upstream's other approximations lose accuracy on large arguments.
+/// Upstream's other approximations are slower than those of Formulas.h, or lose
+/// accuracy on large arguments.
 static bool isApproximated(StringRef name) {
-  return llvm::is_contained({"math.log", "math.log1p", "math.erf", "math.tanh"},
-                            name);
+  return llvm::is_contained({"math.log", "math.log1p", "math.erf"}, name);
 }
 
 static Value createFloat(ImplicitLocOpBuilder &b, Type type, float value) {

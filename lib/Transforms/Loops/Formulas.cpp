@@ -95,6 +95,7 @@ private:
   Value expm1(Value x);
   Value sinh(Value x);
   Value cosh(Value x);
+  Value tanh(Value x);
   Value sine(Value x, bool isCosine);
   Value periodic(Value x, Value fast);
   Value arcsine(Value x, bool isCosine);
@@ -186,6 +187,17 @@ Value Formula::cosh(Value x) {
   return add(half, div(0.25, half));
 }
 
+Value Formula::tanh(Value x) {
+  // The quotient is just above 1 at this bound, so large arguments give 1.
+  x = clamp(x, -9.5, 9.5);
+  Value square = mul(x, x);
+  Value above = polynomial(
+      square, {1.34196325e-08, 2.06611276e-05, 0.00349898799, 0.133839726, 1});
+  Value below = polynomial(
+      square, {7.804652e-07, 0.000329102506, 0.0258901753, 0.467172951, 1});
+  return clamp(div(mul(above, x), below), -1, 1);
+}
+
 /// Subtracts the nearest zero of the function from x, which is below 2¹⁵.
 Value Formula::sine(Value x, bool isCosine) {
   constexpr double kTurn = llvm::numbers::inv_pi;
@@ -268,6 +280,7 @@ Value Formula::build() {
           .Case([&](math::ExpM1Op) { return expm1(x); })
           .Case([&](math::SinhOp) { return sinh(x); })
           .Case([&](math::CoshOp) { return cosh(x); })
+          .Case([&](math::TanhOp) { return tanh(x); })
           .Case([&](math::SinOp) { return periodic(x, sine(x, false)); })
           .Case([&](math::CosOp) { return periodic(x, sine(x, true)); })
           .Case([&](math::TanOp) {
@@ -297,9 +310,10 @@ Value Formula::build() {
 }
 
 void qfuse::expandToFormula(Operation *op) {
-  if (!isa<math::ExpOp, math::ExpM1Op, math::SinhOp, math::CoshOp, math::SinOp,
-           math::CosOp, math::TanOp, math::AsinOp, math::AcosOp, math::AtanOp,
-           math::AsinhOp, math::AcoshOp, math::AtanhOp, arith::RemFOp>(op))
+  if (!isa<math::ExpOp, math::ExpM1Op, math::SinhOp, math::CoshOp, math::TanhOp,
+           math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp,
+           math::AtanOp, math::AsinhOp, math::AcoshOp, math::AtanhOp,
+           arith::RemFOp>(op))
     return;
   Type type = op->getResult(0).getType();
   if (auto vector = dyn_cast<VectorType>(type); vector && vector.getRank() == 1)
