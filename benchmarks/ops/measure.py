@@ -76,19 +76,16 @@ def least(sample: Callable[[], float], turn_ms: float) -> float:
             return best
 
 
-def time_profile(compiled: qfuse.Model, feed: Feed) -> tuple[float, float]:
-    """The time of one call's events, and of that call."""
-    start = time.perf_counter()
-    events = compiled.profile(feed)
-    whole = (time.perf_counter() - start) * 1e3
-    return sum(event["ms"] for event in events), whole
-
-
 @cache
-def time_empty_profile() -> float:
+def time_empty_call() -> float:
     model, feed = case("Neg", Given(1.0)).build()
-    compiled = qfuse.compile(model, 1)
-    return least(lambda: time_profile(compiled, feed)[1], 20)
+    return least(partial(time_call, partial(qfuse.compile(model, 1).run, feed)), 20)
+
+
+def find_profiled_share(compiled: qfuse.Model, feed: Feed, threads: int) -> float:
+    """Describing the events takes time too, so they are compared with a plain call just before."""
+    whole = time_call(partial(compiled.run, feed), threads) - time_empty_call()
+    return sum(event["ms"] for event in compiled.profile(feed)) / whole
 
 
 def measure(row: Case, threads: int, rounds: int, turn_ms: float) -> Result:
@@ -100,5 +97,5 @@ def measure(row: Case, threads: int, rounds: int, turn_ms: float) -> Result:
     ours, theirs = map(min, zip(*turns, strict=True))
     if ours < LEAST_PROFILED_MS:
         return Result(row.name, ours, theirs, None)
-    calls = [time_profile(compiled, feed) for _ in range(rounds + 1)]
-    return Result(row.name, ours, theirs, median(events / (whole - time_empty_profile()) for events, whole in calls))
+    shares = [find_profiled_share(compiled, feed, threads) for _ in range(2 * rounds + 1)]
+    return Result(row.name, ours, theirs, min(median(shares), 1))

@@ -127,6 +127,7 @@ def layers() -> list[Case]:
         case("Conv/depthwise", IMAGE, weights(64, 1, 3, 3), CHANNELS, group=64, **SAME),
         case("Conv/1d", Random((1, 64, 1000)), weights(64, 64, 7), CHANNELS, pads=[9, 9], dilations=[3]),
         case("ConvTranspose", maps, weights(64, 32, 4, 4), **doubling),
+        case("ConvTranspose/2x2", Random((1, 128, 32, 32)), weights(128, 64, 2, 2), CHANNELS, strides=[2, 2]),
         case("ConvTranspose/odd", maps, weights(64, 32, 3, 3), output_padding=[1, 1], **doubling),
         case("ConvTranspose/rgb", Random((1, 64, 64, 64)), weights(64, 3, 4, 4), **doubling),
         case("ConvTranspose/1d", Random((1, 128, 200)), weights(128, 64, 16), strides=[8], pads=[4, 4]),
