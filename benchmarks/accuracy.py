@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from test.models import catalog, check
-from test.models.applications.compare import MEASURES
+from test.models.compare import MEASURES
 
 from . import files, rows
 from .engines import Feed

@@ -72,7 +72,7 @@ def _full_size() -> Iterator[Model]:
 
 def _applications() -> Iterator[Model]:
     group, voice = "applications", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-    yield Model("piper", group, "published", "rhasspy/piper-voices", attention=6, file=voice)
+    yield Model("piper", group, "published", "rhasspy/piper-voices", "voice", attention=6, file=voice)
     yield Model("kokoro", group, "published", "onnx-community/Kokoro-82M-v1.0-ONNX", "noisy-voice", attention=12)
     whisper = "openai/whisper-tiny"
     yield Model("whisper-tiny-encoder", group, "application", whisper, attention=4)

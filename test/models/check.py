@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import peer
-from .applications.compare import MEASURES
 from .applications.samples import make_samples
 from .catalog import Model, obtain
+from .compare import MEASURES, relative_error
 from .inputs import Feed, Signature, make_feed, read_signature
 from .tools import ToolError, float_products, import_package, lower
 
@@ -46,13 +46,6 @@ class Outcome:
     peer_counts: tuple[int, int | None] | None = None
 
 
-def _relative_error(got: list[NDArray[Any]], want: list[NDArray[Any]]) -> float:
-    if [(array.shape, array.dtype) for array in got] != [(array.shape, array.dtype) for array in want]:
-        return np.inf
-    errors = [np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True) if b.size]
-    return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
-
-
 def next_step(feed: Feed, outputs: list[NDArray[Any]]) -> Feed:
     """The inputs with which a model that has a cache goes on from `outputs`, greedily."""
     tokens = outputs[0][:, -1:].argmax(axis=-1)
@@ -70,7 +63,7 @@ def _generation_error(compiled: Any, reference: Any, signature: Signature) -> fl
     errors = []
     for _ in range(_STEPS):
         got, want = compiled.run(ours), reference.run(None, theirs)
-        errors.append(_relative_error(got, want))
+        errors.append(relative_error(got, want))
         ours, theirs = next_step(ours, got), next_step(theirs, want)
     return max(errors)
 
@@ -78,7 +71,7 @@ def _generation_error(compiled: Any, reference: Any, signature: Signature) -> fl
 def _float_error(model: Model, compiled: Any, path: Path, feeds: list[Feed], options: Options) -> float:
     exact = obtain(model.source, options.cache) if model.optimization == "f16" else path
     reference = peer.open_session(exact, options.threads)
-    compare = MEASURES[model.task][0] if model.task in MEASURES else _relative_error
+    compare = MEASURES[model.task][0] if model.task in MEASURES else relative_error
     errors = [compare(compiled.run(feed), reference.run(None, feed)) for feed in feeds]
     if model.task.startswith("cached"):
         errors.append(_generation_error(compiled, reference, read_signature(path)))

@@ -1,4 +1,4 @@
-"""Errors for outputs that cannot be compared element by element."""
+"""The errors of outputs, by elements, by spectra or by detections."""
 
 from typing import Any
 
@@ -8,6 +8,13 @@ from numpy.typing import NDArray
 Outputs = list[NDArray[Any]]
 
 _FRAME, _HOP = 1024, 256
+
+
+def relative_error(got: Outputs, want: Outputs) -> float:
+    if [(array.shape, array.dtype) for array in got] != [(array.shape, array.dtype) for array in want]:
+        return np.inf
+    errors = [np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True) if b.size]
+    return float(np.nan_to_num(np.max(errors), nan=np.inf, posinf=np.inf))
 
 
 def spectral_error(got: Outputs, want: Outputs) -> float:
@@ -37,4 +44,9 @@ def detection_error(got: Outputs, want: Outputs) -> float:
 
 
 # The error and its limit, by a model's task.
-MEASURES = {"noisy-voice": (spectral_error, 0.15), "detector": (detection_error, 1e-3)}
+MEASURES = {
+    # Two settings of ONNX Runtime itself give samples of piper that differ by 1.4e-4.
+    "voice": (relative_error, 1e-3),
+    "noisy-voice": (spectral_error, 0.15),
+    "detector": (detection_error, 1e-3),
+}
