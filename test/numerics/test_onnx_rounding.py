@@ -151,3 +151,11 @@ def test_halves_still_fuse(dtype):
     wanted = {"conv_epilogue": 1, "matmul_epilogue": 2, "bn_relu": 2, "layer_norm": 1, "group_norm": 1, "attention": 1}
     assert {name: compiled.report["fused"][name] for name in wanted} == wanted
     assert "qfuse.clamp" not in compiled.ir()
+
+
+def test_large_weights_keep_every_f16():
+    weights = np.arange(1 << 16, dtype=np.uint16).view(F16)[None]
+    g = Graph()
+    model = g.model(g.MatMul(g.input("x", F16, ["n", 1]), weights), g.Cast(weights, to=onnx.TensorProto.FLOAT))
+    for got in qfuse.compile(model).run([np.ones((1, 1), F16)]):
+        np.testing.assert_array_equal(got, weights)

@@ -194,6 +194,12 @@ ElementsAttr qfuse::evaluateElementwise(Operation *op) {
   bool isSplat =
       type.getNumElements() > 0 &&
       llvm::all_of(cursors, [](Cursor &each) { return each.data.isSplat(); });
+  // A model in f16 widens whole tables of weights.
+  if (isa<CastOp>(op) && !isSplat && type.getElementType().isF32() &&
+      getElementTypeOrSelf(op->getOperand(0)).isF16())
+    return makeConstant(type, [&](MutableArrayRef<char> bytes) {
+      cursors[0].data.copyTo(reinterpret_cast<float *>(bytes.data()));
+    });
   SmallVector<int64_t> position(type.getRank(), 0);
   auto next = [&](const auto &function) {
     auto result = function(cursors.data());

@@ -56,3 +56,12 @@ void qfuse::scaleFloats(char *to, const char *from, const double *factors,
       for (int64_t k = 0; k < inner; ++k)
         scale((i * count + j) * inner + k, factors[j]);
 }
+
+void qfuse::lookUpHalves(float *to, const char *from, const float *table,
+                         int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, from + i * sizeof(bits), sizeof(bits));
+    to[i] = table[bits];
+  }
+}

@@ -21,6 +21,10 @@ void copyStrided(char *to, const int64_t *toStrides, const char *from,
 void scaleFloats(char *to, const char *from, const double *factors,
                  int64_t outer, int64_t count, int64_t inner);
 
+/// Replaces each of `count` elements of 16 bits by its entry in `table`.
+void lookUpHalves(float *to, const char *from, const float *table,
+                  int64_t count);
+
 } // namespace mlir::qfuse
 
 #endif // QFUSE_LIB_DIALECT_QFUSE_FOLDING_LOOPS_H

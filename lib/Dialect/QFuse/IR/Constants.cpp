@@ -2,6 +2,7 @@
 
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 
+#include "Dialect/QFuse/Folding/Loops.h"
 #include "Support/Memory.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/Diagnostics.h"
@@ -101,11 +102,27 @@ double ConstantData::getDouble(int64_t index) const {
              : static_cast<double>(bits);
 }
 
+static constexpr int64_t kNumHalves = 1 << 16;
+
+/// The value of each f16, by its bits. APFloat takes seconds on a model's
+/// weights.
+static const float *getHalfTable() {
+  static const std::vector<float> table = [] {
+    std::vector<float> values(kNumHalves);
+    for (auto [bits, value] : llvm::enumerate(values))
+      value = APFloat(APFloat::IEEEhalf(), APInt(16, bits)).convertToFloat();
+    return values;
+  }();
+  return table.data();
+}
+
 void ConstantData::copyTo(float *destination) const {
   if (size() > 0 && !splat && type.getElementType().isF32()) {
     std::memcpy(destination, bytes.data(), bytes.size());
     return;
   }
+  if (size() >= kNumHalves && !splat && type.getElementType().isF16())
+    return lookUpHalves(destination, bytes.data(), getHalfTable(), size());
   for (int64_t i = 0, end = size(); i < end; ++i)
     destination[i] = static_cast<float>(getDouble(i));
 }
