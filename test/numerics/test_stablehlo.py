@@ -182,6 +182,9 @@ FAULTS = {
         "%b = stablehlo.custom_call @mine(%a) : (tensor<2xf8E5M2>) -> tensor<2xf32>\n"
         "%y = stablehlo.custom_call @mine(%b) : (tensor<2xf32>) -> tensor<2xf32>"
     ),
+    "these operands and attributes of @mhlo.topk": function(
+        "%y = stablehlo.custom_call @mhlo.topk(%x) : (tensor<2xf32>) -> tensor<2xf32>"
+    ),
     "left out of the file": function("%y = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>"),
     "needs a function @main": function(NEGATE, "f") + function(NEGATE, "g"),
     "calls itself": function(call("main", "%z") + NEGATE),

@@ -206,7 +206,7 @@ class Builder(TensorBuilder):
     def to_extents(self, x: Value) -> list[Extent]:
         """The elements of a small integer tensor, in row-major order."""
         if x.elements is not None:
-            return list(x.elements.flat)
+            return [min(e, int(I64.highest)) if isinstance(e, int) else e for e in x.elements.flat]
         signless = self.signless(x)
         return [self.to_index(self.load(signless, at, x.dtype)) for at in np.ndindex(*self.static_shape(x))]
 

@@ -127,8 +127,16 @@ class Translator:
             operands = [ops.dequantize(b, x, self.type_of(old)) for x, old in zip(operands, op.operands, strict=True)]
             computed = [TensorType(t.shape, t.quantization.expressed) if t.quantization else t for t in types]
         node = Node(self, op, operands, scope, computed)
-        made = converter.convert(b, node)
-        results = [made] if isinstance(made, Value) else made
+        try:
+            made = converter.convert(b, node)
+            results = [made] if isinstance(made, Value) else made
+            if [x.dtype for x in results] != [type_.dtype for type_ in computed]:
+                raise Unsupported("results of these types")
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # jaxlib's verifier has seen to every op but a custom call.
+            if not key.startswith("@"):
+                raise
+            raise Unsupported(f"these operands and attributes of {key}") from None
         if computed != types:
             results = [ops.quantize(b, x, type_) for x, type_ in zip(results, types, strict=True)]
         elif len(results) == 1 and not self.is_scalar:
