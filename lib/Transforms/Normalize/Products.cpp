@@ -101,9 +101,36 @@ static LogicalResult addBiasBeforeSplitting(AddOp op,
                                        split.getMixedExtents()));
 }
 
+/// A dense layer on one vector is a product with one row, which is dropped
+/// before the bias and the activation. This keeps it until after them.
+template <typename Op>
+static LogicalResult keepOnlyRow(Op op, PatternRewriter &rewriter) {
+  auto drop = op->getOperand(0).template getDefiningOp<ReshapeOp>();
+  if (!drop || getRank(drop) != 1 || getRank(drop.getInput()) != 2 ||
+      drop.getInput().getType().getDimSize(0) != 1 || !hasOneReader(drop) ||
+      !hasOneReader(drop.getInput()))
+    return failure();
+  Value row = drop.getInput();
+  auto biased = row.getDefiningOp<AddOp>();
+  if (!isa_and_present<MatMulOp, FusedMatMulOp>(
+          (biased ? biased.getLhs() : row).getDefiningOp()))
+    return failure();
+  SmallVector<Value> operands = {row};
+  for (Value other : op->getOperands().drop_front())
+    operands.push_back(raiseRank(rewriter, op.getLoc(), other, 2));
+  row = rebuild(rewriter, op, operands);
+  OpFoldResult length = tensor::getMixedSize(rewriter, op.getLoc(), row, 1);
+  return replaceWith(
+      rewriter, op,
+      ReshapeOp::create(rewriter, drop.getLoc(), row, ArrayRef(length)));
+}
+
 void qfuse::populateProductPatterns(RewritePatternSet &patterns) {
   patterns.add(dropBatchBroadcast);
   patterns.add(shareWeights);
   patterns.add(dropUnitBatch);
   patterns.add(addBiasBeforeSplitting);
+  patterns.add(keepOnlyRow<AddOp>);
+  patterns.add(keepOnlyRow<ClampOp>);
+  patterns.add(keepOnlyRow<ActivationOp>);
 }

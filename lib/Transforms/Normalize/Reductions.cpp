@@ -75,10 +75,37 @@ static LogicalResult pooledSumToAverage(Op op, PatternRewriter &rewriter) {
   return replaceWith(rewriter, op, sum.getLhs());
 }
 
+/// A sum of 16-bit floats is taken in f32 anyway, and rounded once.
+static LogicalResult sumWithoutWidening(CastOp op, PatternRewriter &rewriter) {
+  auto sum = op.getInput().getDefiningOp<ReduceOp>();
+  auto widen = sum ? sum.getInput().getDefiningOp<CastOp>() : nullptr;
+  Type type = getElementTypeOrSelf(op);
+  if (!widen || sum.getKind() != ReduceKind::Sum || !hasOneReader(sum) ||
+      !type.isFloat(16) || !getElementTypeOrSelf(sum).isF32() ||
+      getElementTypeOrSelf(widen.getInput()) != type)
+    return failure();
+  return replaceWith(rewriter, op,
+                     ReduceOp::create(rewriter, sum.getLoc(), ReduceKind::Sum,
+                                      widen.getInput(), sum.getAxes()));
+}
+
+/// No reduction of the squares of floats is negative.
+static LogicalResult removeClampOfVariance(ClampOp op,
+                                           PatternRewriter &rewriter) {
+  auto mean = op.getInput().getDefiningOp<ReduceOp>();
+  auto square = mean ? mean.getInput().getDefiningOp<MulOp>() : nullptr;
+  if (!op.isRelu() || !square || square.getLhs() != square.getRhs() ||
+      !isa<FloatType>(getElementTypeOrSelf(op)))
+    return failure();
+  return replaceWith(rewriter, op, mean);
+}
+
 void qfuse::populateReductionPatterns(RewritePatternSet &patterns) {
   // These come before every fusion, so that the fusions see the normal form.
   PatternBenefit benefit = 15;
   patterns.add(composeReductions, benefit);
+  patterns.add(sumWithoutWidening, benefit);
+  patterns.add(removeClampOfVariance, benefit);
   patterns.add(sumToMean<DivOp>, benefit);
   patterns.add(sumToMean<MulOp>, benefit);
   patterns.add(pooledSumToAverage<DivOp>, benefit);

@@ -225,3 +225,43 @@ func.func @scaled_before_dividing(%x: !x, %scale: tensor<1x4xf32>) -> !x {
   %5 = qfuse.div %4, %3 : (!x, !r) -> !x
   return %5 : !x
 }
+
+// CHECK-LABEL: @widened_sums
+// CHECK: qfuse.reduce sum %arg0 {{.*}} -> tensor<?x1xbf16>
+// CHECK: qfuse.reduce sum {{.*}} -> tensor<1x4xf32>
+func.func @widened_sums(%x: tensor<?x4xbf16>) -> (tensor<?x1xbf16>, tensor<1x4xf16>) {
+  %0 = qfuse.cast %x : (tensor<?x4xbf16>) -> !x
+  %1 = qfuse.reduce sum %0 axes [1] : (!x) -> !r
+  %2 = qfuse.cast %1 : (!r) -> tensor<?x1xbf16>
+  %3 = qfuse.reduce sum %0 axes [0] : (!x) -> tensor<1x4xf32>
+  %4 = qfuse.cast %3 : (tensor<1x4xf32>) -> tensor<1x4xf16>
+  return %2, %4 : tensor<?x1xbf16>, tensor<1x4xf16>
+}
+
+// CHECK-LABEL: @clamped_means
+// CHECK: %[[VARIANCE:.*]] = qfuse.reduce mean
+// CHECK: %[[CLAMPED:.*]] = qfuse.clamp
+// CHECK: return %[[VARIANCE]], %[[CLAMPED]]
+func.func @clamped_means(%x: !x, %y: !x) -> (!r, !r) {
+  %0 = qfuse.mul %x, %x : (!x, !x) -> !x
+  %1 = qfuse.reduce mean %0 axes [1] : (!x) -> !r
+  %2 = qfuse.clamp %1 : (!r) -> !r
+  %3 = qfuse.mul %x, %y : (!x, !x) -> !x
+  %4 = qfuse.reduce mean %3 axes [1] : (!x) -> !r
+  %5 = qfuse.clamp %4 : (!r) -> !r
+  return %2, %5 : !r, !r
+}
+
+// CHECK-LABEL: @layer_on_a_vector
+// CHECK: qfuse.add {{.*}} -> tensor<1x?xf32>
+// CHECK: qfuse.clamp {{.*}} -> tensor<1x?xf32>
+// CHECK: qfuse.reshape {{.*}} -> tensor<?xf32>
+func.func @layer_on_a_vector(%x: tensor<1x4xf32>, %w: tensor<4x?xf32>, %b: tensor<?xf32>) -> tensor<?xf32> {
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %w, %c1 : tensor<4x?xf32>
+  %0 = qfuse.matmul %x, %w : (tensor<1x4xf32>, tensor<4x?xf32>) -> tensor<1x?xf32>
+  %1 = qfuse.reshape %0 to [%n] : (tensor<1x?xf32>) -> tensor<?xf32>
+  %2 = qfuse.add %1, %b : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>
+  %3 = qfuse.clamp %2 : (tensor<?xf32>) -> tensor<?xf32>
+  return %3 : tensor<?xf32>
+}
