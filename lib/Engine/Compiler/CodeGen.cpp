@@ -147,7 +147,6 @@ static std::unique_ptr<llvm::Module> takeLoops(llvm::Module &code) {
     }
     if (!copy->isDeclaration())
       llvm::cast<llvm::Function>(value).deleteBody();
-    // The two objects may be loaded too far apart for a 32-bit offset.
     for (llvm::GlobalValue *shared : {&value, copy}) {
       shared->setLinkage(llvm::GlobalValue::ExternalLinkage);
       shared->setVisibility(llvm::GlobalValue::DefaultVisibility);

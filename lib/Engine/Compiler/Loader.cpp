@@ -6,7 +6,7 @@
 #include "llvm/ExecutionEngine/RuntimeDyld.h"
 #include "llvm/ExecutionEngine/SectionMemoryManager.h"
 #include "llvm/Object/Archive.h"
-#include "llvm/Object/ObjectFile.h"
+#include "llvm/Object/ELFObjectFile.h"
 
 #include <dlfcn.h>
 
@@ -32,13 +32,34 @@ static void *findInProcess(const std::string &symbol) {
 
 namespace {
 
-/// The pages of object files, each in one reservation so that 32-bit offsets
-/// reach all of it.
+using Objects =
+    std::vector<llvm::object::OwningBinary<llvm::object::ObjectFile>>;
+
+/// The pages of object files, all in one reservation so that 32-bit offsets
+/// reach from any of them to any other.
 class Pages : public llvm::SectionMemoryManager {
 public:
-  explicit Pages(std::function<void *(StringRef)> resolveSymbol)
-      : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true),
-        resolveSymbol(std::move(resolveSymbol)) {}
+  Pages(const Objects &objects, std::function<void *(StringRef)> resolveSymbol)
+      : resolveSymbol(std::move(resolveSymbol)) {
+    // The linker's own estimate is for one object, and leaves out the table
+    // through which its stubs jump. A stub and its entry are smaller than their
+    // relocation in the file.
+    uint64_t code = 0, constants = 0, variables = 0, stubs = 0;
+    for (const auto &object : objects) {
+      stubs += object.getBinary()->getData().size();
+      for (llvm::object::ELFSectionRef section :
+           object.getBinary()->sections()) {
+        bool isWritten = section.getFlags() & llvm::ELF::SHF_WRITE;
+        (section.isText() ? code
+         : isWritten      ? variables
+                          : constants) +=
+            section.getSize() + 2 * section.getAlignment().value();
+      }
+    }
+    llvm::Align line(64);
+    reserveAllocationSpace(code + stubs, line, constants, line,
+                           variables + stubs, line);
+  }
 
   uint64_t getSymbolAddress(const std::string &symbol) override {
     void *address = resolveSymbol ? resolveSymbol(symbol) : nullptr;
@@ -66,24 +87,28 @@ mlir::qfuse::loadObject(std::unique_ptr<llvm::MemoryBuffer> object,
   auto archive = llvm::object::Archive::create(*object);
   if (!archive)
     return archive.takeError();
-  auto pages = std::make_shared<Pages>(resolveSymbol);
-  llvm::RuntimeDyld linker(*pages, *pages);
-  auto load = [&](const llvm::object::Archive::Child &member) -> llvm::Error {
+  Objects objects;
+  auto read = [&](const llvm::object::Archive::Child &member) -> llvm::Error {
     Expected<StringRef> bytes = member.getBuffer();
     if (!bytes)
       return bytes.takeError();
     auto aligned = llvm::MemoryBuffer::getMemBufferCopy(*bytes);
-    auto file = llvm::object::ObjectFile::createObjectFile(*aligned);
+    auto file = llvm::object::ObjectFile::createELFObjectFile(*aligned);
     if (file)
-      linker.loadObject(**file);
+      objects.emplace_back(std::move(*file), std::move(aligned));
     return file.takeError();
   };
   llvm::Error fault = llvm::Error::success();
   for (const llvm::object::Archive::Child &member : (*archive)->children(fault))
-    if (llvm::Error error = load(member))
+    if (llvm::Error error = read(member))
       return joinErrors(std::move(error), std::move(fault));
   if (fault)
     return fault;
+
+  auto pages = std::make_shared<Pages>(objects, resolveSymbol);
+  llvm::RuntimeDyld linker(*pages, *pages);
+  for (const auto &member : objects)
+    linker.loadObject(*member.getBinary());
   if (!linker.hasError())
     linker.resolveRelocations();
   if (!pages->missing.empty())
