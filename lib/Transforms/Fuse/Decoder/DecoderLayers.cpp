@@ -105,8 +105,6 @@ static Value createResidualNorm(PatternRewriter &rewriter, Value result,
                           replaced.getType());
   };
   rewriter.replaceAllUsesWith(sum, pick(0, sum));
-  // The norm is still fused, for whoever requires a number of them.
-  countApplication("layer_norm");
   return pick(1, result);
 }
 
