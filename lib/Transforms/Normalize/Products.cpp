@@ -111,9 +111,12 @@ static LogicalResult keepOnlyRow(Op op, PatternRewriter &rewriter) {
       !hasOneReader(drop.getInput()))
     return failure();
   Value row = drop.getInput();
+  auto isProduct = [](Value value) {
+    return isa_and_present<MatMulOp, FusedMatMulOp>(value.getDefiningOp());
+  };
   auto biased = row.getDefiningOp<AddOp>();
-  if (!isa_and_present<MatMulOp, FusedMatMulOp>(
-          (biased ? biased.getLhs() : row).getDefiningOp()))
+  if (biased ? llvm::none_of(biased->getOperands(), isProduct)
+             : !isProduct(row))
     return failure();
   SmallVector<Value> operands = {row};
   for (Value other : op->getOperands().drop_front())
