@@ -75,7 +75,7 @@ def make_feed(row: Row, length: int | None = None, seed: int = 0) -> Feed:
             else:
                 feed[value.name] = random.standard_normal(shape, np.float32)
         return feed
-    if catalog.MODELS[row.model].group == "applications":
+    if row.model in [model.name for model in catalog.select(["applications"])]:
         return next(make_samples(row.model, obtain(row)))
     feed = inputs.make_feed(_read_signature(row), row.batch, length or row.length, row.past, seed)
     if "attention_mask" in feed:
