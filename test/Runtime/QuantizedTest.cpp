@@ -130,6 +130,39 @@ TEST(Quantized, Binary) {
   }
 }
 
+TEST(Quantized, SumsOfAllPairsRoundAsTheFormulaDoes) {
+  for (int round = 0; round < 24; ++round) {
+    Runtime runtime;
+    qfuse_dtype type = anyByte();
+    Tensor a({256, 256}, type), b({256, 256}, type), out({256, 256}, anyByte());
+    int least = type == QFUSE_I8 ? -128 : 0;
+    a.fill([&](Index at) { return least + at[0]; });
+    b.fill([&](Index at) { return least + at[1]; });
+    // Round numbers give ties and near ties.
+    auto anyScale = [&] {
+      return round % 2 ? 0.01f * pick({1, 2, 5, 6, 10})
+                       : 1e-5f * randomInt(1000, 10000);
+    };
+    float left = anyScale(), right = anyScale(), step = anyScale();
+    Tensor aZero({}, type), bZero({}, type), outZero({}, out.dtype);
+    bool clamps = oneIn(2);
+    runtime.run(qfuse_quantized_binary,
+                std::string("quantized_binary kind=add") +
+                    (clamps ? " activation=clamp,-0.25,1.5" : ""),
+                a, Tensor::of({}, {left}), aZero, b, Tensor::of({}, {right}),
+                bZero, Tensor::of({}, {step}), outZero, out);
+    runtime.check(
+        out,
+        [&](Index at) {
+          float x = float(a[at] - aZero[at]) * left,
+                y = float(b[at] - bZero[at]) * right;
+          return quantize(clamps ? std::clamp(x + y, -0.25f, 1.5f) : x + y,
+                          step, outZero[at], out.dtype);
+        },
+        0);
+  }
+}
+
 TEST(Quantized, Lookup) {
   for (int round = 0; round < 20; ++round) {
     Runtime runtime(2);

@@ -315,10 +315,22 @@ void Mapper::run() {
   int64_t size = tileRows * pitch *
                  ((column.in != 1) * inSize + (column.out != 1) * outSize);
   PerThread<char> buffers(call, function.routine ? size : 0);
+  // Whole planes may be tiny, so they are stepped to without dividing.
+  Axis step =
+      rowTiles * columnTiles == 1 && !outer.empty() ? outer.back() : Axis();
   auto mapTiles = [&](int64_t begin, int64_t end, int thread) {
     Tile next = tileAt(begin);
-    for (int64_t index = begin; index < end; ++index) {
-      Tile tile = std::exchange(next, tileAt(index + 1));
+    for (int64_t index = begin, at = begin % step.extent; index < end;
+         ++index) {
+      Tile tile = next;
+      if (++at < step.extent) {
+        next.source.data += step.in * inSize;
+        next.target.data += step.out * outSize;
+        next.parameter += step.parameter;
+      } else {
+        at = 0;
+        next = tileAt(index + 1);
+      }
       mapTile(tile, next, buffers[thread]);
     }
 

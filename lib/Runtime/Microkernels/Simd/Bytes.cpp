@@ -58,11 +58,92 @@ void combine(const BinaryRun run) {
   storeQuantized(run.out, run.count, run.outQuantization, valuesAt);
 }
 
+/// Gives the sums of combine(), from two multiply-adds and no division.
+///
+/// Each is estimated in steps of the result, with 16 bits of fraction. Its
+/// integer part is right unless it lies within the estimate's error of a tie,
+/// and the rare group with such a sum is left to combine().
+template <typename T>
+void addByEstimates(const BinaryRun run) {
+  using Bytes = uint8_t __attribute__((vector_size(lanes * 4)));
+  using Halves = uint16_t __attribute__((vector_size(lanes * 4)));
+  constexpr int size = 4 * lanes;
+  constexpr double one = 0x1p16, least = T(-1) < 0 ? -128 : 0;
+  const Quantization lhs = run.lhsQuantization, rhs = run.rhsQuantization,
+                     out = run.outQuantization;
+  double left = double(lhs.scale) / out.scale;
+  double right = double(rhs.scale) / out.scale;
+  double largest = 255 * (left + right) + 256;
+  auto isMild = [](float scale) { return scale > 1e-30f && scale < 1e30f; };
+  if (run.count < 4 * size || !isMild(lhs.scale) || !isMild(rhs.scale) ||
+      !isMild(out.scale) || largest > 4096)
+    return combine<false, true>(run);
+
+  // Both ways together round at most ten times, each by 2^-24 of `largest`.
+  int32_t margin = 10 * 0x1p-24 * largest * one + 2;
+  Floats leftFactor = splat(left * one), rightFactor = splat(right * one);
+  Floats offset =
+      splat(margin + one * (out.zero + 0.5 - left * (lhs.zero + least) -
+                            right * (rhs.zero + least)));
+  const Bounds bounds(run.activation);
+  auto quantizeAll = [&](float value) {
+    Bytes bytes;
+    Ints level = quantize(splat(value), splat(out.scale), Ints{} + out.zero);
+    storeSaturated(reinterpret_cast<uint8_t *>(&bytes),
+                   {level, level, level, level}, 0);
+    return bytes;
+  };
+  Bytes low = quantizeAll(bounds.low), high = quantizeAll(bounds.high);
+
+  int64_t doubts = 0, at = 0;
+  auto addExactly = [&](int64_t count) {
+    BinaryRun part = run;
+    part.lhs += at;
+    part.rhs += at;
+    part.out += at;
+    part.count = count;
+    combine<false, true>(part);
+  };
+  // Some ratios of scales make many ties.
+  for (; at + size <= run.count && doubts * 8 * size < at + 32 * size;
+       at += size) {
+    Ints levels[4];
+    Halves nearest = ~Halves{};
+    QFUSE_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      auto read = [&](const uint8_t *bytes) QFUSE_INLINE_LAMBDA {
+        return toFloats(
+            widen(reinterpret_cast<const T *>(bytes) + at + v * lanes));
+      };
+      Ints sum =
+          __builtin_convertvector(fma(read(run.lhs), leftFactor,
+                                      fma(read(run.rhs), rightFactor, offset)),
+                                  Ints);
+      nearest = (Halves)sum < nearest ? (Halves)sum : nearest;
+      levels[v] = sum >> 16;
+    }
+    if (__builtin_expect(!allSet(((Ints)nearest & 0xFFFF) > 2 * margin),
+                         false)) {
+      ++doubts;
+      addExactly(size);
+      continue;
+    }
+    Bytes bytes;
+    storeSaturated(reinterpret_cast<uint8_t *>(&bytes), levels, 0);
+    bytes = bytes < low ? low : bytes;
+    storeAs(run.out + at, (bytes > high ? high : bytes) ^ out.flip);
+  }
+  addExactly(run.count - at);
+}
+
 void binary(const BinaryRun &run) {
+  uint8_t flip = run.lhsQuantization.flip;
   if (run.lhsRepeats || run.rhsRepeats || Bounds(run.activation).needsPass)
     run.multiplies ? combine<true, false>(run) : combine<false, false>(run);
-  else
+  else if (run.multiplies || flip != run.rhsQuantization.flip)
     run.multiplies ? combine<true, true>(run) : combine<false, true>(run);
+  else
+    flip ? addByEstimates<int8_t>(run) : addByEstimates<uint8_t>(run);
 }
 
 void quantizeScaled(const float *in, float factor,

@@ -48,7 +48,8 @@ QFUSE_INLINE Several<Count> polynomial(Several<Count> x,
 
 constexpr float log2e = 1.44269504f;
 
-/// 2^(x * factor) for a product in [-127.4, 0]; it is 0 below -126.5.
+/// 2^(x * factor) for a product in [-127.4, 128.4]. It is 0 below -126.5, and
+/// infinite above 127.5.
 template <int Count>
 QFUSE_INLINE Several<Count> exp2Product(Several<Count> x, float factor) {
   constexpr float bias = roundingBias + 127;
@@ -74,18 +75,20 @@ QFUSE_INLINE Floats expNegative(Floats x) {
   return expNegative(Several<1>{{x}}).v[0];
 }
 
-template <int Count>
-QFUSE_INLINE Several<Count> sigmoid(Several<Count> x) {
-  auto e = expNegative(x.from([&](int i) { return -abs(x.v[i]); }));
-  return x.from(
-      [&](int i) { return (x.v[i] < 0 ? e.v[i] : splat(1)) / (1 + e.v[i]); });
-}
-
 /// x * sigmoid(gate).
 template <int Count>
 QFUSE_INLINE Several<Count> gated(Several<Count> x, Several<Count> gate) {
-  auto factor = sigmoid(gate);
-  return x.from([&](int i) { return x.v[i] * factor.v[i]; });
+  // At the bounds, the exponential is infinite and 0.
+  auto e = exp2Product(gate.from([&](int i) {
+    return clamp(gate.v[i], splat(-88.9f), splat(-expUnderflow));
+  }),
+                       -log2e);
+  return x.from([&](int i) { return x.v[i] / (1 + e.v[i]); });
+}
+
+template <int Count>
+QFUSE_INLINE Several<Count> sigmoid(Several<Count> x) {
+  return gated(x.from([](int) { return splat(1); }), x);
 }
 
 QFUSE_INLINE Floats tanh(Floats x) {
