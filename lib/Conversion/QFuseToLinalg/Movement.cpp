@@ -47,9 +47,11 @@ Value lower(Emitter &b, CausalMaskOp op) {
   return b.pointwise(b.whole(op.getInput()), [&](ValueRange offset) {
     Value row = linalg::IndexOp::create(b, rank - 2);
     Value column = linalg::IndexOp::create(b, rank - 1);
-    Value diagonal =
-        arith::IndexCastOp::create(b, b.getI64Type(), subtract(b, column, row));
-    return compare(b, Predicate::Le, diagonal, offset[0], b.getI64Type());
+    // No row is as long as this, and the sum does not overflow.
+    Type index = b.getIndexType();
+    Value past = minimum(b, arith::IndexCastOp::create(b, index, offset[0]),
+                         b.asValue(INT64_MAX / 2), index);
+    return compare(b, Predicate::Le, column, add(b, row, past), index);
   });
 }
 

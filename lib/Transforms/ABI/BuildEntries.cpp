@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::qfuse {
 #define GEN_PASS_DEF_BUILDENTRIESPASS
@@ -157,11 +158,31 @@ Value EntryBuilder::allocateOutput(size_t index, ArrayRef<OpFoldResult> sizes) {
   return loadField(record, kDataWord, b.getPointerType());
 }
 
-/// The allocation that `memref` is, but for casts of its type; may be null.
-static memref::AllocOp findWholeBuffer(Value memref) {
+static Value skipCasts(Value memref) {
   while (auto cast = memref.getDefiningOp<memref::CastOp>())
     memref = cast.getSource();
-  return memref.getDefiningOp<memref::AllocOp>();
+  return memref;
+}
+
+/// The allocation that `memref` is, but for casts of its type; may be null.
+static memref::AllocOp findWholeBuffer(Value memref) {
+  return skipCasts(memref).getDefiningOp<memref::AllocOp>();
+}
+
+/// Where the branches of an `scf.if` yield `memref`, if each allocates it.
+static SmallVector<OpOperand *, 2> findBranchBuffers(Value memref) {
+  auto choice = skipCasts(memref).getDefiningOp<scf::IfOp>();
+  if (!choice)
+    return {};
+  SmallVector<OpOperand *, 2> uses;
+  for (scf::YieldOp yield : {choice.thenYield(), choice.elseYield()}) {
+    uses.push_back(&yield->getOpOperand(
+        cast<OpResult>(skipCasts(memref)).getResultNumber()));
+    memref::AllocOp alloc = findWholeBuffer(uses.back()->get());
+    if (!alloc || alloc->getBlock() != yield->getBlock())
+      return {};
+  }
+  return uses;
 }
 
 /// Has the body ask the host for the capacity. Returns false, and changes
@@ -195,6 +216,13 @@ void EntryBuilder::writeOutput(size_t index, Value result, bool owned) {
   auto type = dyn_cast<MemRefType>(result.getType());
   if (!type)
     return b.store(result, allocateOutput(index, {}));
+  if (auto uses = findBranchBuffers(result); owned && !uses.empty()) {
+    for (OpOperand *use : uses) {
+      b.moveBefore(use->getOwner());
+      writeOutput(index, use->get(), owned);
+    }
+    return;
+  }
   memref::AllocOp whole = findWholeBuffer(result);
   SmallVector<OpFoldResult> sizes =
       whole ? whole.getMixedSizes()

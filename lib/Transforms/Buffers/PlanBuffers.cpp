@@ -23,6 +23,26 @@ static bool makesBuffers(Operation *op) {
   return isa_and_nonnull<memref::AllocOp, func::CallOp>(op);
 }
 
+/// True if `root` is a new buffer, or each branch of an `scf.if` makes one for
+/// this result alone.
+static bool isFresh(Value root) {
+  auto choice = root.getDefiningOp<scf::IfOp>();
+  if (!choice)
+    return makesBuffers(root.getDefiningOp());
+  auto yieldsFresh = [&](scf::YieldOp yield) {
+    auto roots = llvm::map_to_vector(yield.getOperands(), getViewedBuffer);
+    Value own = roots[cast<OpResult>(root).getResultNumber()];
+    return own.getParentBlock() == yield->getBlock() &&
+           llvm::count(roots, own) == 1 && isFresh(own) &&
+           // Another result could be chosen from it.
+           llvm::all_of(roots, [&](Value other) {
+             return other == own || !isBuffer(other.getType()) ||
+                    makesBuffers(other.getDefiningOp());
+           });
+  };
+  return yieldsFresh(choice.thenYield()) && yieldsFresh(choice.elseYield());
+}
+
 /// Copies each result that is an argument, a constant, or another result too.
 static void makeResultsFresh(func::ReturnOp exit) {
   OpBuilder b(exit);
@@ -33,7 +53,7 @@ static void makeResultsFresh(func::ReturnOp exit) {
     if (!type || !type.getLayout().isIdentity())
       continue;
     Value root = getViewedBuffer(value);
-    if (makesBuffers(root.getDefiningOp()) && returned.insert(root).second)
+    if (isFresh(root) && returned.insert(root).second)
       continue;
     result.set(copyToNewBuffer(b, exit.getLoc(), value));
   }

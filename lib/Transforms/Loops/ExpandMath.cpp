@@ -29,7 +29,7 @@ using namespace mlir::qfuse;
 /// Upstream's other approximations are slower than those of Formulas.h, or lose
 /// accuracy on large arguments.
 static bool isApproximated(StringRef name) {
-  return llvm::is_contained({"math.log", "math.log1p", "math.erf"}, name);
+  return llvm::is_contained({"math.log", "math.log1p"}, name);
 }
 
 static Value createFloat(ImplicitLocOpBuilder &b, Type type, float value) {
@@ -89,6 +89,32 @@ static void divideAsFloats(arith::DivSIOp op) {
   Value quotient = arith::DivFOp::create(
       b, dividend, arith::SIToFPOp::create(b, reals, op.getRhs()));
   op.replaceAllUsesWith(arith::FPToSIOp::create(b, type, quotient).getResult());
+  op.erase();
+}
+
+/// Before AVX-512, no vector instruction converts floats to 64 bits. Most
+/// values fit in 32.
+static void convertThroughWords(arith::FPToSIOp op) {
+  auto from = dyn_cast<VectorType>(op.getIn().getType());
+  if (!from || from.getRank() != 1 || !from.getElementType().isF32() ||
+      !getElementTypeOrSelf(op).isInteger(64))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value size = math::AbsFOp::create(b, op.getIn());
+  Value fits = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, size,
+                                     createFloat(b, from, 0x1p31F));
+  auto choice = scf::IfOp::create(
+      b, op.getType(),
+      vector::ReductionOp::create(b, vector::CombiningKind::AND, fits),
+      /*withElseRegion=*/true);
+  b.setInsertionPointToStart(choice.thenBlock());
+  Value words =
+      arith::FPToSIOp::create(b, from.clone(b.getI32Type()), op.getIn());
+  scf::YieldOp::create(b,
+                       Value(arith::ExtSIOp::create(b, op.getType(), words)));
+  b.setInsertionPointToStart(choice.elseBlock());
+  scf::YieldOp::create(b, b.clone(*op)->getResults());
+  op->replaceAllUsesWith(choice);
   op.erase();
 }
 
@@ -192,6 +218,8 @@ struct ExpandMathPass : qfuse::impl::ExpandMathPassBase<ExpandMathPass> {
         ignoreSignOfZero(minimum, arith::CmpFPredicate::OLT);
       else if (auto division = dyn_cast<arith::DivSIOp>(op))
         divideAsFloats(division);
+      else if (auto conversion = dyn_cast<arith::FPToSIOp>(op))
+        convertThroughWords(conversion);
     });
   }
 

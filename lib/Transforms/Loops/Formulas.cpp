@@ -95,7 +95,10 @@ private:
   Value expm1(Value x);
   Value sinh(Value x);
   Value cosh(Value x);
+  Value saturating(Value x, double bound, ArrayRef<double> above,
+                   ArrayRef<double> below);
   Value tanh(Value x);
+  Value erf(Value x);
   Value sine(Value x, bool isCosine);
   Value periodic(Value x, Value fast);
   Value arcsine(Value x, bool isCosine);
@@ -187,15 +190,27 @@ Value Formula::cosh(Value x) {
   return add(half, div(0.25, half));
 }
 
+/// x · above(x²) / below(x²), for a function that goes from -1 to 1. The
+/// quotient reaches 1 at `bound`, so larger arguments give just that.
+Value Formula::saturating(Value x, double bound, ArrayRef<double> above,
+                          ArrayRef<double> below) {
+  x = clamp(x, -bound, bound);
+  Value square = mul(x, x), dividend = mul(polynomial(square, above), x);
+  return clamp(div(dividend, polynomial(square, below)), -1, 1);
+}
+
 Value Formula::tanh(Value x) {
-  // The quotient is just above 1 at this bound, so large arguments give 1.
-  x = clamp(x, -9.5, 9.5);
-  Value square = mul(x, x);
-  Value above = polynomial(
-      square, {1.34196325e-08, 2.06611276e-05, 0.00349898799, 0.133839726, 1});
-  Value below = polynomial(
-      square, {7.804652e-07, 0.000329102506, 0.0258901753, 0.467172951, 1});
-  return clamp(div(mul(above, x), below), -1, 1);
+  return saturating(
+      x, 9.5, {1.34196325e-08, 2.06611276e-05, 0.00349898799, 0.133839726, 1},
+      {7.804652e-07, 0.000329102506, 0.0258901753, 0.467172951, 1});
+}
+
+Value Formula::erf(Value x) {
+  return saturating(
+      x, 3.95,
+      {2.02590991e-06, 0.000284687325, 0.00380814658, 0.0528753996, 0.191549972,
+       1.12837911},
+      {3.78318e-05, 0.00117072195, 0.0150550604, 0.114559487, 0.503089428, 1});
 }
 
 /// Subtracts the nearest zero of the function from x, which is below 2¹⁵.
@@ -281,6 +296,7 @@ Value Formula::build() {
           .Case([&](math::SinhOp) { return sinh(x); })
           .Case([&](math::CoshOp) { return cosh(x); })
           .Case([&](math::TanhOp) { return tanh(x); })
+          .Case([&](math::ErfOp) { return erf(x); })
           .Case([&](math::SinOp) { return periodic(x, sine(x, false)); })
           .Case([&](math::CosOp) { return periodic(x, sine(x, true)); })
           .Case([&](math::TanOp) {
@@ -311,9 +327,9 @@ Value Formula::build() {
 
 void qfuse::expandToFormula(Operation *op) {
   if (!isa<math::ExpOp, math::ExpM1Op, math::SinhOp, math::CoshOp, math::TanhOp,
-           math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp,
-           math::AtanOp, math::AsinhOp, math::AcoshOp, math::AtanhOp,
-           arith::RemFOp>(op))
+           math::ErfOp, math::SinOp, math::CosOp, math::TanOp, math::AsinOp,
+           math::AcosOp, math::AtanOp, math::AsinhOp, math::AcoshOp,
+           math::AtanhOp, arith::RemFOp>(op))
     return;
   Type type = op->getResult(0).getType();
   if (auto vector = dyn_cast<VectorType>(type); vector && vector.getRank() == 1)

@@ -36,7 +36,8 @@ LongSums::LongSums(RuntimeBuilder &b, const LoopNest &nest,
     : b(b) {
   if (nest.hasStores || !mayBeLong(nest))
     return;
-  int64_t outputs = nest.loops.back().parallel ? nest.getBlockLength() : 1;
+  int64_t outputs =
+      nest.loops.back().parallel ? LoopNest::kLongestReducedBlock : 1;
   for (auto [index, access] : llvm::enumerate(nest.accesses))
     if (isFloatSum(nest, access))
       sums.push_back({index, b.allocateWords(outputs)});

@@ -13,14 +13,12 @@
 using namespace mlir;
 using namespace mlir::qfuse;
 
-Value qfuse::countBlocks(RuntimeBuilder &b, const LoopNest &nest,
-                         Value extent) {
-  if (!nest.loops.back().parallel)
-    return b.getIndex(1);
-  int64_t length = nest.getBlockLength();
+Value qfuse::countBlocks(RuntimeBuilder &b, Value extent, Value length) {
+  Value spare = b.createOrFold<arith::SubIOp>(length, b.getIndex(1));
+  // This shows the check for a division by zero that there is none.
   return b.createOrFold<arith::DivUIOp>(
-      b.createOrFold<arith::AddIOp>(extent, b.getIndex(length - 1)),
-      b.getIndex(length));
+      b.createOrFold<arith::AddIOp>(extent, spare),
+      b.createOrFold<arith::MaxUIOp>(length, b.getIndex(1)));
 }
 
 namespace {
@@ -48,6 +46,7 @@ private:
   SmallVector<OpFoldResult> closure;
   IRMapping values;
   SmallVector<Value> extents;
+  Value blockLength;
   /// The nest's accesses, in the values of the function.
   SmallVector<Access> accesses;
 };
@@ -116,10 +115,9 @@ void BodyEmitter::emitRowInBlocks(Row row, LongSums &sums) {
 void BodyEmitter::emitTask(ValueRange position, LongSums &sums) {
   Row row{nest, values, {}, {}, b.getIndex(0), extents.back()};
   if (nest.loops.back().parallel) {
-    Value length = b.getIndex(nest.getBlockLength());
-    row.begin = b.createOrFold<arith::MulIOp>(position.back(), length);
+    row.begin = b.createOrFold<arith::MulIOp>(position.back(), blockLength);
     row.end = b.createOrFold<arith::MinUIOp>(
-        b.createOrFold<arith::AddIOp>(row.begin, length), row.end);
+        b.createOrFold<arith::AddIOp>(row.begin, blockLength), row.end);
   }
   for (const Access &access : accesses) {
     row.pointers.push_back(access.pointer);
@@ -162,8 +160,10 @@ SmallVector<OpFoldResult> BodyEmitter::emit() {
   // The position is divided out once, and then counts like an odometer.
   SmallVector<Value> limits(
       ArrayRef<Value>(extents).take_front(nest.countOuterParallel()));
-  if (nest.loops.back().parallel)
-    limits.push_back(countBlocks(b, nest, extents.back()));
+  if (nest.loops.back().parallel) {
+    blockLength = nest.getBlockLength(b, extents);
+    limits.push_back(countBlocks(b, extents.back(), blockLength));
+  }
   SmallVector<Value> start(limits.size());
   Value rest = begin;
   for (size_t digit = limits.size(); digit-- > 0;) {

@@ -18,10 +18,20 @@ size_t LoopNest::countOuterParallel() const {
                         [](const Loop &loop) { return loop.parallel; });
 }
 
-int64_t LoopNest::getBlockLength() const {
+Value LoopNest::getBlockLength(RuntimeBuilder &b, ValueRange extents) const {
+  size_t outer = countOuterParallel();
+  if (outer + 1 == loops.size())
+    return b.getIndex(2 * kLongestReducedBlock);
   // Around a reduction a block is visited many times, so few elements already
-  // make a task, and they should stay in the first-level cache.
-  return countOuterParallel() + 1 < loops.size() ? 256 : 2048;
+  // make a task. Memory delivers longer ones faster, if there are tasks enough.
+  constexpr int64_t kShortBlock = 256, kEnoughElements = 2048;
+  Value elements = extents.back();
+  for (Value extent : extents.take_front(outer))
+    elements = b.createOrFold<arith::MulIOp>(elements, extent);
+  return b.createOrFold<arith::SelectOp>(
+      b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, elements,
+                                    b.getIndex(kEnoughElements)),
+      b.getIndex(kShortBlock), b.getIndex(kLongestReducedBlock));
 }
 
 //===----------------------------------------------------------------------===//

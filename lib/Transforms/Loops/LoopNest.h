@@ -42,8 +42,12 @@ struct LoopNest {
   /// The number of loops before the row that are parallel.
   size_t countOuterParallel() const;
 
-  /// The most elements of a parallel row that go in one task.
-  int64_t getBlockLength() const;
+  /// The most elements of a parallel row that go in one task, given the
+  /// extents of the loops.
+  Value getBlockLength(RuntimeBuilder &b, ValueRange extents) const;
+
+  /// Its limit where there are serial loops: the outputs stay in the cache.
+  static constexpr int64_t kLongestReducedBlock = 1024;
 };
 
 /// Builds the pointers and strides of `op` before it, and rewrites its body in
@@ -80,8 +84,8 @@ void emitRow(RuntimeBuilder &b, const Row &row, unsigned lanes);
 SmallVector<OpFoldResult> emitLoopBody(RuntimeBuilder &b, const LoopNest &nest,
                                        Block &function, unsigned lanes);
 
-/// The blocks in a row of `extent` elements.
-Value countBlocks(RuntimeBuilder &b, const LoopNest &nest, Value extent);
+/// The blocks of `length` in a row of `extent` elements.
+Value countBlocks(RuntimeBuilder &b, Value extent, Value length);
 
 } // namespace mlir::qfuse
 

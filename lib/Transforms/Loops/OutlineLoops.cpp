@@ -100,17 +100,19 @@ void Outliner::launch(Operation *op, const LoopNest &nest, func::FuncOp body,
     product = b.createOrFold<arith::MulIOp>(product, factor);
   };
   scale(cost, steps);
-  for (const Loop &loop : nest.loops) {
-    Value extent = getValueOrCreateConstantIndexOp(b, b.getLoc(), loop.extent);
+  auto extents = llvm::map_to_vector(nest.loops, [&](const Loop &loop) {
+    return getValueOrCreateConstantIndexOp(b, b.getLoc(), loop.extent);
+  });
+  for (auto [loop, extent] : llvm::zip_equal(nest.loops, extents)) {
     if (!loop.parallel) {
       scale(count, b.createOrFold<arith::MinUIOp>(extent, b.getIndex(1)));
       scale(cost, extent);
     } else if (&loop != &nest.loops.back()) {
       scale(count, extent);
     } else {
-      scale(count, countBlocks(b, nest, extent));
-      scale(cost, b.createOrFold<arith::MinUIOp>(
-                      extent, b.getIndex(nest.getBlockLength())));
+      Value length = nest.getBlockLength(b, extents);
+      scale(count, countBlocks(b, extent, length));
+      scale(cost, b.createOrFold<arith::MinUIOp>(extent, length));
     }
   }
   Value function =

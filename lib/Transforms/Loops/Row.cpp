@@ -52,6 +52,7 @@ private:
   Value loadVector(size_t access, Value counter);
   void storeVector(size_t access, Value counter, Value vector);
   void trackConsecutive(Operation *op);
+  Value compareCounter(Operation *op);
   void emitVectorOp(Operation *op);
   Value cloneAs(Operation *op, ValueRange operands, Type type);
 
@@ -110,9 +111,11 @@ bool RowEmitter::canVectorize() {
   for (auto [index, access] : llvm::enumerate(nest.accesses)) {
     // Memory packs vectors of other widths in another way than scalars.
     Type type = access.element.getType();
+    // Along a serial row, each lane needs an element or an accumulator.
+    OpFoldResult stride = row.strides[index];
     if (!getRuntimeType(type) ||
-        (access.stored && !loop.parallel &&
-         !(isZeroInteger(row.strides[index]) && getCombiner(access))))
+        (access.stored && !loop.parallel && !isOneInteger(stride) &&
+         !(isZeroInteger(stride) && getCombiner(access))))
       return false;
   }
   return llvm::all_of(steps, [](Operation *op) {
@@ -316,6 +319,31 @@ void RowEmitter::trackConsecutive(Operation *op) {
   consecutive[result] = cloneAs(op, operands, result.getType());
 }
 
+/// Compares the row's counter with a bound in 32 bits, by the bound's distance
+/// from lane 0. Gives null for any other op.
+Value RowEmitter::compareCounter(Operation *op) {
+  using Order = arith::CmpIPredicate;
+  auto compare = dyn_cast<arith::CmpIOp>(op);
+  if (!compare || varying.contains(compare.getRhs()) ||
+      !llvm::is_contained(nest.loops.back().counters, compare.getLhs()) ||
+      llvm::is_contained({Order::ult, Order::ule, Order::ugt, Order::uge},
+                         compare.getPredicate()))
+    return nullptr;
+  Value first = consecutive.at(compare.getLhs());
+  Value bound =
+      arith::MaxSIOp::create(b, values.lookup(compare.getRhs()),
+                             arith::SubIOp::create(b, first, b.getIndex(1)));
+  Value distance = arith::MinSIOp::create(
+      b, bound, arith::AddIOp::create(b, first, b.getIndex(lanes)));
+  distance = arith::IndexCastOp::create(
+      b, b.getI32Type(), arith::SubIOp::create(b, distance, first));
+  Value numbers = arith::ConstantOp::create(
+      b, b.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(lanes))));
+  return arith::CmpIOp::create(
+      b, compare.getPredicate(), numbers,
+      vector::BroadcastOp::create(b, numbers.getType(), distance));
+}
+
 void RowEmitter::emitVectorOp(Operation *op) {
   if (auto check = dyn_cast<cf::AssertOp>(op)) {
     Value all = vector::ReductionOp::create(b, vector::CombiningKind::AND,
@@ -333,7 +361,11 @@ void RowEmitter::emitVectorOp(Operation *op) {
                    type);
   };
   trackConsecutive(op);
-  Value vector;
+  Value vector = compareCounter(op);
+  if (vector) {
+    vectors[result] = vector;
+    return;
+  }
   if (isa<LLVM::GEPOp>(op)) {
     SmallVector<Value> each = llvm::map_to_vector(llvm::seq(lanes), cloneLane);
     pointers[result] = each;
@@ -412,10 +444,8 @@ Value RowEmitter::foldLanes(size_t access, Value vector, int64_t count) {
 
 /// Returns where the scalar tail begins.
 Value RowEmitter::emitVectors() {
-  int64_t native = lanes, unrolled = lanes * chooseUnrolling();
-  if (getConstantIntValue(nest.loops.back().extent).value_or(unrolled) >=
-      unrolled)
-    lanes = unrolled;
+  int64_t native = lanes;
+  lanes *= chooseUnrolling();
   // Along a reduction each lane has its own accumulator.
   auto accumulators = llvm::map_to_vector(reduced, [&](size_t index) -> Value {
     const Access &access = nest.accesses[index];

@@ -59,8 +59,9 @@ func.func @gather_constant(%table: tensor<9xf32>) -> tensor<2xf32> {
 // CHECK-LABEL: @causal_mask
 // CHECK: %[[ROW:.*]] = linalg.index 0
 // CHECK: %[[COLUMN:.*]] = linalg.index 1
-// CHECK: arith.subi %[[COLUMN]], %[[ROW]]
-// CHECK: arith.cmpi sle
+// CHECK: %[[PAST:.*]] = arith.minsi
+// CHECK: %[[LAST:.*]] = arith.addi %[[ROW]], %[[PAST]]
+// CHECK: arith.cmpi sle, %[[COLUMN]], %[[LAST]]
 func.func @causal_mask(%offset: tensor<i64>) -> tensor<2x3xi1> {
   %0 = qfuse.causal_mask %offset to [2, 3] : (tensor<i64>) -> tensor<2x3xi1>
   return %0 : tensor<2x3xi1>

@@ -52,3 +52,31 @@ func.func @through_control_flow(%x: memref<4xf32>, %flag: i1) {
   func.call @use(%0) : (memref<4xf32>) -> ()
   return
 }
+
+// CHECK-LABEL: @fresh_in_each_branch
+// CHECK-NOT: memref.copy
+// CHECK: return
+func.func @fresh_in_each_branch(%flag: i1) -> memref<4xf32> {
+  %0 = scf.if %flag -> memref<4xf32> {
+    %a = memref.alloc() : memref<4xf32>
+    scf.yield %a : memref<4xf32>
+  } else {
+    %b = memref.alloc() : memref<4xf32>
+    scf.yield %b : memref<4xf32>
+  }
+  return %0 : memref<4xf32>
+}
+
+// CHECK-LABEL: @shared_in_one_branch
+// CHECK-COUNT-2: memref.copy
+func.func @shared_in_one_branch(%flag: i1) -> (memref<4xf32>, memref<4xf32>) {
+  %0:2 = scf.if %flag -> (memref<4xf32>, memref<4xf32>) {
+    %a = memref.alloc() : memref<4xf32>
+    scf.yield %a, %a : memref<4xf32>, memref<4xf32>
+  } else {
+    %b = memref.alloc() : memref<4xf32>
+    %c = memref.alloc() : memref<4xf32>
+    scf.yield %b, %c : memref<4xf32>, memref<4xf32>
+  }
+  return %0#0, %0#1 : memref<4xf32>, memref<4xf32>
+}

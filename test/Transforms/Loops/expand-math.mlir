@@ -35,6 +35,16 @@ func.func @without_an_instruction(%x: vector<8xf32>, %y: vector<8xf32>, %i: vect
   return %0, %1 : vector<8xf32>, vector<8xi32>
 }
 
+// CHECK-LABEL: @to_64_bits
+// CHECK: scf.if
+// CHECK-NEXT: arith.fptosi %arg0 : vector<8xf32> to vector<8xi32>
+// CHECK: else
+// CHECK-NEXT: arith.fptosi %arg0 : vector<8xf32> to vector<8xi64>
+func.func @to_64_bits(%x: vector<8xf32>) -> vector<8xi64> {
+  %0 = arith.fptosi %x : vector<8xf32> to vector<8xi64>
+  return %0 : vector<8xi64>
+}
+
 // CHECK-LABEL: @left_to_the_library
 // CHECK: math.cbrt
 // CHECK: math.powf

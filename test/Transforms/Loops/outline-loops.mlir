@@ -60,3 +60,33 @@ func.func @embedding(%table: memref<10x64xf32>, %ids: memref<?xi32>, %y: memref<
   }
   return
 }
+
+// -----
+
+// Windows overlap, but no two lanes of one row do.
+// CHECK-LABEL: @overlap_add
+// CHECK: arith.addf {{.*}} : vector<8xf32>
+// CHECK: llvm.store {{.*}} : vector<8xf32>
+func.func @overlap_add(%x: memref<3x?xf32>, %y: memref<?xf32>) {
+  linalg.generic {indexing_maps = [affine_map<(k, p) -> (k, p)>, affine_map<(k, p) -> (k + p)>],
+                  iterator_types = ["reduction", "reduction"]}
+      ins(%x : memref<3x?xf32>) outs(%y : memref<?xf32>) {
+  ^bb0(%term: f32, %sum: f32):
+    %0 = arith.addf %sum, %term : f32
+    linalg.yield %0 : f32
+  }
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @counter_and_bound
+// CHECK: arith.cmpi {{.*}} : vector<8xi32>
+func.func @counter_and_bound(%y: memref<?xi1>, %bound: index) {
+  linalg.map outs(%y : memref<?xi1>) (%old: i1) {
+    %0 = linalg.index 0 : index
+    %1 = arith.cmpi slt, %0, %bound : index
+    linalg.yield %1 : i1
+  }
+  return
+}

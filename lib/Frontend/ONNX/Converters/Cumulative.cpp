@@ -3,7 +3,7 @@
 #include "Frontend/ONNX/Utils/Axes.h"
 #include "Frontend/ONNX/Utils/ScalarLoops.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::qfuse::onnx_import {
 
@@ -14,26 +14,19 @@ static Value accumulate(TensorBuilder &b, ReduceKind kind, Type type, Value x,
                         Type stored, bool isExclusive) {
   Indices extents = b.extents(x);
   Type wide = getElementTypeOrSelf(x);
-  Value identity = load(b, b.scalar(wide, kind == ReduceKind::Product), {});
-  Value blank = b.empty({extents[0], extents[2]}, wide);
-  Value outputs[] = {linalg::FillOp::create(b, identity, blank).getResult(0),
-                     b.empty(extents, stored)};
+  Value outputs[] = {
+      fill(b, {extents[0], extents[2]}, wide, kind == ReduceKind::Product),
+      b.empty(extents, stored)};
   AffineMap whole = b.getMultiDimIdentityMap(3);
-  using Loop = utils::IteratorType;
-  auto op = linalg::GenericOp::create(
-      b, ValueRange(outputs).getTypes(), x, outputs,
-      ArrayRef<AffineMap>{whole, whole.dropResult(1), whole},
-      ArrayRef<Loop>{Loop::parallel, Loop::reduction, Loop::parallel},
-      [&](OpBuilder &inner, Location, ValueRange elements) {
-        OpBuilder::InsertionGuard guard(b);
-        b.setInsertionPointToStart(inner.getInsertionBlock());
-        Value total = combine(b, kind, type, elements[1], elements[0]);
-        Value shown = isExclusive ? elements[1] : total;
-        if (stored != wide)
-          shown = arith::TruncFOp::create(b, stored, shown);
-        linalg::YieldOp::create(b, ValueRange{total, shown});
-      });
-  return b.withExtents(op.getResult(1), extents);
+  auto step = [&](ValueRange elements) {
+    Value total = combine(b, kind, type, elements[1], elements[0]);
+    Value shown = isExclusive ? elements[1] : total;
+    if (stored != wide)
+      shown = arith::TruncFOp::create(b, stored, shown);
+    return State{total, shown};
+  };
+  return buildGeneric(b, x, outputs, {whole, whole.dropResult(1), whole},
+                      step)[1];
 }
 
 template <ReduceKind kind>

@@ -105,11 +105,12 @@ static Value convertEyeLike(TensorBuilder &b, Node &n) {
   Type type = n.elementType("dtype", getElementTypeOrSelf(n[0]));
   if (!type)
     return nullptr;
-  Value rows = b.alongAxis(b.iota(b.extent(n[0], 0)), 0, 2);
-  Value diagonals = b.sub(b.iota(b.extent(n[0], 1)), rows);
-  return b.cast(
-      b.compare(Predicate::Eq, diagonals, b.fromIndex(n.integer("k", 0))),
-      type);
+  int64_t diagonal = std::max(n.integer("k", 0), -INT64_MAX);
+  auto upTo = [&](int64_t last) {
+    return b.make<CausalMaskOp>(b.fromIndex(last), b.sizes(b.extents(n[0])));
+  };
+  return b.cast(b.compare(Predicate::Ne, upTo(diagonal), upTo(diagonal - 1)),
+                type);
 }
 
 ArrayRef<Converter> getGeneratorsConverters() {

@@ -11,8 +11,7 @@ static Value convertGather(TensorBuilder &b, Node &n) {
 
 static Value convertGatherElements(TensorBuilder &b, Node &n) {
   std::optional<int64_t> axis = n.axis("axis", 0, getRank(n[0]));
-  Value offsets = axis ? getElementOffsets(b, n[0], n[1], *axis) : nullptr;
-  return offsets ? b.gather(b.flatten(n[0]), offsets, 0) : nullptr;
+  return axis ? gatherElements(b, n[0], n[1], *axis) : nullptr;
 }
 
 static Value convertGatherND(TensorBuilder &b, Node &n) {

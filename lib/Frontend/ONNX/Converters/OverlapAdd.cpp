@@ -1,12 +1,12 @@
 //===- OverlapAdd.cpp - Ops that add windows into an image ----------------===//
 //
 // Tap k of the window at position p belongs to element p * stride + k *
-// dilation of the padded image. Each element gathers the few taps that reach
-// it, so that threads need not share a sum.
+// dilation of the padded image.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Frontend/ONNX/Converters/Convolution.h"
+#include "Frontend/ONNX/Utils/ScalarLoops.h"
 
 #include <numeric>
 
@@ -56,17 +56,14 @@ static Terms findTerms(TensorBuilder &b, const ImageAxis &axis) {
 }
 
 /// Sums `columns` into an image, whose axes take the place of `axis`. Along
-/// that lie all taps of all windows; `isTapMajor` says in which order.
-static Value overlapAdd(TensorBuilder &b, Value columns, int64_t axis,
-                        ArrayRef<ImageAxis> image, bool isTapMajor) {
+/// that lie the taps of one window after another. Each element gathers the few
+/// taps that reach it, so that threads need not share a sum.
+static Value gatherTaps(TensorBuilder &b, Value columns, int64_t axis,
+                        ArrayRef<ImageAxis> image) {
   int64_t rank = image.size();
   Index positionStep = 1, tapStep = 1;
-  for (const ImageAxis &next : image) {
-    if (isTapMajor)
-      tapStep = tapStep * next.positions;
-    else
-      positionStep = positionStep * next.taps;
-  }
+  for (const ImageAxis &next : image)
+    positionStep = positionStep * next.taps;
   // These have an axis of terms for each of the image's, and then the image's.
   Value offsets, exists;
   for (int64_t index = rank - 1; index >= 0; --index) {
@@ -90,9 +87,7 @@ static Value overlapAdd(TensorBuilder &b, Value columns, int64_t axis,
   Value terms =
       b.select(b.reshape(exists, extents), b.gather(columns, offsets, axis), 0);
   if (!extents[axis].is(1))
-    terms = b.reduce(getElementTypeOrSelf(terms).isInteger(1) ? ReduceKind::Max
-                                                              : ReduceKind::Sum,
-                     terms, axis);
+    terms = b.reduce(ReduceKind::Sum, terms, axis);
   return b.splitAxis(b.removeAxes(terms, axis), axis,
                      llvm::map_to_vector(image, [](const ImageAxis &next) {
                        return next.extent;
@@ -189,9 +184,9 @@ static Value spreadWindows(TensorBuilder &b, Node &n, ArrayRef<ImageAxis> image,
   Value columns =
       groups.is(1) ? b.matmul(b.removeAxes(rows, 1), b.removeAxes(weights, 0))
                    : b.matmul(b.moveAxis(rows, 1, 0), weights);
-  Value result = overlapAdd(
+  Value result = gatherTaps(
       b, b.reshape(columns, {groups * from[0], positions * taps, outputs}), 1,
-      image, /*isTapMajor=*/false);
+      image);
   if (!groups.is(1)) {
     int64_t last = getRank(result) - 1;
     result = b.moveAxis(b.splitAxis(result, 0, {groups, from[0]}), 0, last);
@@ -254,6 +249,37 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
                   groups);
 }
 
+/// Sums [planes, taps..., positions...] into padded images, tap by tap. Threads
+/// take whole planes.
+static Value scatterTaps(TensorBuilder &b, Value columns,
+                         ArrayRef<ImageAxis> image, ArrayRef<Index> padded) {
+  unsigned rank = image.size();
+  SmallVector<AffineExpr> subscripts = {b.getAffineDimExpr(0)};
+  SmallVector<int64_t> order = {0};
+  bool areTiles = true;
+  for (auto [index, axis] : llvm::enumerate(image)) {
+    unsigned tap = 1 + index, position = tap + rank;
+    subscripts.push_back(b.getAffineDimExpr(position) * axis.stride +
+                         b.getAffineDimExpr(tap) * axis.dilation);
+    order.append({position, tap});
+    areTiles &= axis.taps.is(axis.stride) && axis.dilation == 1 &&
+                padded[1 + index].isSame(axis.positions * axis.stride);
+  }
+  if (areTiles)
+    return b.reshape(b.transpose(columns, order), padded);
+
+  Type type = getElementTypeOrSelf(columns);
+  Value terms = isa<FloatType>(type) ? b.widen(columns) : b.asSignless(columns);
+  AffineMap maps[] = {
+      b.getMultiDimIdentityMap(1 + 2 * rank),
+      AffineMap::get(1 + 2 * rank, 0, subscripts, b.getContext())};
+  Value zeros = fill(b, padded, getElementTypeOrSelf(terms), 0);
+  State sums = buildGeneric(b, terms, zeros, maps, [&](ValueRange elements) {
+    return State{combine(b, ReduceKind::Sum, type, elements[1], elements[0])};
+  });
+  return b.round(sums[0], type);
+}
+
 static Value convertCol2Im(TensorBuilder &b, Node &n) {
   std::optional<Indices> extents = b.elements(n[1]), block = b.elements(n[2]);
   if (!extents || !block)
@@ -292,8 +318,19 @@ static Value convertCol2Im(TensorBuilder &b, Node &n) {
           minimum(equal(channels * taps, from[1]), equal(positions, from[2])),
           "the input does not hold the blocks of such an image"))
     return nullptr;
-  return overlapAdd(b, b.reshape(n[0], {from[0], channels, taps * from[2]}), 2,
-                    image, /*isTapMajor=*/true);
+
+  Indices split = {from[0] * channels}, padded = split, counts = split;
+  Indices starts = {0};
+  llvm::append_range(split, *block);
+  for (auto [index, axis] : llvm::enumerate(image)) {
+    split.push_back(axis.positions);
+    padded.push_back(axis.low + axis.extent + pads[rank + index]);
+    starts.push_back(axis.low);
+    counts.push_back(axis.extent);
+  }
+  Value planes = scatterTaps(b, b.reshape(n[0], split), image, padded);
+  return b.splitAxis(b.slice(planes, starts, counts, Indices(rank + 1, 1)), 0,
+                     {from[0], channels});
 }
 
 ArrayRef<Converter> getOverlapAddConverters() {

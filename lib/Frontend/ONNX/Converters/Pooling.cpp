@@ -1,7 +1,8 @@
 //===- Pooling.cpp - Pools ------------------------------------------------===//
 
 #include "Frontend/ONNX/Converters/Layers.h"
-#include "Frontend/ONNX/Converters/Scatter.h"
+#include "Frontend/ONNX/Utils/Offsets.h"
+#include "Frontend/ONNX/Utils/ScalarLoops.h"
 #include "Frontend/ONNX/Utils/Window.h"
 
 namespace mlir::qfuse::onnx_import {
@@ -209,9 +210,18 @@ static Value convertMaxUnpool(TensorBuilder &b, Node &n) {
     b.require(shape->size() == extents.size(), "output_shape has another rank");
     extents = *shape;
   }
-  Value zeros = b.broadcast(b.scalar(getElementTypeOrSelf(n[0]), 0), extents);
-  Value offsets = checkIndices(b, n[1], product(extents));
-  return buildScatter(b, zeros, {b.flatten(zeros), offsets}, n[0], "none");
+  Value values = b.flatten(n[0]);
+  Value offsets = b.flatten(b.cast(n[1], b.getI64Type()));
+  Index count = b.extent(values, 0), size = product(extents);
+  if (!b.require(equal(b.extent(offsets, 0), count),
+                 "the values do not fit the indices"))
+    return nullptr;
+  auto place = [&](Value image, ArrayRef<Index> at) {
+    Index offset = checkIndex(b, load(b, offsets, at), size);
+    return store(b, load(b, values, at), image, offset);
+  };
+  Value zeros = b.broadcast(b.scalarLike(values, 0), extents);
+  return b.reshape(updateEach(b, b.flatten(zeros), count, place), extents);
 }
 
 ArrayRef<Converter> getPoolingConverters() {

@@ -1,6 +1,6 @@
 //===- Scatter.cpp - Ops that write at given indices ----------------------===//
 
-#include "Frontend/ONNX/Converters/Scatter.h"
+#include "Frontend/ONNX/Utils/Offsets.h"
 #include "Frontend/ONNX/Utils/ScalarLoops.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
@@ -19,8 +19,10 @@ static Value replaceRows(TensorBuilder &b, Value target, Value offsets,
   });
 }
 
-Value buildScatter(TensorBuilder &b, Value data, const Rows &rows,
-                   Value updates, StringRef mode) {
+/// `data` with `updates` written to its `rows`, or combined with them as `mode`
+/// says. Null on failure.
+static Value buildScatter(TensorBuilder &b, Value data, const Rows &rows,
+                          Value updates, StringRef mode) {
   auto kind = llvm::StringSwitch<std::optional<ReduceKind>>(mode)
                   .Case("add", ReduceKind::Sum)
                   .Case("mul", ReduceKind::Product)

@@ -103,7 +103,8 @@ static Value callFindLeast(TensorBuilder &b, Value keys, Index count) {
     llvm::SaveAndRestore subject(b.subject, std::string("TopK"));
     Location caller = b.getLoc();
     b.setLoc(NameLoc::get(b.getStringAttr(b.subject)));
-    b.setInsertionPointToEnd(module.getBody());
+    // The counters of random ops are numbered from the module's last op.
+    b.setInsertionPointAfter(&module.getBody()->front());
     function = func::FuncOp::create(
         b, name, b.getFunctionType({from, b.getIndexType()}, to));
     function.setPrivate();
@@ -139,8 +140,7 @@ static Value convertTopK(TensorBuilder &b, Node &n) {
   extents.back() = count;
   positions = b.moveAxis(b.reshape(positions, extents), last, *axis);
   n.set(1, positions);
-  return b.gather(b.flatten(n[0]), getElementOffsets(b, n[0], positions, *axis),
-                  0);
+  return gatherElements(b, n[0], positions, *axis);
 }
 
 /// -1, 0 or 1, as one row of a matrix comes before, with or after another.

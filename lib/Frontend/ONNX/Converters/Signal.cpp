@@ -138,7 +138,8 @@ static Value convertMelWeightMatrix(TensorBuilder &b, Node &n) {
   Index rate = b.element(n[2]), bins = length / 2 + 1;
   if (!b.require(
           minimum(minimum(atMost(0, bands), atMost(0, length)), less(0, rate)),
-          "a count is negative, or the sample rate is not positive"))
+          "a count is negative, or the sample rate is not positive") ||
+      !b.require(atMost(bins, INT32_MAX), "the length is above 2^32"))
     return nullptr;
   // The mel scale's factor cancels, so natural logarithms will do.
   Type f64 = b.getF64Type();
@@ -157,18 +158,24 @@ static Value convertMelWeightMatrix(TensorBuilder &b, Node &n) {
                      b.compare(Predicate::Lt, edges, b.fromIndex(bins, f64))),
       "the bands must lie between 0 and half the sample rate");
 
-  Value bin = b.alongAxis(b.cast(b.iota(bins), f64), 0, 2);
+  Type type = n.elementType("output_datatype", b.getF32Type());
+  if (!type)
+    return nullptr;
+  Type real = type.isF64() ? f64 : Type(b.getF32Type());
+  edges = b.cast(edges, b.getI32Type());
+  Value bin = b.alongAxis(b.cast(b.iota(bins), b.getI32Type()), 0, 2);
   Value peak = b.slice(edges, 0, 1, bands);
   Value foot =
       b.select(b.compare(Predicate::Lt, bin, peak), b.slice(edges, 0, 0, bands),
                b.slice(edges, 0, 2, bands));
-  Value height = b.div(b.sub(bin, foot), b.sub(peak, foot));
+  Value height =
+      b.div(b.cast(b.sub(bin, foot), real), b.cast(b.sub(peak, foot), real));
   // A side without width has an infinite slope.
   Value isUnder = b.apply<AndOp>(b.compare(Predicate::Gt, height, 0),
                                  b.compare(Predicate::Lt, height, 1));
-  return castToOutput(b, n,
-                      b.select(b.compare(Predicate::Eq, bin, peak), 1,
-                               b.select(isUnder, height, 0)));
+  return b.round(b.select(b.compare(Predicate::Eq, bin, peak), 1,
+                          b.select(isUnder, height, 0)),
+                 type);
 }
 
 ArrayRef<Converter> getSignalConverters() {

@@ -3,6 +3,8 @@
 #include "Offsets.h"
 #include "ScalarLoops.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
 namespace mlir::qfuse::onnx_import {
 
 Value checkIndices(TensorBuilder &b, Value indices, Index extent) {
@@ -18,23 +20,63 @@ Value checkIndices(TensorBuilder &b, Value indices, Index extent) {
   return b.select(b.compare(Predicate::Lt, given, 0), b.add(given, end), given);
 }
 
+Index checkIndex(TensorBuilder &b, Value integer, Index extent) {
+  Index position = fromEnd(toIndex(b, integer), extent);
+  Value isInside =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::ult,
+                            b.materialize(position), b.materialize(extent));
+  b.require(fromBoolean(b, isInside), "an index is out of range");
+  return position;
+}
+
+static bool checkElementShapes(TensorBuilder &b, Value data, Value indices,
+                               int64_t axis) {
+  if (!b.require(getRank(indices) == getRank(data),
+                 "the indices must have the data's rank"))
+    return false;
+  for (int64_t next = 0; next < getRank(data); ++next)
+    if (next != axis)
+      b.require(atMost(b.extent(indices, next), b.extent(data, next)),
+                "the indices exceed the data along axis " + Twine(next));
+  return true;
+}
+
 Value getElementOffsets(TensorBuilder &b, Value data, Value indices,
                         int64_t axis) {
+  if (!checkElementShapes(b, data, indices, axis))
+    return nullptr;
   int64_t rank = getRank(data);
-  if (getRank(indices) != rank)
-    return b.fail("the indices must have the data's rank");
   Value offsets;
   for (int64_t next = 0; next < rank; ++next) {
     Index extent = b.extent(data, next), count = b.extent(indices, next);
-    if (next != axis)
-      b.require(atMost(count, extent),
-                "the indices exceed the data along axis " + Twine(next));
     Value position = next == axis ? checkIndices(b, indices, extent)
                                   : b.alongAxis(b.iota(count), next, rank);
     offsets = offsets ? b.add(b.mul(offsets, b.fromIndex(extent)), position)
                       : position;
   }
   return offsets;
+}
+
+Value gatherElements(TensorBuilder &b, Value data, Value indices,
+                     int64_t axis) {
+  // These offsets fold, and so does a gather from a shape.
+  if (getConstant(indices)) {
+    Value offsets = getElementOffsets(b, data, indices, axis);
+    return offsets ? b.gather(b.flatten(data), offsets, 0) : nullptr;
+  }
+  if (!checkElementShapes(b, data, indices, axis))
+    return nullptr;
+  Index extent = b.extent(data, axis);
+  Value picks = b.cast(indices, b.getI64Type());
+  Value blank = b.empty(b.extents(indices), getElementTypeOrSelf(data));
+  AffineMap whole = b.getMultiDimIdentityMap(getRank(data));
+  return buildGeneric(b, picks, blank, {whole, whole}, [&](ValueRange pick) {
+    Indices position;
+    for (int64_t next : llvm::seq(getRank(data)))
+      position.push_back(next == axis ? checkIndex(b, pick[0], extent)
+                                      : b.adopt(b.make<linalg::IndexOp>(next)));
+    return State{load(b, data, position)};
+  })[0];
 }
 
 std::optional<Rows> getRows(TensorBuilder &b, Value data, Value indices,

@@ -4,6 +4,7 @@
 
 #include "Dialect/QFuse/IR/Independent.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -109,6 +110,36 @@ Value updateEach(TensorBuilder &b, Value tensor, ArrayRef<Index> counts,
                  function_ref<Value(Value, ArrayRef<Index>)> body) {
   Value result = nestLoops(b, tensor, counts, body, {});
   return b.withExtents(result, b.extents(tensor));
+}
+
+State buildGeneric(TensorBuilder &b, Value input, ValueRange outputs,
+                   ArrayRef<AffineMap> maps,
+                   function_ref<State(ValueRange)> body) {
+  SmallVector<utils::IteratorType> loops;
+  for (unsigned loop : llvm::seq(maps[1].getNumDims()))
+    loops.push_back(maps[1].getResultPosition(b.getAffineDimExpr(loop))
+                        ? utils::IteratorType::parallel
+                        : utils::IteratorType::reduction);
+  auto op = linalg::GenericOp::create(b, outputs.getTypes(), input, outputs,
+                                      maps, loops);
+  OpBuilder::InsertionGuard guard(b);
+  Block *block = b.createBlock(&op.getRegion());
+  for (Value operand : op->getOperands())
+    block->addArgument(getElementTypeOrSelf(operand), b.getLoc());
+  State yielded = body(block->getArguments());
+  linalg::YieldOp::create(b, yielded);
+  for (auto [result, output] : llvm::zip(op.getResults(), outputs)) {
+    b.setInsertionPoint(op);
+    b.withExtents(result, b.extents(output));
+  }
+  return op.getResults();
+}
+
+Value fill(TensorBuilder &b, ArrayRef<Index> extents, Type type,
+           double number) {
+  Value element = load(b, b.scalar(type, number), {});
+  Value blank = b.empty(extents, type);
+  return linalg::FillOp::create(b, element, blank).getResult(0);
 }
 
 Value load(TensorBuilder &b, Value tensor, ArrayRef<Index> position) {

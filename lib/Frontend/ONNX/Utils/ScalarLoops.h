@@ -53,6 +53,16 @@ void requireAll(TensorBuilder &b, Value flags, const Twine &message);
 Value updateEach(TensorBuilder &b, Value tensor, ArrayRef<Index> counts,
                  function_ref<Value(Value, ArrayRef<Index>)> body);
 
+/// A `linalg.generic`, which runs on vectors and threads. `body` gets an
+/// element of `input` and of each output. The loops that are no subscripts of
+/// the first output keep their order.
+State buildGeneric(TensorBuilder &b, Value input, ValueRange outputs,
+                   ArrayRef<AffineMap> maps,
+                   function_ref<State(ValueRange)> body);
+
+/// A tensor whose elements are all `number`, as the output of `buildGeneric`.
+Value fill(TensorBuilder &b, ArrayRef<Index> extents, Type type, double number);
+
 Value load(TensorBuilder &b, Value tensor, ArrayRef<Index> position);
 Value store(TensorBuilder &b, Value element, Value tensor,
             ArrayRef<Index> position);
