@@ -27,9 +27,9 @@ public:
     llvm::SmallVector<Constant *> ties;
     for (auto [index, entry] : llvm::enumerate(program.entries))
       for (const EntryTie &tie : entry.ties)
-        ties.push_back(record({integer(index), integer(tie.input),
-                               integer(tie.output), integer(tie.axis),
-                               integer(tie.grows)}));
+        ties.push_back(
+            record({integer(index), integer(tie.input), integer(tie.output),
+                    integer(tie.axis), integer(tie.grows)}));
     return global(record({
         integer(QFUSE_ABI_VERSION),
         integer(program.target.level),
