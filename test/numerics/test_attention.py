@@ -124,6 +124,19 @@ def test_grouped_heads(check, rng, axis):
     assert bool(result.report["missed"]) == (axis == 1)
 
 
+def test_keys_that_are_repeated_after_their_transpose(check, rng):
+    block = Block(rng, key_heads=2)
+    g = block.g
+
+    def repeat(x):
+        shape = g.Concat(g.Shape(x, end=1), [H], g.Shape(x, start=2), axis=0)
+        return g.Reshape(g.Expand(g.Unsqueeze(x, [2]), [1, 2, 2, 1, 1]), shape)
+
+    keys, block.v = repeat(g.Mul(g.Transpose(block.k, perm=[0, 1, 3, 2]), 0.5)), repeat(block.v)
+    result = check(block.model(g.MatMul(block.q, keys)), block.feed)
+    assert result.fused == {"attention": 1} and not result.report["missed"]
+
+
 def test_merged_batch_axes_and_softmax_in_pieces(check, rng):
     block = Block(rng, q=Q, k=K)
     g = block.g

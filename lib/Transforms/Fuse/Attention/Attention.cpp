@@ -18,6 +18,10 @@ using namespace mlir::qfuse::ranges;
 
 static bool isScalar(Value value) { return getRank(value) == 0; }
 
+static bool swapsLastAxes(TransposeOp transpose) {
+  return transpose.getPermutation().equals(swapLastAxes(getRank(transpose)));
+}
+
 static bool hasNoSteps(MaskedSoftmaxOp softmax) {
   return softmax.getSteps().empty();
 }
@@ -368,6 +372,7 @@ static void addNatives(Natives &natives) {
   natives.constraint("FollowsProduct", followsProduct);
   natives.constraint("PrecedesProduct", precedesProduct);
   natives.constraint("IsScalar", isScalar);
+  natives.constraint("SwapsLastAxes", swapsLastAxes);
   natives.constraint("HasNoSteps", hasNoSteps);
   natives.constraint("IsComparison", isComparison);
   natives.constraint("ReducesRows", reducesRows);

@@ -7,7 +7,7 @@
 !m = tensor<?x1x1x?xf32>
 !b = tensor<?x1x1x?xi1>
 
-// CHECK: qfuse.fused = {attention = 8 : i64}
+// CHECK: qfuse.fused = {attention = 10 : i64}
 
 // CHECK-LABEL: @steps_in_order
 // CHECK: %[[FIFTH:.*]] = arith.constant dense<2.{{0*}}e-01>
@@ -114,6 +114,35 @@ func.func @grouped(%q: !heads, %k: tensor<2x8x8xf32>) -> !heads {
   %4 = qfuse.softmax %3 axis 2 : (!heads) -> !heads
   %5 = qfuse.matmul %4, %2 : (!heads, !heads) -> !heads
   return %5 : !heads
+}
+
+// CHECK-LABEL: @grouped_after_transpose
+// CHECK-NOT: qfuse.broadcast
+// CHECK: qfuse.attention %arg0, %{{.*}}, %arg2 [scale %{{.*}}] : (tensor<4x8x8xf32>, tensor<2x?x8xf32>,
+func.func @grouped_after_transpose(%q: !heads, %k: tensor<2x1x8x?xf32>, %v: tensor<4x?x8xf32>) -> !heads {
+  %c3 = arith.constant 3 : index
+  %half = arith.constant dense<0.5> : !s
+  %n = tensor.dim %k, %c3 : tensor<2x1x8x?xf32>
+  %0 = qfuse.mul %k, %half : (tensor<2x1x8x?xf32>, !s) -> tensor<2x1x8x?xf32>
+  %1 = qfuse.broadcast %0 to [2, 2, 8, %n] : (tensor<2x1x8x?xf32>) -> tensor<2x2x8x?xf32>
+  %2 = qfuse.reshape %1 to [4, 8, %n] : (tensor<2x2x8x?xf32>) -> tensor<4x8x?xf32>
+  %3 = qfuse.matmul %q, %2 : (!heads, tensor<4x8x?xf32>) -> tensor<4x8x?xf32>
+  %4 = qfuse.softmax %3 axis 2 : (tensor<4x8x?xf32>) -> tensor<4x8x?xf32>
+  %5 = qfuse.matmul %4, %v : (tensor<4x8x?xf32>, tensor<4x?x8xf32>) -> !heads
+  return %5 : !heads
+}
+
+// The axis that is repeated is not that of the keys' heads.
+// CHECK-LABEL: @repeated_positions
+// CHECK: qfuse.broadcast
+// CHECK: qfuse.attention {{.*}} : (tensor<4x4x8xf32>, tensor<4x4x8xf32>, tensor<4x4x8xf32>)
+!square = tensor<4x4x8xf32>
+func.func @repeated_positions(%q: !square, %k: tensor<2x1x4x8xf32>) -> !square {
+  %0 = qfuse.broadcast %k to [2, 2, 4, 8] : (tensor<2x1x4x8xf32>) -> tensor<2x2x4x8xf32>
+  %1 = qfuse.reshape %0 to [4, 4, 8] : (tensor<2x2x4x8xf32>) -> !square
+  %2 = qfuse.transpose %1 [1, 0, 2] : (!square) -> !square
+  %3 = qfuse.attention %q, %2, %q [] : (!square, !square, !square) -> !square
+  return %3 : !square
 }
 
 // With equal extents only the permutation tells how the keys lie.
