@@ -86,7 +86,7 @@ class Decoder:
         self.longest = min((limit for limit in limits if isinstance(limit, int)), default=None)
 
     def start(self, capacity: int, expected: int = 0) -> Callable[[Array], Array]:
-        """Begins a sequence of at most `capacity` tokens. The function appends tokens, and gives their logits."""
+        """Begins a sequence of at most `capacity` tokens. The function appends tokens, and gives the last logits."""
         cache = (
             Cache(self.model, capacity, expected=expected) if self._in_place else _CopiedCache(self.model, self._pasts)
         )
@@ -98,7 +98,13 @@ class Decoder:
                 value.name: _MAKERS[value.name](tokens, start, value).astype(value.dtype, copy=False)
                 for value in self._made
             }
-            logits: Array = cache.run(feed)[0][0]
+            try:
+                logits: Array = cache.run(feed)[0][0]
+            except Error:
+                if not start or len(tokens) == 1:
+                    raise
+                # Some models' masks fit only a first prompt or a single token. A failed call has added nothing.
+                return [append(token) for token in tokens[:, None]][-1]
             start += len(tokens)
             return logits
 

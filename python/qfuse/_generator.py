@@ -44,7 +44,7 @@ class Generator:
         self._folder = read_folder(folder)
         self.model = compile(self._folder.model, threads, last_position=True, **options)
         self._decoder = Decoder(self.model)
-        self._chunk = 1 if self._decoder.takes_one_token else chunk
+        self._chunk = 1 if self._decoder.takes_one_token else int(chunk)
         self.end_tokens = self._folder.end_tokens
         self.context_length = min(filter(None, (self._folder.context_length, self._decoder.longest)), default=None)
 
@@ -73,10 +73,10 @@ class Generator:
             raise Error(f"max_new_tokens must be an integer of at least 0, not {max_new_tokens!r}")
         if self.context_length:
             # The last token is never read, so it needs no place.
-            max_new_tokens = min(max_new_tokens, self.context_length - len(prompt) + 1)
+            max_new_tokens = min(int(max_new_tokens), self.context_length - len(prompt) + 1)
         sample = Sampler(temperature, top_k, top_p, seed)
         ends = self.end_tokens if end_tokens is None else frozenset(end_tokens)
-        return self._generate(prompt, max_new_tokens, sample, ends)
+        return self._generate(prompt, int(max_new_tokens), sample, ends)
 
     def _check_prompt(self, token_ids: ArrayLike) -> Array:
         try:

@@ -24,7 +24,7 @@ class Sampler:
             raise Error(f"seed must be an integer of at least 0, not {seed!r}")
         if temperature is None:
             temperature = 0 if top_k is None and top_p is None else 1
-        self._temperature, self._top_k, self._top_p = temperature, top_k, top_p or 1
+        self._temperature, self._top_k, self._top_p = temperature, int(top_k or 0), top_p or 1
         self._random = np.random.default_rng(seed) if temperature else None
 
     def __call__(self, logits: Array) -> int:

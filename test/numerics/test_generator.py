@@ -35,7 +35,7 @@ def continue_greedily(prompt, count):
     return tokens[len(prompt) :]
 
 
-def make_decoder(in_place=True, head=HEAD):
+def make_decoder(in_place=True, head=HEAD, square_mask=False):
     """Without `in_place`, the cache is stored negated, so that no output merely extends an input."""
     g = Graph(21)
     ids, positions = (g.input(name, np.int64, ["batch", "length"]) for name in ("input_ids", "position_ids"))
@@ -48,6 +48,8 @@ def make_decoder(in_place=True, head=HEAD):
         for name, new in (("key", k), ("value", v))
     )
     seen = g.LessOrEqual(g.Unsqueeze(g.Sub(g.CumSum(mask, 1), 1), [1, 2]), g.Unsqueeze(positions, [1, 3]))
+    if square_mask:
+        seen = g.LessOrEqual(g.Unsqueeze(positions, [1, 2]), g.Unsqueeze(positions, [1, 3]))
     scores = g.Where(seen, g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), -1e30)
     attended = g.Reshape(g.Transpose(g.MatMul(g.Softmax(scores), v), perm=[0, 2, 1, 3]), [0, 0, WIDTH])
     return g.model(g.MatMul(g.Add(x, attended), head), store(k), store(v))
@@ -93,6 +95,18 @@ def test_cache_that_must_be_copied(tmp_path):
     generator = qfuse.Generator(make_folder(tmp_path, make_decoder(in_place=False)), chunk=2)
     assert not generator.model.ties()
     assert list(generator.generate([7, 8, 9], 10)) == continue_greedily([7, 8, 9], 10)
+
+
+def test_model_that_takes_only_single_tokens_after_its_first_call(tmp_path):
+    """Like the builder's mask for MultiHeadAttention, this one is [length, length], which must broadcast."""
+    model = make_decoder(square_mask=True)
+    generator = qfuse.Generator(make_folder(tmp_path, model), threads=1, chunk=4)
+    prompt = list(range(5, 16))
+    assert list(generator.generate(prompt, 6)) == continue_greedily(prompt, 6)
+
+
+def test_counts_of_narrow_types(generator):
+    assert list(generator.generate([5], np.uint8(3), top_k=np.uint8(1))) == continue_greedily([5], 3)
 
 
 def test_generations_may_interleave(generator):
