@@ -61,6 +61,11 @@ static std::string findObstacle(const Node &node) {
   if (node.op == "Dropout" && node.inputs.size() > 2 && node.inputs[2] &&
       !node.inputs[2]->constant)
     return "a call may ask for training";
+  if (node.op == "GroupQueryAttention")
+    for (const Ort::ConstOpAttr &attribute : node.handle.GetAttributes())
+      if (int64_t isSet = 0; attribute.GetName() == "sliding_window_cache" &&
+                             attribute.GetValue(isSet).IsOK() && isSet)
+        return "a call may have to evict positions";
   return "";
 }
 

@@ -23,13 +23,13 @@ CALLS = {
 }
 
 
-def build(rng, queries, past, lengths, *, packed=False, pairs=0, new=None, extra=(), size="", **attributes):
+def build(rng, queries, past, lengths, *, packed=False, pairs=0, new=None, extra=(), size="", dtype=F32, **attributes):
     """A model with dynamic extents, and its feed. `extra` has further inputs by position."""
     batch, total = len(lengths), max(lengths)
     g, feed = Graph(21), {}
 
     def give(name, array, *dims):
-        feed[name] = array
+        feed[name] = array = array.astype(dtype) if array.dtype == F32 else array
         return g.input(name, array.dtype, dims or array.shape)
 
     def tokens(name, count, heads, dim="queries"):
@@ -47,7 +47,7 @@ def build(rng, queries, past, lengths, *, packed=False, pairs=0, new=None, extra
             array[sequence, :, length:] = np.nan
         inputs.append(None if past is None else give(name, array, "batch", SHARED, "past", size or SIZE))
     inputs += [give("last", np.int32(lengths) - 1, "batch"), give("total", np.array(total, np.int32))]
-    inputs += [F32(np.cos(ANGLES[:, :pairs])), F32(np.sin(ANGLES[:, :pairs]))] if pairs else [None, None]
+    inputs += [dtype(np.cos(ANGLES[:, :pairs])), dtype(np.sin(ANGLES[:, :pairs]))] if pairs else [None, None]
     for position, array in dict(extra).items():
         inputs += [None] * (position + 1 - len(inputs))
         inputs[position] = give(f"input{position}", array)
@@ -63,7 +63,7 @@ def build(rng, queries, past, lengths, *, packed=False, pairs=0, new=None, extra
     return g.model(*outputs), feed
 
 
-def compare(compiled, model, feed):
+def compare(compiled, model, feed, tolerance=2e-5):
     got, want = compiled.run(feed), reference(model, feed)
     # The results for a prompt's padding mean nothing, and under a window they differ.
     for outputs in got, want:
@@ -71,7 +71,7 @@ def compare(compiled, model, feed):
             for rows in outputs[:1] + outputs[3:]:
                 rows[sequence, ..., last + 1 :, :] = 0
     for pair in zip(got, want, strict=True):
-        assert_close(*pair, 2e-5)
+        assert_close(*pair, tolerance)
 
 
 @pytest.mark.parametrize("disable", ["", "all"])
@@ -177,10 +177,27 @@ def test_wrong_lengths_are_errors(rng, name, value, message):
         qfuse.compile(model, threads=1).run({**feed, name: np.array(value, feed[name].dtype)})
 
 
-@pytest.mark.parametrize("attribute", [{"k_quant_type": "PER_TENSOR"}, {"sliding_window_cache": 1}])
-def test_other_caches_are_refused(rng, attribute):
-    with pytest.raises(qfuse.Error, match="cache .*is not supported"):
-        qfuse.compile(build(rng, *CALLS["token"], **attribute)[0])
+def test_a_quantized_cache_is_refused(rng):
+    with pytest.raises(qfuse.Error, match="quantized cache is not supported"):
+        qfuse.compile(build(rng, *CALLS["token"], k_quant_type="PER_TENSOR")[0])
+
+
+def test_a_sliding_window_cache_serves_until_it_would_evict(rng):
+    options = {"pairs": 8, "sliding_window_cache": 1, "local_window_size": 3}
+    model, feed = build(rng, 4, 11, [11], **options)
+    compiled = qfuse.compile(model, threads=1)
+    compare(compiled, model, feed)
+    assert [tie.grows for tie in compiled.ties()] == [False, False]
+    with pytest.raises(qfuse.Error, match="give the past room for total_sequence_length"):
+        compiled.run(build(rng, 4, 10, [11], **options)[1])
+
+
+@pytest.mark.parametrize("disable", ["", "all"])
+def test_an_f16_cache_is_tied(rng, disable):
+    model, feed = build(rng, *CALLS["chunk into a buffer"], pairs=8, size="size", dtype=np.float16)
+    compiled = qfuse.compile(model, threads=1, disable=disable)
+    compare(compiled, model, feed, 4e-3)
+    assert len(compiled.ties()) == (0 if disable else 2)
 
 
 def test_the_kernels_pass_verification(run, rng):

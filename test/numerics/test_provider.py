@@ -15,6 +15,7 @@ from harness import BUILD, ROOT, Graph
 from onnx import helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from small_models import VOCABULARY, tokens, transformer
+from test_onnx_group_query import build as group_query
 
 RANDOM = np.random.default_rng(0)
 X, W = RANDOM.standard_normal((5, 16), np.float32), RANDOM.standard_normal((16, 16), np.float32)
@@ -115,6 +116,11 @@ def test_dropout_may_train():
     g, x = begin()
     session = start(g.model(g.Dropout(g.MatMul(x, W), 0.5, g.input("trains", np.bool_, []))))
     assert (session.run(None, {"x": X, "trains": np.array(True)})[0] == 0).any()
+
+
+def test_a_cache_may_evict(rng):
+    model, feed = group_query(rng, 1, 4, [9], sliding_window_cache=1, local_window_size=4)
+    assert left(check(model, feed)) == ["GroupQueryAttention"]
 
 
 def test_axes_of_one_name_may_differ():

@@ -118,6 +118,13 @@ def test_random_tokens_stand_in_for_batches(quantize, run, rng):
     assert "weighted by nothing, as the batch of random tokens" in quantize.done.stdout
 
 
+def test_random_tokens_have_room_in_a_cache_that_does_not_grow(quantize, rng):
+    g = Graph(24)
+    x = g.MatMul(g.Gather(normal(rng, 20, 32), g.input("ids", np.int64, ["batch", "length"])), normal(rng, 32, 8))
+    quantize(g.model(g.TensorScatter(g.input("past", F32, ["batch", "room", 8]), x)), None, "--mode", "weights")
+    assert "weighted by random tokens" in quantize.done.stdout
+
+
 def test_a_decoder_keeps_its_names_and_its_cache(quantize, tmp_path):
     prompt, folder = [5, 6, 7], tmp_path / "decoder"
     folder.mkdir()

@@ -7,6 +7,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
+#include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
 
 #include <cmath>
 #include <random>
@@ -80,6 +81,16 @@ static int64_t findWidth(Value cache) {
   return 0;
 }
 
+/// True for a cache that does not grow, and so needs room for the tokens.
+static bool keepsLength(Value cache) {
+  return llvm::any_of(cache.getUsers(), [](Operation *user) {
+    if (isa<CastOpInterface>(user))
+      return keepsLength(user->getResult(0));
+    auto append = dyn_cast<AppendOp>(user);
+    return append && !append.getLength();
+  });
+}
+
 /// One sequence. Integers lie along it, and floats along what came before it.
 static SmallVector<int64_t> chooseShape(Value input) {
   RankedTensorType type = getTensorType(input);
@@ -91,8 +102,10 @@ static SmallVector<int64_t> chooseShape(Value input) {
       extent = 1;
     else if (!type.getElementType().isFloat())
       extent = kTokens;
+    else if (axis + 1 == shape.size())
+      extent = findWidth(input);
     else
-      extent = axis + 1 == shape.size() ? findWidth(input) : 0;
+      extent = keepsLength(input) ? kTokens : 0;
   }
   return shape;
 }

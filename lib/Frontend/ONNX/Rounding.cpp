@@ -8,6 +8,8 @@
 
 #include "Rounding.h"
 
+#include "qfuse/Dialect/QFuse/IR/Decoder/DecoderOps.h"
+
 namespace mlir::qfuse::onnx_import {
 
 /// True if each element of the result is an operand's, but for its sign.
@@ -25,6 +27,9 @@ static bool picksElements(Operation *op) {
 bool roundsOnTheWay(ArrayRef<Operation *> ops) {
   DenseSet<Value> rounded;
   for (Operation *op : ops) {
+    // New positions are read as a cache holds them, like the older ones.
+    if (isa<AppendOp>(op))
+      continue;
     bool readsRounded = llvm::any_of(op->getOperands(), [&](Value value) {
       return rounded.contains(value);
     });

@@ -289,7 +289,8 @@ ArrayRef<Converter> getContribAttentionConverters() {
        "F=3 F=3? F=3? F=4? F=4? i1 i F=2? F=2? i=2? F=4? F=1? f? f? F=1? F=1? "
        "i=1?",
        convertGroupQueryAttention,
-       "no quantized cache or `sliding_window_cache`"},
+       "no quantized cache; a `sliding_window_cache` must hold the total "
+       "length"},
       {"com.microsoft.MultiHeadAttention",
        "F3 F3? F3? F=1? i1? F=4? F=4? F=4? i? i?", convertMultiHeadAttention,
        "no shared buffer or `cache_indirection`"},

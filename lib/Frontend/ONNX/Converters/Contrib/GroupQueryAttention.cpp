@@ -5,6 +5,9 @@
 // part of a buffer is unused. The kernels also check the extents, so that a
 // layer needs next to no code of its own.
 //
+// All arithmetic is in f32 or wider. Only the cache keeps a narrower type, so
+// that its output can be tied to its input.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Contrib.h"
@@ -42,12 +45,15 @@ public:
   Value convert();
 
 private:
+  /// An input, widened; null if it is left out.
+  Value wide(Input input) { return n[input] ? b.widen(n[input]) : nullptr; }
+  Value narrow(Value x) { return b.round(x, getElementTypeOrSelf(n[kQuery])); }
   bool checkAttributes();
   void placeQueries();
   Value getPositions();
   Value rotate(Value x);
   void prepareHeads();
-  Value append(Value past, Value update);
+  Value append(Input past, Value update, size_t output);
   Value attend(Value values);
   Value getScores(int64_t stage);
 
@@ -61,6 +67,8 @@ private:
   /// For each sequence: the position of its first query, and its length.
   Value offsets, lengths;
   double scale = n.number("scale", 0), softcap = n.number("softcap", 0);
+  /// Whether the past is a buffer that keeps its length.
+  const bool isBounded = n.integer("sliding_window_cache", 0);
 };
 
 } // namespace
@@ -72,8 +80,6 @@ bool GroupQueryAttention::checkAttributes() {
   b.require(n.text("k_quant_type", "NONE") == "NONE" &&
                 n.text("v_quant_type", "NONE") == "NONE",
             "a quantized cache is not supported");
-  b.require(!n.integer("sliding_window_cache", 0),
-            "a cache that evicts positions is not supported");
   b.require(heads % shared == 0, "num_heads is no multiple of kv_num_heads");
   b.require(!n[kKey] == !n[kValue] && !n[kPastKey] == !n[kPastValue],
             "keys and values must come together");
@@ -125,8 +131,8 @@ Value GroupQueryAttention::rotate(Value x) {
               "there are more new keys than queries");
   positions =
       count.isSame(queries) ? positions : b.slice(positions, 1, 0, count);
-  Value cosine = lookUpRows(b, n[kCosines], positions);
-  Value sine = lookUpRows(b, n[kSines], positions);
+  Value cosine = b.widen(lookUpRows(b, n[kCosines], positions));
+  Value sine = b.widen(lookUpRows(b, n[kSines], positions));
   bool interleaved = n.integer("rotary_interleaved", 0);
   Index pairs = b.extent(cosine, 2);
   if (pairs.isConstant() && b.extent(sine, 2).isConstant() &&
@@ -140,11 +146,11 @@ Value GroupQueryAttention::rotate(Value x) {
 
 void GroupQueryAttention::prepareHeads() {
   if (n[kKey]) {
-    query = splitHeads(b, n[kQuery], heads);
-    key = splitHeads(b, n[kKey], shared);
-    value = splitHeads(b, n[kValue], shared);
+    query = splitHeads(b, wide(kQuery), heads);
+    key = splitHeads(b, wide(kKey), shared);
+    value = splitHeads(b, wide(kValue), shared);
   } else {
-    Value all = splitHeads(b, n[kQuery], heads + 2 * shared);
+    Value all = splitHeads(b, wide(kQuery), heads + 2 * shared);
     value = b.slice(all, 1, heads + shared, shared);
     // One call rotates the queries and the keys.
     all = b.slice(all, 1, 0, heads + shared);
@@ -161,30 +167,40 @@ void GroupQueryAttention::prepareHeads() {
       return x;
     return LayerNormOp::create(b, x, weights, Value(), epsilon, /*rms=*/true);
   };
-  query = rotate(normalize(query, n[kQueryNorm], "q_norm_epsilon"));
-  key = rotate(normalize(key, n[kKeyNorm], "k_norm_epsilon"));
+  query = rotate(normalize(query, wide(kQueryNorm), "q_norm_epsilon"));
+  key = rotate(normalize(key, wide(kKeyNorm), "k_norm_epsilon"));
 }
 
 /// The present is as long as a past that is a whole buffer, and otherwise
-/// grows.
-Value GroupQueryAttention::append(Value past, Value update) {
-  if (!past)
-    return update;
-  Index length = maximum(b.extent(past, 2), total), added = b.extent(update, 2);
+/// grows. Sets `output` to it, and returns what attention is to read.
+Value GroupQueryAttention::append(Input past, Value update, size_t output) {
+  if (!n[past]) {
+    n.set(output, narrow(update));
+    return n[kBias] || n.wants(3) ? b.slice(update, 2, 0, total) : update;
+  }
+  Index added = b.extent(update, 2);
   Value starts = added.isSame(queries) || n[kQueryCounts]
                      ? offsets
                      : b.max(b.sub(lengths, b.fromIndex(added)), 0);
-  return AppendOp::create(b, past, update, starts, b.materialize(length),
-                          /*axis=*/2, /*truncates=*/true);
+  Value length =
+      isBounded ? Value() : b.materialize(maximum(b.extent(n[past], 2), total));
+  Value present = AppendOp::create(b, n[past], narrow(update), starts, length,
+                                   /*axis=*/2, /*truncates=*/true);
+  n.set(output, present);
+  // A bias and the scores cover the total length, and not the whole buffer.
+  // Nor is the rest of it worth widening.
+  if (n[kBias] || n.wants(3) || isHalf(getElementTypeOrSelf(present)))
+    present = b.slice(present, 2, 0, total);
+  return b.widen(present);
 }
 
 Value GroupQueryAttention::attend(Value values) {
-  Value sinks = n[kSinks];
+  Value sinks = wide(kSinks);
   if (n.integer("smooth_softmax", 0) == 1 && !sinks)
     sinks = b.broadcast(b.scalarLike(query, 0), Index(heads));
   int64_t window = n.integer("local_window_size", -1);
   return CachedAttentionOp::create(
-      b, query, key, values, offsets, lengths, n[kBias], sinks,
+      b, query, key, values, offsets, lengths, wide(kBias), sinks,
       b.getF64FloatAttr(scale),
       softcap > 0 ? b.getF64FloatAttr(softcap) : nullptr,
       window >= 0 ? b.getI64IntegerAttr(window) : nullptr,
@@ -206,7 +222,7 @@ Value GroupQueryAttention::getScores(int64_t stage) {
   if (softcap > 0)
     scores = b.mul(b.make<TanhOp>(b.div(scores, softcap)), softcap);
   if (n[kBias])
-    scores = b.add(scores, n[kBias]);
+    scores = b.add(scores, wide(kBias));
   Value back = b.sub(
       b.add(b.alongAxis(offsets, 0, 4), b.alongAxis(b.iota(queries), 2, 4)),
       keyAt);
@@ -231,12 +247,16 @@ Value GroupQueryAttention::convert() {
   placeQueries();
   prepareHeads();
   Index past = n[kPastKey] ? b.extent(n[kPastKey], 2) : 0;
+  if (isBounded && n[kPastKey])
+    b.require(atMost(total, past),
+              "a cache that evicts positions is not supported; give the past "
+              "room for total_sequence_length");
   b.require(atMost(total, past + b.extent(key, 2)),
             "total_sequence_length exceeds the past and the new keys");
   if (b.hasFailed())
     return nullptr;
-  n.set(1, key = append(n[kPastKey], key));
-  n.set(2, value = append(n[kPastValue], value));
+  key = append(kPastKey, key, 1);
+  value = append(kPastValue, value, 2);
 
   Index size = b.extent(query, 3);
   if (scale == 0 && size.isConstant()) {
@@ -246,14 +266,9 @@ Value GroupQueryAttention::convert() {
     query = b.div(query, b.make<SqrtOp>(number));
     scale = 1;
   }
-  // A bias and the scores cover the total length, and not the whole buffer.
-  if (n[kBias] || n.wants(3)) {
-    key = b.slice(key, 2, 0, total);
-    value = b.slice(value, 2, 0, total);
-  }
   if (n.wants(3))
-    n.set(3, getScores(stage));
-  return mergeHeads(b, attend(value));
+    n.set(3, narrow(getScores(stage)));
+  return narrow(mergeHeads(b, attend(value)));
 }
 
 Value convertGroupQueryAttention(TensorBuilder &b, Node &n) {
