@@ -201,6 +201,29 @@ def test_blocked_dequantize_linear(rng, dtype, shape, axis, block, has_zeros, fu
     assert (kernels(report) == [("blocked_matmul", "f32")]) == fuses
 
 
+@pytest.mark.parametrize("form", ["f16 layer", "left", "left of a batch", "row for each block", "rows"])
+def test_other_products_keep_their_weights_packed(rng, form):
+    dtype, shape = {"f16 layer": (F16, (3, 64)), "left": (F32, (64, 3)), "left of a batch": (F32, (2, 64, 3))}.get(
+        form, (F32, (3, 64))
+    )
+    g, x = Graph(21), rng.standard_normal(shape).astype(dtype)
+    given = g.input("x", dtype, [64 if extent == 64 else f"n{extent}" for extent in shape])
+    integers, scales = rng.integers(-8, 8, (5, 64), np.int8), rng.standard_normal((5, 2)).astype(dtype)
+    if form == "row for each block":
+        steps = g.Sub(g.Cast(integers.reshape(10, 32), to=TensorProto.FLOAT), rng.standard_normal((10, 1), F32))
+        w = g.Reshape(g.Mul(steps, scales.reshape(10, 1)), [5, 64])
+    elif form == "rows":
+        zeros = rng.integers(-128, 128, 10, np.int8)
+        w = g.Reshape(g.DequantizeLinear(integers.reshape(10, 32), scales.ravel(), zeros, axis=0), [5, 64])
+    else:
+        w = g.DequantizeLinear(integers, scales, axis=1, block_size=32)
+    bias = rng.standard_normal(5).astype(dtype)
+    model = g.model(g.MatMul(w, given) if "left" in form else g.Gemm(given, w, bias, transB=1))
+    [got], report = run_model(model, x)
+    assert_close(got, reference(model, [x])[0], 4e-3 if dtype == F16 else 1e-5)
+    assert [entry for entry in kernels(report) if "matmul" in entry[0]] == [("blocked_matmul", "f32")]
+
+
 def test_four_bits_with_a_scale_for_each_column(rng):
     g, x = Graph(21), rng.standard_normal((3, 45), F32)
     w = g.DequantizeLinear(

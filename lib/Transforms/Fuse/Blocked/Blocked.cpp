@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse-c/BlockedKernels.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
+#include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
@@ -44,7 +45,27 @@ static Verdict picksRows(Value gathered) {
 static Value multiply(PatternRewriter &rewriter, Value root, Value lhs,
                       Value dequantized) {
   BlockedProduct product{lhs, {weightsOf(dequantized)}};
+  if (auto layer = root.getDefiningOp<FusedMatMulOp>()) {
+    product.bias = layer.getBias();
+    product.activation = layer.getActivationAttr();
+  }
   return typedLike(product.create(rewriter, root.getLoc()), root);
+}
+
+static bool keepsMatrix(Value reshaped, Value matrix) {
+  return getTensorType(reshaped).getShape().take_back(2) ==
+         getTensorType(matrix).getShape();
+}
+
+/// w · x is the transpose of xᵀ · wᵀ.
+static Value multiplyOnTheLeft(PatternRewriter &rewriter, Value root, Value rhs,
+                               Value dequantized) {
+  auto turn = [&](Value tensor) -> Value {
+    return TransposeOp::create(rewriter, root.getLoc(), tensor,
+                               swapLastAxes(getRank(tensor)));
+  };
+  BlockedProduct product{turn(rhs), {weightsOf(dequantized)}};
+  return typedLike(turn(product.create(rewriter, root.getLoc())), root);
 }
 
 static Value gather(PatternRewriter &rewriter, Value root, Value indices,

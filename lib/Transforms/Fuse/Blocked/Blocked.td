@@ -17,6 +17,26 @@ def Product : Pat<(QFuse_MatMulOp:$root $x, (QFuse_TransposeOp:$turned Weights, 
     [(SwapsAxes $turned), (HasKernelBlocks $weights), (HasKernel $x),
      (HasKernel $weights)]>;
 
+def HasNoResidual : Matcher<"!$0.getDefiningOp<FusedMatMulOp>().getResidual()", "has no residual">;
+
+// Frontends give a layer on 16-bit floats its bias at once.
+def Layer : Pat<
+    (QFuse_FusedMatMulOp:$root $x, (QFuse_TransposeOp:$turned Weights, $_), $_, $_, $_),
+    (Multiplied $root, $x, $weights),
+    [(SwapsAxes $turned), (HasNoResidual $root), (HasKernelBlocks $weights),
+     (HasKernel $x), (HasKernel $weights)]>;
+
+def KeepsMatrix : Matcher<"keepsMatrix($0, $1)", "only prepends axes">;
+def MultipliedOnTheLeft : NativeCodeCall<"multiplyOnTheLeft($_builder, $0, $1, $2)">;
+
+class OnTheLeft<dag lhs, list<dag> matchers = []> : Pat<
+    (QFuse_MatMulOp:$root lhs, $x), (MultipliedOnTheLeft $root, $x, $weights),
+    !listconcat(matchers, [(HaveSameRank $x, $root), (HasKernelBlocks $weights),
+                           (HasKernel $x), (HasKernel $weights)])>;
+def MatrixOnTheLeft : OnTheLeft<Weights>;
+def BatchOnTheLeft : OnTheLeft<(QFuse_ReshapeOp:$raised Weights, $_, $_),
+                               [(KeepsMatrix $raised, $weights)]>;
+
 def MissBlocksAcrossSum : Pat<(QFuse_MatMulOp $x, Weights),
     (replaceWithValue $x), [(HasBlocksAlongSum $weights)]>;
 #endif

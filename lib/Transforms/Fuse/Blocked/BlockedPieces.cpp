@@ -25,13 +25,21 @@ static Value getBytes(Value tensor) {
   return isKept ? tensor : nullptr;
 }
 
+static bool hasScaleForEachRow(Value matrix) {
+  auto dequantize = matrix.getDefiningOp<DequantizeOp>();
+  return getRank(matrix) == 2 && getRank(dequantize.getScale()) == 1 &&
+         dequantize.getAxis() == 0 &&
+         getElementTypeOrSelf(dequantize.getInput()).isInteger(8);
+}
+
 static bool isWeightsOfProduct(OpOperand &use) {
   return isa<MatMulOp>(use.getOwner()) && use.getOperandNumber() == 1;
 }
 
 namespace {
 
-/// `(integers - zero) * scale` on three axes, and its reshape to a matrix.
+/// `(integers - zero) * scale` with an axis for the weights of a block, and its
+/// reshape to a matrix.
 class Pieces {
 public:
   Pieces(Value root, Value integers, Value zero, Value scale)
@@ -46,14 +54,14 @@ private:
   bool findAxes();
   bool isForEachBlock(Value parameter) const;
   bool hasOnlyBlockedUsers() const;
-  int64_t extent(int axis) const {
-    return getTensorType(bytes).getDimSize(order[axis]);
-  }
+  int64_t extent(int axis) const { return shape[order[axis]]; }
   Value asMatrix(PatternRewriter &rewriter, Value tensor, int64_t length) const;
   ElementsAttr packNibbles() const;
 
   Value root, integers, bytes, zero, scale;
-  /// The axes of `bytes` that run over rows, over blocks and within a block.
+  /// That of `bytes`. If that has a row for each block, its rows are split.
+  SmallVector<int64_t, 3> shape;
+  /// The axes of `shape` that run over rows, over blocks and within a block.
   SmallVector<int64_t, 3> order;
   /// Whether the matrix has its blocks along axis 0.
   bool isTransposed = false;
@@ -62,23 +70,35 @@ private:
 } // namespace
 
 bool Pieces::isForEachBlock(Value parameter) const {
+  int64_t within = getRank(bytes) == 2 ? 1 : order[2];
   return !parameter || getRank(parameter) == 0 ||
          (getTensorType(parameter).hasStaticShape() &&
-          getTensorType(parameter).getDimSize(order[2]) == 1);
+          (getRank(parameter) == 1 ||
+           getTensorType(parameter).getDimSize(within) == 1));
 }
 
 bool Pieces::findAxes() {
   Value blocks = root.getDefiningOp()->getOperand(0);
-  if (!bytes || getRank(root) != 2 || getRank(bytes) != 3 ||
-      !getTensorType(bytes).hasStaticShape())
+  if (!bytes || getRank(root) != 2 || !getTensorType(bytes).hasStaticShape())
+    return false;
+  shape.assign(getTensorType(bytes).getShape());
+  ArrayRef<int64_t> from = getTensorType(blocks).getShape();
+  ArrayRef<int64_t> to = getTensorType(root).getShape();
+  if (shape.size() == 2) {
+    if (blocks.getDefiningOp<TransposeOp>() || from != ArrayRef(shape) ||
+        to[0] < 1 || shape[0] % to[0])
+      return false;
+    shape = {to[0], shape[0] / to[0], shape[1]};
+    order = {0, 1, 2};
+    return to[1] == shape[1] * shape[2];
+  }
+  if (shape.size() != 3)
     return false;
   SmallVector<int64_t> axes = {0, 1, 2};
   if (auto transpose = blocks.getDefiningOp<TransposeOp>())
     axes = llvm::to_vector(transpose.getPermutation());
-  ArrayRef<int64_t> from = getTensorType(blocks).getShape();
-  if (applyPermutation(getTensorType(bytes).getShape(), axes) != from)
+  if (ArrayRef<int64_t>(applyPermutation(ArrayRef(shape), axes)) != from)
     return false;
-  ArrayRef<int64_t> to = getTensorType(root).getShape();
   isTransposed = to != ArrayRef<int64_t>{from[0], from[1] * from[2]};
   if (isTransposed && to != ArrayRef<int64_t>{from[0] * from[1], from[2]})
     return false;
@@ -106,7 +126,8 @@ bool Pieces::areBlocks() {
       !isForEachBlock(scale) || !isForEachBlock(zero) || !hasOnlyBlockedUsers())
     return false;
   Type type = getElementTypeOrSelf(integers);
-  if (!zero || type == getElementTypeOrSelf(root))
+  if (!zero || type == getElementTypeOrSelf(root) ||
+      root.getDefiningOp()->getOperand(0).getDefiningOp<DequantizeOp>())
     return true;
   // A difference of integers must not wrap.
   return type.isSignlessInteger() && type.getIntOrFloatBitWidth() > 8 &&
@@ -127,13 +148,18 @@ Verdict Pieces::haveKernel() {
 Value Pieces::asMatrix(PatternRewriter &rewriter, Value tensor,
                        int64_t length) const {
   Location loc = root.getLoc();
-  auto sizes = [&](ArrayRef<int64_t> shape) {
-    return getAsIndexOpFoldResult(rewriter.getContext(), shape);
+  auto sizes = [&](ArrayRef<int64_t> extents) {
+    return getAsIndexOpFoldResult(rewriter.getContext(), extents);
   };
-  if (getRank(tensor))
+  if (getRank(tensor) == 1)
+    tensor = rewriter.createOrFold<ReshapeOp>(
+        loc, tensor, sizes({getTensorType(tensor).getDimSize(0), 1}));
+  if (getRank(tensor) == 3)
     tensor = rewriter.createOrFold<TransposeOp>(loc, tensor, order);
   tensor = rewriter.createOrFold<BroadcastOp>(
-      loc, tensor, sizes({extent(0), extent(1), length}));
+      loc, tensor,
+      getRank(bytes) == 2 ? sizes({extent(0) * extent(1), length})
+                          : sizes({extent(0), extent(1), length}));
   return rewriter.createOrFold<ReshapeOp>(
       loc, tensor, sizes({extent(0), extent(1) * length}));
 }
@@ -151,8 +177,8 @@ ElementsAttr Pieces::packNibbles() const {
   if (llvm::any_of(
           stored, [&](char byte) { return uint8_t(byte + 8 * isSigned) > 15; }))
     return nullptr;
-  SmallVector<int64_t> strides = applyPermutation(
-      computeSuffixProduct(getTensorType(bytes).getShape()), order);
+  SmallVector<int64_t> strides =
+      applyPermutation(computeSuffixProduct(shape), order);
   int64_t block = extent(2);
   return packFields(
       bytes.getContext(), extent(0), extent(1) * block, 4, isSigned,

@@ -32,3 +32,15 @@ defvar Widened = (QFuse_CastOp:$integers $_);
 defm Symmetric : Dequantized<Widened, 0>;
 defm FloatZero : Dequantized<(QFuse_SubOp Widened, $zero), 1>;
 defm IntegerZero : Dequantized<(QFuse_CastOp (QFuse_SubOp Widened, $zero)), 1>;
+
+// With a row for each block, the arithmetic has become a dequantize by rows.
+def HasScaleForEachRow : Matcher<"hasScaleForEachRow($0)", "is a matrix that is scaled along axis 0">;
+def RowsAreBlocks : Matcher<OnPieces<"areBlocks()", "$3">.call, "are blocks">;
+def RowsHaveKernel : Guard<OnPieces<"haveKernel()", "$3">.call, "have a kernel">;
+def FromRows : NativeCodeCall<OnPieces<"build($_builder)", "$3">.call>;
+
+def Rows : Pat<
+    (QFuse_ReshapeOp:$root (QFuse_DequantizeOp:$rows $integers, $scale, $zero, $_), $_, $_),
+    (FromRows $root, $integers, $scale, $zero),
+    [(HasScaleForEachRow $rows), (RowsAreBlocks $root, $integers, $scale, $zero),
+     (RowsHaveKernel $root, $integers, $scale, $zero)]>;

@@ -20,6 +20,32 @@ func.func @tied(%i: tensor<?x?xi64>, %d: !data, %s: !scales) -> !y {
   return %0 : !y
 }
 
+// CHECK-LABEL: @layers
+// CHECK: qfuse.blocked_matmul %arg0, %arg1 {{.*}} bias %arg3 activation <relu>
+// CHECK: qfuse.fused_matmul {{.*}} residual
+func.func @layers(%x: !x, %d: !data, %s: !scales, %b: tensor<6xf32>, %r: !y) -> (!y, !y) {
+  %w = qfuse.blocked_dequantize %d scales %s bits 4 block 32 depth 64 : (!data, !scales) -> !w
+  %t = qfuse.transpose %w [1, 0] : (!w) -> !wt
+  %0 = qfuse.fused_matmul %x, %t bias %b activation <relu> : (!x, !wt, tensor<6xf32>) -> !y
+  %1 = qfuse.fused_matmul %x, %t residual %r : (!x, !wt, !y) -> !y
+  return %0, %1 : !y, !y
+}
+
+// The second reshape makes another matrix of the weights.
+// CHECK-LABEL: @on_the_left
+// CHECK: %[[TURNED:.*]] = qfuse.transpose %arg0 [0, 2, 1]
+// CHECK: %[[PRODUCT:.*]] = qfuse.blocked_matmul %[[TURNED]], %arg1
+// CHECK: qfuse.transpose %[[PRODUCT]] [0, 2, 1]
+// CHECK: qfuse.matmul
+func.func @on_the_left(%x: tensor<2x64x?xf32>, %d: !data, %s: !scales) -> (tensor<2x6x?xf32>, tensor<2x3x?xf32>) {
+  %w = qfuse.blocked_dequantize %d scales %s bits 4 block 32 depth 64 : (!data, !scales) -> !w
+  %0 = qfuse.reshape %w to [1, 6, 64] : (!w) -> tensor<1x6x64xf32>
+  %1 = qfuse.matmul %0, %x : (tensor<1x6x64xf32>, tensor<2x64x?xf32>) -> tensor<2x6x?xf32>
+  %2 = qfuse.reshape %w to [2, 3, 64] : (!w) -> tensor<2x3x64xf32>
+  %3 = qfuse.matmul %2, %x : (tensor<2x3x64xf32>, tensor<2x64x?xf32>) -> tensor<2x3x?xf32>
+  return %1, %3 : tensor<2x6x?xf32>, tensor<2x3x?xf32>
+}
+
 // CHECK-LABEL: @epilogue
 // CHECK: qfuse.blocked_matmul {{.*}} bias %{{.*}} residual %arg4 activation <tanh> int8
 // CHECK-NEXT: return

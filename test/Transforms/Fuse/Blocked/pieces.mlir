@@ -52,6 +52,40 @@ func.func @integer_zero_points(%i: tensor<?xi64>, %q: !q, %z: tensor<6x2x1xi8>, 
   return %6 : tensor<?x64xf32>
 }
 
+// The rows of the second table would end within a block.
+// CHECK-LABEL: @row_for_each_block
+// CHECK: qfuse.blocked_gather {{.*}} bits 8 block 32 depth 64
+// CHECK: qfuse.gather
+func.func @row_for_each_block(%i: tensor<?xi64>, %q: tensor<12x32xi8>, %s: tensor<12x1xf32>)
+    -> (tensor<?x64xf32>, tensor<?x48xf32>) {
+  %0 = qfuse.cast %q : (tensor<12x32xi8>) -> tensor<12x32xf32>
+  %1 = qfuse.mul %0, %s : (tensor<12x32xf32>, tensor<12x1xf32>) -> tensor<12x32xf32>
+  %2 = qfuse.reshape %1 to [6, 64] : (tensor<12x32xf32>) -> !w
+  %3 = qfuse.gather %2, %i axis 0 : (!w, tensor<?xi64>) -> tensor<?x64xf32>
+  %4 = qfuse.reshape %1 to [8, 48] : (tensor<12x32xf32>) -> tensor<8x48xf32>
+  %5 = qfuse.gather %4, %i axis 0 : (tensor<8x48xf32>, tensor<?xi64>) -> tensor<?x48xf32>
+  return %3, %5 : tensor<?x64xf32>, tensor<?x48xf32>
+}
+
+// CHECK-LABEL: @one_zero_point
+// CHECK: qfuse.blocked_gather {{.*}} tensor<6x2xf32>, tensor<6x2xi8>)
+func.func @one_zero_point(%i: tensor<?xi64>, %q: tensor<12x32xi8>, %s: tensor<12xf32>, %z: tensor<1xi8>) -> tensor<?x64xf32> {
+  %0 = qfuse.dequantize %q, %s, %z : (tensor<12x32xi8>, tensor<12xf32>, tensor<1xi8>) -> tensor<12x32xf32>
+  %1 = qfuse.reshape %0 to [6, 64] : (tensor<12x32xf32>) -> !w
+  %2 = qfuse.gather %1, %i axis 0 : (!w, tensor<?xi64>) -> tensor<?x64xf32>
+  return %2 : tensor<?x64xf32>
+}
+
+// CHECK-LABEL: @scale_for_each_column
+// CHECK-NOT: qfuse.blocked_
+func.func @scale_for_each_column(%i: tensor<?xi64>, %q: tensor<32x32xi8>, %s: tensor<1x32xf32>) -> tensor<?x64xf32> {
+  %0 = qfuse.cast %q : (tensor<32x32xi8>) -> tensor<32x32xf32>
+  %1 = qfuse.mul %0, %s : (tensor<32x32xf32>, tensor<1x32xf32>) -> tensor<32x32xf32>
+  %2 = qfuse.reshape %1 to [16, 64] : (tensor<32x32xf32>) -> tensor<16x64xf32>
+  %3 = qfuse.gather %2, %i axis 0 : (tensor<16x64xf32>, tensor<?xi64>) -> tensor<?x64xf32>
+  return %3 : tensor<?x64xf32>
+}
+
 // A scale that varies within a block, a difference that may wrap, and a user that no kernel serves.
 // CHECK-LABEL: @other_arithmetic
 // CHECK-NOT: qfuse.blocked_
