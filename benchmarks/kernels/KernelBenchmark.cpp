@@ -323,7 +323,8 @@ void blockedMatMul(const std::string &name, int64_t rows, int64_t depth,
     return reportArithmetic(rows * depth * columns, ms);
   int64_t bytes = qfuse_model_counter(qfuse_context_model(context),
                                       QFUSE_COUNTER_PACKED_BYTES);
-  std::printf("%9.4f ms %7.1f GB/s\n", ms, bytes / data.count() / ms / 1e6);
+  std::printf("%9.4f ms %7.1f GB/s\n", ms,
+              double(bytes) / data.count() / ms / 1e6);
 }
 
 void runBlockedCases() {

@@ -93,7 +93,7 @@ Grids::Grids(ArrayRef<Layer> layers, const Ranges &ranges) {
   for (const Layer &layer : layers) {
     if (!layer.isQuantized() || !layer.isConv())
       continue;
-    for (auto [value, name] :
+    for (const auto &[value, name] :
          {std::pair(layer.op->getOperand(0), layer.getRangeNames()[0]),
           std::pair(Value(layer.op->getResult(0)), layer.getOutputName())})
       if (auto found = ranges.channels.find(name);
