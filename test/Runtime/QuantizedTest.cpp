@@ -133,18 +133,17 @@ TEST(Quantized, Binary) {
 TEST(Quantized, SumsOfAllPairsRoundAsTheFormulaDoes) {
   for (int round = 0; round < 24; ++round) {
     Runtime runtime;
-    qfuse_dtype type = anyByte();
-    Tensor a({256, 256}, type), b({256, 256}, type), out({256, 256}, anyByte());
-    int least = type == QFUSE_I8 ? -128 : 0;
-    a.fill([&](Index at) { return least + at[0]; });
-    b.fill([&](Index at) { return least + at[1]; });
+    Shape shape = {256, 256};
+    Tensor a(shape, anyByte()), b(shape, anyByte()), out(shape, anyByte());
+    a.fill([&](Index at) { return at[0] - 128 * (a.dtype == QFUSE_I8); });
+    b.fill([&](Index at) { return at[1] - 128 * (b.dtype == QFUSE_I8); });
     // Round numbers give ties and near ties.
     auto anyScale = [&] {
       return round % 2 ? 0.01f * pick({1, 2, 5, 6, 10})
                        : 1e-5f * randomInt(1000, 10000);
     };
     float left = anyScale(), right = anyScale(), step = anyScale();
-    Tensor aZero({}, type), bZero({}, type), outZero({}, out.dtype);
+    Tensor aZero({}, a.dtype), bZero({}, b.dtype), outZero({}, out.dtype);
     bool clamps = oneIn(2);
     runtime.run(qfuse_quantized_binary,
                 std::string("quantized_binary kind=add") +

@@ -77,7 +77,7 @@ static void combine(Call &call, const QuantizedTensor &lhs,
                     !isRun(b, axes, prototype.rhsRepeats);)
     ++axes;
 
-  constexpr int64_t pieceLength = 4096;
+  constexpr int64_t pieceLength = 16384;
   int64_t length = to.extents.product(axes, to.rank());
   int64_t pieces = divideUp(length, pieceLength);
   auto runPieces = [&](int64_t begin, int64_t end, int) {

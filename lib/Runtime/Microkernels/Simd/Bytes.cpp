@@ -63,12 +63,11 @@ void combine(const BinaryRun run) {
 /// Each is estimated in steps of the result, with 16 bits of fraction. Its
 /// integer part is right unless it lies within the estimate's error of a tie,
 /// and the rare group with such a sum is left to combine().
-template <typename T>
 void addByEstimates(const BinaryRun run) {
-  using Bytes = uint8_t __attribute__((vector_size(lanes * 4)));
+  using Shorts = int16_t __attribute__((vector_size(lanes * 4)));
   using Halves = uint16_t __attribute__((vector_size(lanes * 4)));
   constexpr int size = 4 * lanes;
-  constexpr double one = 0x1p16, least = T(-1) < 0 ? -128 : 0;
+  constexpr double one = 0x1p16;
   const Quantization lhs = run.lhsQuantization, rhs = run.rhsQuantization,
                      out = run.outQuantization;
   double left = double(lhs.scale) / out.scale;
@@ -81,19 +80,16 @@ void addByEstimates(const BinaryRun run) {
 
   // Both ways together round at most ten times, each by 2^-24 of `largest`.
   int32_t margin = 10 * 0x1p-24 * largest * one + 2;
-  Floats leftFactor = splat(left * one), rightFactor = splat(right * one);
-  Floats offset =
-      splat(margin + one * (out.zero + 0.5 - left * (lhs.zero + least) -
-                            right * (rhs.zero + least)));
-  const Bounds bounds(run.activation);
-  auto quantizeAll = [&](float value) {
-    Bytes bytes;
-    Ints level = quantize(splat(value), splat(out.scale), Ints{} + out.zero);
-    storeSaturated(reinterpret_cast<uint8_t *>(&bytes),
-                   {level, level, level, level}, 0);
-    return bytes;
+  float leftFactor = left * one, rightFactor = right * one;
+  Floats offset = splat(
+      margin + one * (out.zero + 0.5 - left * lhs.zero - right * rhs.zero));
+  auto levelOf = [&](float value) {
+    int32_t level = quantize(splat(value), splat(out.scale), Ints{})[0];
+    return Shorts{} +
+           int16_t(level < -out.zero ? 0 : lesser(level + out.zero, 255));
   };
-  Bytes low = quantizeAll(bounds.low), high = quantizeAll(bounds.high);
+  const Bounds bounds(run.activation);
+  Shorts low = levelOf(bounds.low), high = levelOf(bounds.high);
 
   int64_t doubts = 0, at = 0;
   auto addExactly = [&](int64_t count) {
@@ -107,20 +103,21 @@ void addByEstimates(const BinaryRun run) {
   // Some ratios of scales make many ties.
   for (; at + size <= run.count && doubts * 8 * size < at + 32 * size;
        at += size) {
-    Ints levels[4];
+    // Each byte of a word is read where it lies, which takes no shuffle.
+    Bits a = loadAs<Bits>(run.lhs + at) ^ lhs.flip * 0x01010101u;
+    Bits b = loadAs<Bits>(run.rhs + at) ^ rhs.flip * 0x01010101u;
+    Bits sums[4];
     Halves nearest = ~Halves{};
     QFUSE_UNROLL
-    for (int v = 0; v < 4; ++v) {
-      auto read = [&](const uint8_t *bytes) QFUSE_INLINE_LAMBDA {
-        return toFloats(
-            widen(reinterpret_cast<const T *>(bytes) + at + v * lanes));
+    for (int byte = 0; byte < 4; ++byte) {
+      auto add = [&](Bits x, float factor, Floats sum) QFUSE_INLINE_LAMBDA {
+        x = (byte < 2 ? x : x >> 16) & 0xFF << byte % 2 * 8;
+        return fma(toFloats((Ints)x), splat(byte % 2 ? factor / 256 : factor),
+                   sum);
       };
-      Ints sum =
-          __builtin_convertvector(fma(read(run.lhs), leftFactor,
-                                      fma(read(run.rhs), rightFactor, offset)),
-                                  Ints);
-      nearest = (Halves)sum < nearest ? (Halves)sum : nearest;
-      levels[v] = sum >> 16;
+      sums[byte] = (Bits) __builtin_convertvector(
+          add(a, leftFactor, add(b, rightFactor, offset)), Ints);
+      nearest = (Halves)sums[byte] < nearest ? (Halves)sums[byte] : nearest;
     }
     if (__builtin_expect(!allSet(((Ints)nearest & 0xFFFF) > 2 * margin),
                          false)) {
@@ -128,22 +125,22 @@ void addByEstimates(const BinaryRun run) {
       addExactly(size);
       continue;
     }
-    Bytes bytes;
-    storeSaturated(reinterpret_cast<uint8_t *>(&bytes), levels, 0);
-    bytes = bytes < low ? low : bytes;
-    storeAs(run.out + at, (bytes > high ? high : bytes) ^ out.flip);
+    auto levels = [&](int byte) QFUSE_INLINE_LAMBDA {
+      auto pair = (Shorts)(sums[byte] >> 16 | (sums[byte + 2] & 0xFFFF0000));
+      pair = pair < low ? low : pair;
+      return (Bits)(pair > high ? high : pair);
+    };
+    storeAs(run.out + at,
+            (levels(0) | levels(1) << 8) ^ out.flip * 0x01010101u);
   }
   addExactly(run.count - at);
 }
 
 void binary(const BinaryRun &run) {
-  uint8_t flip = run.lhsQuantization.flip;
   if (run.lhsRepeats || run.rhsRepeats || Bounds(run.activation).needsPass)
     run.multiplies ? combine<true, false>(run) : combine<false, false>(run);
-  else if (run.multiplies || flip != run.rhsQuantization.flip)
-    run.multiplies ? combine<true, true>(run) : combine<false, true>(run);
   else
-    flip ? addByEstimates<int8_t>(run) : addByEstimates<uint8_t>(run);
+    run.multiplies ? combine<true, true>(run) : addByEstimates(run);
 }
 
 void quantizeScaled(const float *in, float factor,

@@ -61,13 +61,17 @@ QFUSE_INLINE bool transposeBySquares(const T *in, int64_t inStride, T *out,
   if (rows < height || columns < width)
     return false;
   // The last squares overlap their neighbours rather than the edge.
-  for (int64_t column = 0; column < columns; column += width)
-    for (int64_t row = 0; row < rows; row += height) {
-      int64_t r = lesser(row, rows - height),
-              c = lesser(column, columns - width);
-      transposeSquares<T, Squares>(in + r * inStride + c, inStride,
-                                   out + c * outStride + r, outStride);
-    }
+  // A band's lines stay in the first cache until all their columns are read.
+  constexpr int64_t band = 64;
+  for (int64_t first = 0; first < rows; first += band)
+    for (int64_t column = 0; column < columns; column += width)
+      for (int64_t row = first; row < lesser(first + band, rows);
+           row += height) {
+        int64_t r = lesser(row, rows - height),
+                c = lesser(column, columns - width);
+        transposeSquares<T, Squares>(in + r * inStride + c, inStride,
+                                     out + c * outStride + r, outStride);
+      }
   return true;
 }
 
