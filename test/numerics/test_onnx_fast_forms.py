@@ -22,9 +22,10 @@ F32 = np.float32
     ],
     ids=str,
 )
-def test_strides_that_divide_the_window_make_one_convolution(rng, window, form):
+@pytest.mark.parametrize("outputs", [1, 9])
+def test_strides_that_divide_the_window_need_no_gather(rng, window, form, outputs):
     g = Graph()
-    weights, bias = F32(rng.standard_normal((5, 3, *window))), F32(rng.standard_normal(3))
+    weights, bias = F32(rng.standard_normal((5, outputs, *window))), F32(rng.standard_normal(outputs))
     model = g.model(g.ConvTranspose(g.input("x", F32, ["n", 5, *"abc"[: len(window)]]), weights, bias, **form))
     compiled = qfuse.compile(model, threads=1)
     assert "qfuse.gather" not in compiled.ir()

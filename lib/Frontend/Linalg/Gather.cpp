@@ -57,6 +57,16 @@ Value Body::gather(tensor::ExtractOp extract, Evaluation &state) {
       picked.push_back(axis);
   }
 
+  // Picking single elements along one axis is one loop as it stands. Primitives
+  // would first write out the offset of each.
+  auto isCounter = [](Value index) {
+    return index.getDefiningOp<linalg::IndexOp>() != nullptr;
+  };
+  if (indices.size() > 1 &&
+      llvm::none_of(passing, [](AffineExpr loop) { return bool(loop); }) &&
+      size_t(llvm::count_if(indices, isCounter)) + 1 == indices.size())
+    return {};
+
   Space space = passing;
   if (!picked.empty()) {
     // The other axes become one, where the first of them is.

@@ -53,12 +53,13 @@ static void separateDestinations(ModuleOp module) {
   }
 }
 
-/// Upstream chooses the layout of what a loop carries before it bufferizes the
-/// body, and takes that of a `tensor.empty` to be unknown. Each view of such a
-/// value would then begin with a copy.
-static void allocateInLoops(ModuleOp module) {
+/// Upstream chooses the layout of what a loop or a branch yields before it
+/// bufferizes the body, and takes that of a `tensor.empty` to be unknown. Each
+/// view of such a value would then begin with a copy.
+static void allocateInRegions(ModuleOp module) {
   module.walk([&](tensor::EmptyOp empty) {
-    if (!empty->getParentOfType<scf::ForOp>())
+    if (!empty->getParentOfType<scf::ForOp>() &&
+        !empty->getParentOfType<scf::IfOp>())
       return;
     IRRewriter rewriter(empty);
     rewriter.replaceOpWithNewOp<bufferization::AllocTensorOp>(
@@ -160,7 +161,7 @@ struct BufferizePass : qfuse::impl::BufferizePassBase<BufferizePass> {
     if (failed(refuseUnknownOps(module)))
       return signalPassFailure();
     separateDestinations(module);
-    allocateInLoops(module);
+    allocateInRegions(module);
     makeGlobals(module);
     separateReaders(module);
 

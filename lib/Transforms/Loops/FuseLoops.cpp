@@ -23,6 +23,17 @@ namespace mlir::qfuse {
 using namespace mlir;
 using namespace mlir::qfuse;
 
+/// True for a mask that follows from positions alone. Computing it again costs
+/// less than reading it.
+static bool isMaskOfPositions(linalg::GenericOp op) {
+  constexpr size_t kMostOps = 8;
+  return op.getNumResults() == 1 &&
+         getElementTypeOrSelf(op.getResult(0)).isInteger(1) &&
+         op.getBody()->getOperations().size() <= kMostOps &&
+         llvm::all_of(op.getDpsInputOperands(),
+                      [&](OpOperand *input) { return op.getRank(input) == 0; });
+}
+
 static bool shouldFuse(OpOperand *operand) {
   auto producer = operand->get().getDefiningOp<linalg::GenericOp>();
   auto consumer = dyn_cast<linalg::GenericOp>(operand->getOwner());
@@ -39,6 +50,8 @@ static bool shouldFuse(OpOperand *operand) {
   AffineMap map = consumer.getMatchingIndexingMap(operand);
   if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
     return false;
+  if (isMaskOfPositions(producer))
+    return true;
   for (auto [loop, extent] : llvm::enumerate(consumer.getStaticLoopRanges()))
     if (extent != 1 && !map.isFunctionOfDim(loop))
       return false;

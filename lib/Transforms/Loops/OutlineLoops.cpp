@@ -178,6 +178,8 @@ void Outliner::outline(LoopLikeOpInterface op) {
     if (end.getType().isIndex() && loop.isDefinedOutsideOfLoop(end))
       steps = b.createOrFold<arith::MaxSIOp>(steps, end);
   });
+  // A scalar step takes as long as a whole vector does.
+  steps = b.createOrFold<arith::MulIOp>(steps, b.getIndex(lanes));
   Value count =
       b.createOrFold<arith::MaxSIOp>(loop.getUpperBound(), b.getIndex(0));
   Loop tasks{count, /*parallel=*/true, {loop.getInductionVar()}};

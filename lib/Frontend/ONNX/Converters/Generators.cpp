@@ -1,6 +1,7 @@
 //===- Generators.cpp - Ops that make a tensor from a few numbers ---------===//
 
 #include "Frontend/ONNX/Rounding.h"
+#include "Frontend/ONNX/Utils/ScalarLoops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -106,11 +107,15 @@ static Value convertEyeLike(TensorBuilder &b, Node &n) {
   if (!type)
     return nullptr;
   int64_t diagonal = std::max(n.integer("k", 0), -INT64_MAX);
-  auto upTo = [&](int64_t last) {
-    return b.make<CausalMaskOp>(b.fromIndex(last), b.sizes(b.extents(n[0])));
-  };
-  return b.cast(b.compare(Predicate::Ne, upTo(diagonal), upTo(diagonal - 1)),
-                type);
+  Indices extents = b.extents(n[0]);
+  Index row = maximum(-diagonal, 0), column = maximum(diagonal, 0);
+  Index count = maximum(minimum(extents[0] - row, extents[1] - column), 0);
+  Value one = load(b, b.scalar(type, 1), {});
+  return updateEach(b, b.broadcast(b.scalar(type, 0), extents), count,
+                    [&](Value matrix, ArrayRef<Index> at) {
+                      return store(b, one, matrix,
+                                   {row + at[0], column + at[0]});
+                    });
 }
 
 ArrayRef<Converter> getGeneratorsConverters() {

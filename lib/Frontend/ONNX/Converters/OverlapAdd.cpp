@@ -94,6 +94,46 @@ static Value gatherTaps(TensorBuilder &b, Value columns, int64_t axis,
                      }));
 }
 
+/// Sums [planes, taps..., positions...] into images, tap by tap. Threads
+/// take whole planes.
+static Value scatterTaps(TensorBuilder &b, Value columns,
+                         ArrayRef<ImageAxis> image) {
+  unsigned rank = image.size();
+  SmallVector<AffineExpr> subscripts = {b.getAffineDimExpr(0)};
+  SmallVector<int64_t> order = {0};
+  Indices starts = {0}, counts = {b.extent(columns, 0)}, padded = counts;
+  bool areTiles = true;
+  for (auto [index, axis] : llvm::enumerate(image)) {
+    unsigned tap = 1 + index, position = tap + rank;
+    subscripts.push_back(b.getAffineDimExpr(position) * axis.stride +
+                         b.getAffineDimExpr(tap) * axis.dilation);
+    order.append({position, tap});
+    Index covered = axis.positions * axis.stride +
+                    ((axis.taps - 1) * axis.dilation + 1 - axis.stride);
+    starts.push_back(axis.low);
+    counts.push_back(axis.extent);
+    padded.push_back(maximum(covered, axis.low + axis.extent));
+    areTiles &= axis.taps.is(axis.stride) && axis.dilation == 1 &&
+                padded.back().isSame(covered);
+  }
+  auto crop = [&](Value planes) {
+    return b.slice(planes, starts, counts, Indices(1 + rank, 1));
+  };
+  if (areTiles)
+    return crop(b.reshape(b.transpose(columns, order), padded));
+
+  Type type = getElementTypeOrSelf(columns);
+  Value terms = isa<FloatType>(type) ? b.widen(columns) : b.asSignless(columns);
+  AffineMap maps[] = {
+      b.getMultiDimIdentityMap(1 + 2 * rank),
+      AffineMap::get(1 + 2 * rank, 0, subscripts, b.getContext())};
+  Value zeros = fill(b, padded, getElementTypeOrSelf(terms), 0);
+  State sums = buildGeneric(b, terms, zeros, maps, [&](ValueRange elements) {
+    return State{combine(b, ReduceKind::Sum, type, elements[1], elements[0])};
+  });
+  return b.round(crop(sums[0]), type);
+}
+
 /// Reverses a static axis. Slices of a constant fold, which a gather does not.
 static Value reverse(TensorBuilder &b, Value x, int64_t axis) {
   constexpr int64_t kMostSlices = 64;
@@ -195,6 +235,20 @@ static Value spreadWindows(TensorBuilder &b, Node &n, ArrayRef<ImageAxis> image,
   return b.toChannelsFirst(n[2] ? b.add(result, n[2]) : result);
 }
 
+/// The same, for too few outputs to fill a vector: its lanes take positions.
+static Value spreadPlanes(TensorBuilder &b, Node &n,
+                          ArrayRef<ImageAxis> image) {
+  Indices from = b.extents(n[0]), extents = b.extents(n[1]);
+  Indices split = {from[0] * extents[1]};
+  split.append(extents.begin() + 2, extents.end());
+  split.append(from.begin() + 2, from.end());
+  Value columns = b.matmul(b.transpose(b.flattenAt(n[1], 1), {1, 0}),
+                           b.mergeAxes(n[0], 2, image.size()));
+  Value result = b.splitAxis(scatterTaps(b, b.reshape(columns, split), image),
+                             0, {from[0], extents[1]});
+  return n[2] ? b.add(result, b.alongAxis(n[2], 1, from.size())) : result;
+}
+
 static Value convertConvTranspose(TensorBuilder &b, Node &n) {
   std::optional<Window> window = readConvWindow(b, n, n[0], n[1]);
   if (!window)
@@ -217,7 +271,9 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
                   "the bias must have one element for each output channel")))
     return nullptr;
 
+  constexpr int64_t kFewestChannels = 16;
   SmallVector<ImageAxis> image;
+  Index phaseChannels = b.extent(n[1], 1);
   bool isConvolution = true, hasPhases = groups == 1 && getConstant(n[1]);
   for (int64_t axis = 0; axis < rank; ++axis) {
     int64_t stride = window->strides[axis],
@@ -233,6 +289,7 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
       return nullptr;
     image.push_back({positions, window->extents[axis], stride,
                      window->dilations[axis], window->low[axis], extent});
+    phaseChannels = minimum(phaseChannels, kFewestChannels) * stride;
     hasPhases &=
         window->extents[axis] % stride == 0 && window->dilations[axis] == 1;
 
@@ -242,42 +299,14 @@ static Value convertConvTranspose(TensorBuilder &b, Node &n) {
     isConvolution &= stride == 1 && window->low[axis].isNonNegative() &&
                      window->high[axis].isNonNegative();
   }
+  if (!isConvolution && groups == 1 &&
+      less(phaseChannels, kFewestChannels).is(1))
+    return spreadPlanes(b, n, image);
   if (!isConvolution)
     return hasPhases ? convolvePhases(b, n, image)
                      : spreadWindows(b, n, image, groups);
   return convolve(b, *window, n[0], mirrorWeights(b, n[1], groups), n[2],
                   groups);
-}
-
-/// Sums [planes, taps..., positions...] into padded images, tap by tap. Threads
-/// take whole planes.
-static Value scatterTaps(TensorBuilder &b, Value columns,
-                         ArrayRef<ImageAxis> image, ArrayRef<Index> padded) {
-  unsigned rank = image.size();
-  SmallVector<AffineExpr> subscripts = {b.getAffineDimExpr(0)};
-  SmallVector<int64_t> order = {0};
-  bool areTiles = true;
-  for (auto [index, axis] : llvm::enumerate(image)) {
-    unsigned tap = 1 + index, position = tap + rank;
-    subscripts.push_back(b.getAffineDimExpr(position) * axis.stride +
-                         b.getAffineDimExpr(tap) * axis.dilation);
-    order.append({position, tap});
-    areTiles &= axis.taps.is(axis.stride) && axis.dilation == 1 &&
-                padded[1 + index].isSame(axis.positions * axis.stride);
-  }
-  if (areTiles)
-    return b.reshape(b.transpose(columns, order), padded);
-
-  Type type = getElementTypeOrSelf(columns);
-  Value terms = isa<FloatType>(type) ? b.widen(columns) : b.asSignless(columns);
-  AffineMap maps[] = {
-      b.getMultiDimIdentityMap(1 + 2 * rank),
-      AffineMap::get(1 + 2 * rank, 0, subscripts, b.getContext())};
-  Value zeros = fill(b, padded, getElementTypeOrSelf(terms), 0);
-  State sums = buildGeneric(b, terms, zeros, maps, [&](ValueRange elements) {
-    return State{combine(b, ReduceKind::Sum, type, elements[1], elements[0])};
-  });
-  return b.round(sums[0], type);
 }
 
 static Value convertCol2Im(TensorBuilder &b, Node &n) {
@@ -319,17 +348,11 @@ static Value convertCol2Im(TensorBuilder &b, Node &n) {
           "the input does not hold the blocks of such an image"))
     return nullptr;
 
-  Indices split = {from[0] * channels}, padded = split, counts = split;
-  Indices starts = {0};
+  Indices split = {from[0] * channels};
   llvm::append_range(split, *block);
-  for (auto [index, axis] : llvm::enumerate(image)) {
+  for (const ImageAxis &axis : image)
     split.push_back(axis.positions);
-    padded.push_back(axis.low + axis.extent + pads[rank + index]);
-    starts.push_back(axis.low);
-    counts.push_back(axis.extent);
-  }
-  Value planes = scatterTaps(b, b.reshape(n[0], split), image, padded);
-  return b.splitAxis(b.slice(planes, starts, counts, Indices(rank + 1, 1)), 0,
+  return b.splitAxis(scatterTaps(b, b.reshape(n[0], split), image), 0,
                      {from[0], channels});
 }
 

@@ -138,8 +138,7 @@ static Value convertMelWeightMatrix(TensorBuilder &b, Node &n) {
   Index rate = b.element(n[2]), bins = length / 2 + 1;
   if (!b.require(
           minimum(minimum(atMost(0, bands), atMost(0, length)), less(0, rate)),
-          "a count is negative, or the sample rate is not positive") ||
-      !b.require(atMost(bins, INT32_MAX), "the length is above 2^32"))
+          "a count is negative, or the sample rate is not positive"))
     return nullptr;
   // The mel scale's factor cancels, so natural logarithms will do.
   Type f64 = b.getF64Type();
@@ -162,20 +161,27 @@ static Value convertMelWeightMatrix(TensorBuilder &b, Node &n) {
   if (!type)
     return nullptr;
   Type real = type.isF64() ? f64 : Type(b.getF32Type());
-  edges = b.cast(edges, b.getI32Type());
-  Value bin = b.alongAxis(b.cast(b.iota(bins), b.getI32Type()), 0, 2);
-  Value peak = b.slice(edges, 0, 1, bands);
-  Value foot =
-      b.select(b.compare(Predicate::Lt, bin, peak), b.slice(edges, 0, 0, bands),
-               b.slice(edges, 0, 2, bands));
-  Value height =
-      b.div(b.cast(b.sub(bin, foot), real), b.cast(b.sub(peak, foot), real));
-  // A side without width has an infinite slope.
-  Value isUnder = b.apply<AndOp>(b.compare(Predicate::Gt, height, 0),
-                                 b.compare(Predicate::Lt, height, 1));
-  return b.round(b.select(b.compare(Predicate::Eq, bin, peak), 1,
-                          b.select(isUnder, height, 0)),
-                 type);
+  edges = b.cast(edges, b.getI64Type());
+  auto drawTriangle = [&](Value matrix, ArrayRef<Index> band) {
+    auto edge = [&](int64_t next) {
+      return toIndex(b, load(b, edges, band[0] + next));
+    };
+    Index low = edge(0), peak = edge(1), high = edge(2);
+    Index first = minimum(low + 1, peak), end = maximum(high, peak + 1);
+    auto draw = [&](Index step, ValueRange state) {
+      Index bin = first + step;
+      Index foot = choose(less(bin, peak), low, end);
+      auto fromFoot = [&](Index place) {
+        return b.make<arith::SIToFPOp>(real, toI64(b, place - foot));
+      };
+      Value above = fromFoot(bin);
+      Value height = b.make<arith::DivFOp>(above, fromFoot(peak));
+      return State{store(b, height, state[0], {bin, band[0]})};
+    };
+    return repeat(b, end - first, matrix, draw)[0];
+  };
+  Value zeros = b.broadcast(b.scalar(real, 0), {bins, bands});
+  return b.round(updateEach(b, zeros, bands, drawTriangle), type);
 }
 
 ArrayRef<Converter> getSignalConverters() {

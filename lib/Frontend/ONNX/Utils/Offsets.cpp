@@ -59,8 +59,8 @@ Value getElementOffsets(TensorBuilder &b, Value data, Value indices,
 
 Value gatherElements(TensorBuilder &b, Value data, Value indices,
                      int64_t axis) {
-  // These offsets fold, and so does a gather from a shape.
-  if (getConstant(indices)) {
+  // This form folds, as a gather from a shape should.
+  if (getRank(data) == 1 && getConstant(indices)) {
     Value offsets = getElementOffsets(b, data, indices, axis);
     return offsets ? b.gather(b.flatten(data), offsets, 0) : nullptr;
   }
