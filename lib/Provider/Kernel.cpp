@@ -87,18 +87,14 @@ Kernel::Kernel(Blueprint given, Executable compiled, Ort::ConstNode node,
                const Options &options, ThreadCount &threads)
     : OrtNodeComputeInfo{}, blueprint(std::move(given)), options(options),
       threads(threads) {
-  std::vector<std::string> inputs, outputs;
+  std::vector<std::string> inputs;
   std::vector<Shape> shapes;
   for (const Blueprint::Input &input : blueprint.inputs) {
     inputs.push_back(input.name);
     shapes.push_back(input.shape);
   }
-  const qfuse_function *function =
-      qfuse_executable_program(compiled.get())->functions;
-  for (int64_t i = 0; i < function->output_count; ++i)
-    outputs.emplace_back(function->outputs[i].name);
   inputPositions = findPositions(inputs, node.GetInputs());
-  outputPositions = findPositions(outputs, node.GetOutputs());
+  outputPositions = findPositions(blueprint.outputs, node.GetOutputs());
   if (blueprint.hasGuesses())
     constantPositions = findPositions(blueprint.constants, node.GetInputs());
   variants[shapes].compiled = std::move(compiled);

@@ -43,8 +43,29 @@ static bool isHeavy(const Node *node) {
   return false;
 }
 
+static bool isRandom(const Node &node) {
+  if (node.op != "Dropout")
+    return node.op.rfind("Random", 0) == 0 || node.op == "Bernoulli" ||
+           node.op == "Multinomial";
+  const Value *trains = node.inputs.size() > 2 ? node.inputs[2] : nullptr;
+  return trains &&
+         (!trains->constant || (trains->constant.GetTensorSizeInBytes() &&
+                                *trains->constant.GetTensorData<bool>()));
+}
+
+/// Whether a Squeeze drops every extent of 1. What the model declares of them
+/// may be stale.
+static bool lacksAxes(const Node &squeeze) {
+  if (squeeze.reads.size() > 1)
+    return squeeze.reads[1]->shape == Shape{0};
+  std::vector<int64_t> axes;
+  for (Ort::ConstOpAttr attribute : squeeze.handle.GetAttributes())
+    Ort::Status ignored = attribute.GetValueArray(axes);
+  return axes.empty();
+}
+
 /// Why `node` is left to ONNX Runtime whether or not it compiles, or "".
-static std::string findObstacle(const Node &node) {
+static std::string findObstacle(const Graph &graph, const Node &node) {
   const char *owner = nullptr;
   Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(node.handle, &owner));
   if (owner && *owner)
@@ -52,15 +73,15 @@ static std::string findObstacle(const Node &node) {
   // ONNX Runtime offers the subgraphs by themselves, before this graph.
   if (!node.handle.GetSubgraphs().empty())
     return "it holds subgraphs, which are compiled by themselves";
-  if (node.op == "Squeeze" && node.reads.size() == 1 &&
-      node.handle.GetAttributes().empty()) {
-    const auto &shape = node.reads[0]->shape;
-    if (!shape || std::count(shape->begin(), shape->end(), -1))
-      return "its rank depends on the input";
-  }
-  if (node.op == "Dropout" && node.inputs.size() > 2 && node.inputs[2] &&
-      !node.inputs[2]->constant)
-    return "a call may ask for training";
+  // ONNX Runtime expands it into a Loop after it has offered the body, and then
+  // takes a compiled node in there for an invalid one.
+  if (Ort::ConstNode parent = graph.handle.GetParentNode();
+      parent && parent.GetOperatorType() == "SequenceMap")
+    return "it is in the body of a SequenceMap";
+  if (node.op == "Squeeze" && lacksAxes(node))
+    return "its rank depends on the input";
+  if (isRandom(node))
+    return "it draws from ONNX Runtime's random numbers";
   if (node.op == "GroupQueryAttention")
     for (const Ort::ConstOpAttr &attribute : node.handle.GetAttributes())
       if (int64_t isSet = 0; attribute.GetName() == "sliding_window_cache" &&
@@ -96,7 +117,7 @@ public:
 
   Partition run() {
     for (const Node &node : graph.nodes)
-      reasons[node.index] = findObstacle(node);
+      reasons[node.index] = findObstacle(graph, node);
     Partition result;
     while (!attempt(result.groups))
       result.groups.clear();
@@ -278,7 +299,7 @@ private:
         *qfuse_executable_program(group.executable.get())->functions;
     for (int64_t i = 0; i < function.output_count; ++i) {
       const qfuse_value &output = function.outputs[i];
-      learned[&graph.values.at(output.name)] = {
+      learned[&graph.values.at(group.blueprint.outputs[i])] = {
           Shape(output.extents, output.extents + output.rank),
           group.blueprint.hasGuesses()};
     }
@@ -294,8 +315,8 @@ private:
         input.shape = known->second.shape;
         input.isGuess = known->second.isGuess;
       } else if (value.shape) {
-        // ONNX Runtime enforces what is declared only for the graph's inputs.
-        input.isGuess = value.producer != nullptr;
+        // ONNX Runtime enforces what is declared only for the model's inputs.
+        input.isGuess = value.producer || graph.handle.GetParentNode();
       } else {
         for (const Node *user : value.users)
           leave(user, kUnknownRank);
@@ -304,12 +325,22 @@ private:
     return leftCount == before;
   }
 
+  /// Gives false if it has left the producer of an output. qfuse would widen a
+  /// type such as int4, which ONNX Runtime packs.
+  bool checkOutputs(const Blueprint &blueprint) {
+    size_t before = leftCount;
+    for (const std::string &name : blueprint.outputs)
+      if (const Value &value = graph.values.at(name); !toDtype(value.type))
+        leave(value.producer, "an output has a type that qfuse lacks");
+    return leftCount == before;
+  }
+
   /// Gives false if it has left nodes instead.
   bool compile(const Group &group, std::vector<CompiledGroup> &results) {
     int cost = 1;
     try {
       Blueprint blueprint(graph, group);
-      if (!completeInputs(blueprint))
+      if (!checkOutputs(blueprint) || !completeInputs(blueprint))
         return false;
       std::vector<Shape> shapes;
       for (const Blueprint::Input &input : blueprint.inputs) {

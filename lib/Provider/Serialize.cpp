@@ -225,6 +225,8 @@ Blueprint::Blueprint(const Graph &graph, const Group &group) {
           output->isGraphOutput ||
           std::any_of(output->users.begin(), output->users.end(),
                       [&](const Node *user) { return !members.count(user); });
+      if (leaves)
+        outputs.push_back(output->name);
       describeValue(*output,
                     leaves ? nodes.add_output() : nodes.add_value_info());
     }

@@ -26,7 +26,7 @@ struct Blueprint {
     bool isGuess = false;
   };
   std::vector<Input> inputs;
-  std::vector<std::string> constants;
+  std::vector<std::string> constants, outputs;
 
 private:
   /// The rest of the ModelProto.

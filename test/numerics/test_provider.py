@@ -123,6 +123,56 @@ def test_a_cache_may_evict(rng):
     assert left(check(model, feed)) == ["GroupQueryAttention"]
 
 
+def test_random_numbers_are_onnx_runtimes():
+    g, x = begin()
+    noisy = g.Add(g.MatMul(x, W), g.RandomNormalLike(x, seed=3.0))
+    session = check(g.model(g.Dropout(noisy, 0.5, np.array(True), seed=4)), {"x": X})
+    assert left(session) == ["Dropout", "RandomNormalLike"]
+
+
+def test_packed_types_do_not_cross_a_cut():
+    g, x = begin(21)
+    packed = g.QuantizeLinear(g.MatMul(x, W), 1.5, output_dtype=onnx.TensorProto.INT4)
+    assert taken(check(g.model(unsupported(g, g.DequantizeLinear(packed, 1.5))), {"x": X})) == [["MatMul"]]
+
+
+def parse(text):
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 18]>' + text)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(W, "w"))
+    return model
+
+
+@pytest.mark.parametrize("squeeze", ["Squeeze(h, none)", "Squeeze(h)"])
+def test_a_squeeze_without_axes_follows_the_call(squeeze):
+    model = parse(f"""g (float[n, 16] x) => (float[] y) <float[5, 16] h, int64[0] none = {{}}> {{
+        h = MatMul(x, w)
+        y = {squeeze}
+    }}""")
+    session = start(model)
+    for rows in X, X[:1]:
+        harness.assert_close(session.run(None, {"x": rows})[0], np.squeeze(rows @ W))
+
+
+def test_a_loop_may_outgrow_what_its_body_declares():
+    model = parse("""g (float[n, 16] x, int64 trips) => (float[] y) {
+        y = Loop(trips, "", x) <body = b (int64 i, bool c, float[1, 16] rows) => (bool d, float[] more) {
+            d = Identity(c)
+            new = MatMul(rows, w)
+            more = Concat <axis = 0> (rows, new)
+        }>
+    }""")
+    assert left(check(model, {"x": X[:1], "trips": np.array(3)})) == ["Loop"]
+
+
+def test_the_body_of_a_sequence_map_is_left():
+    model = parse("""g (float[n, 16] x) => (float[] y) {
+        rows = SequenceConstruct(x, x)
+        mapped = SequenceMap(rows) <body = b (float[n, 16] row) => (float[n, 16] new) { new = MatMul(row, w) }>
+        y = ConcatFromSequence <axis = 0> (mapped)
+    }""")
+    check(model, {"x": X})
+
+
 def test_axes_of_one_name_may_differ():
     g, x = begin()
     model = g.model(g.MatMul(g.Concat(x, g.input("y", np.float32, ["n", 16]), axis=0), W))
