@@ -179,6 +179,11 @@ def test_writers_at_once_need_no_compiler_and_serve_python(tmp_path, cache):
     assert hits(path, cache)
 
 
+def test_a_tilde_is_the_home_folder(tmp_path):
+    done = harness.tool("qfuse-run", export(tmp_path), "--cache-dir=~/kept", env={"HOME": str(tmp_path)}, cwd=tmp_path)
+    assert done.returncode == 0 and len(list((tmp_path / "kept").iterdir())) == 1
+
+
 def test_a_failed_write_is_a_warning(tmp_path, cache):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))

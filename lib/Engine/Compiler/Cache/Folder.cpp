@@ -42,11 +42,13 @@ Expected<std::unique_ptr<Folder>> Folder::open(const CacheOptions &options) {
     return withContext("cannot use " + options.folder + " as a cache",
                        std::move(error));
   };
+  // No shell has seen a provider's option, a C string or `--cache-dir=~/x`.
+  SmallString<128> path;
+  sys::fs::expand_tilde(options.folder, path);
   if (std::error_code code = sys::fs::create_directories(
-          options.folder, /*IgnoreExisting=*/true, sys::fs::owner_all))
+          path, /*IgnoreExisting=*/true, sys::fs::owner_all))
     return refuse(errorCodeToError(code));
-  int descriptor =
-      ::open(options.folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0)
     return refuse(getSystemError());
   std::unique_ptr<Folder> folder(
