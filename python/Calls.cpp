@@ -15,7 +15,45 @@
 namespace nb = nanobind;
 using namespace qfuse::python;
 
+/// The pieces of work that have begun and not ended, on any thread.
+static std::atomic<int> underWay = 0;
+static std::atomic<bool> isExiting = false;
+
+/// Python waits neither for daemon threads nor for interrupted jobs, but the
+/// globals of LLVM and oneDNN must outlive their work.
+static void endWork() {
+  isExiting = true;
+  while (underWay > 0)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  isExiting = false;
+}
+
+void qfuse::python::prepareForExit() {
+  if (Py_AtExit(endWork) != 0)
+    std::atexit(endWork);
+  pthread_atfork(nullptr, nullptr, [] { underWay = 0; });
+}
+
 namespace {
+
+/// As nb::gil_scoped_release, which aborts if Python is exiting.
+struct WithoutGIL {
+  ~WithoutGIL() {
+    try {
+      PyEval_RestoreThread(state);
+    } catch (...) {
+      // Before 3.14, Python ends a daemon thread here by unwinding its stack.
+      while (true)
+        pause();
+    }
+  }
+
+  PyThreadState *state = PyEval_SaveThread();
+};
+
+struct EndOfWork {
+  ~EndOfWork() { --underWay; }
+};
 
 struct Outcome {
   static Outcome of(const Work &work, qfuse_interrupt_check check, void *user) {
@@ -51,14 +89,16 @@ static int32_t runSignalHandlers(void *user) {
       raised = std::make_exception_ptr(nb::python_error());
     insideHandler = false;
   }
-  return raised != nullptr;
+  return raised || isExiting;
 }
 
 void qfuse::python::callHere(const Work &work) {
   std::exception_ptr raised;
   Outcome outcome;
+  ++underWay;
   {
-    nb::gil_scoped_release released;
+    WithoutGIL released;
+    EndOfWork end;
     auto run = [&] { outcome = Outcome::of(work, runSignalHandlers, &raised); };
     // A handler may run a model, but its thread is in the middle of a call.
     if (insideHandler)
@@ -81,6 +121,7 @@ class Job {
 public:
   Job(Work work, std::shared_ptr<void> borrowed)
       : work(std::move(work)), borrowed(std::move(borrowed)) {
+    ++underWay;
     // The compiler recurses, and the default stack may be as small as 2 MiB.
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -88,7 +129,7 @@ public:
     started = pthread_create(&thread, &attributes, run, this) == 0;
     pthread_attr_destroy(&attributes);
     if (!started) {
-      nb::gil_scoped_release released;
+      WithoutGIL released;
       run(this);
     }
   }
@@ -105,9 +146,10 @@ public:
 
 private:
   static void *run(void *self) {
+    EndOfWork end;
     Job &job = *static_cast<Job *>(self);
     auto isInterrupted = [](void *job) -> int32_t {
-      return static_cast<Job *>(job)->interrupted;
+      return static_cast<Job *>(job)->interrupted || isExiting;
     };
     Outcome outcome = Outcome::of(job.work, isInterrupted, self);
     job.work = nullptr;
@@ -135,13 +177,6 @@ public:
 static std::vector<std::unique_ptr<Job>> &abandoned =
     *new std::vector<std::unique_ptr<Job>>;
 
-/// LLVM's globals must outlive its work.
-static void awaitAbandoned() {
-  for (const std::unique_ptr<Job> &job : abandoned)
-    if (job->process == getpid())
-      job->outcome.wait();
-}
-
 static void forgetEnded() {
   // Releasing a Python object may let another thread in, so that comes last.
   std::vector<std::unique_ptr<Job>> ended, others;
@@ -158,7 +193,7 @@ void qfuse::python::callAside(Work work, std::shared_ptr<void> borrowed,
   try {
     for (bool ended = false; !ended;) {
       {
-        nb::gil_scoped_release released;
+        WithoutGIL released;
         ended = job->endsWithin(20);
       }
       if (PyErr_CheckSignals() != 0)
@@ -169,8 +204,6 @@ void qfuse::python::callAside(Work work, std::shared_ptr<void> borrowed,
   } catch (const std::exception &) {
     job->interrupted = true;
     abandoned.push_back(std::move(job));
-    // The latest handler runs first, so this precedes the globals made so far.
-    std::atexit(awaitAbandoned);
     throw;
   }
   job->outcome.get().check();

@@ -35,6 +35,9 @@ void callHere(const Work &work);
 void callAside(Work work, std::shared_ptr<void> borrowed = nullptr,
                const std::function<void()> &meanwhile = nullptr);
 
+/// Makes Python's exit interrupt all work, and wait for it.
+void prepareForExit();
+
 } // namespace qfuse::python
 
 #endif // QFUSE_PYTHON_CALLS_H

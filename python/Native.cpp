@@ -447,6 +447,7 @@ int32_t chooseFormat(const nb::bytes &path) {
 NB_MODULE(_native, module) {
   // Models that are alive at exit are no fault.
   nb::set_leak_warnings(false);
+  prepareForExit();
   PyObject *errorType = PyErr_NewExceptionWithDoc(
       "qfuse.Error", "A model, an input or an option that qfuse cannot take.",
       PyExc_RuntimeError, nullptr);

@@ -77,7 +77,7 @@ class Model:
         return [Tie(*fields) for fields in self._executable.ties(entry)]
 
     def run(
-        self, inputs: Inputs = (), *, entry: str | None = None, outputs: Iterable[str | int] | str | None = None
+        self, inputs: Inputs = (), *, entry: str | None = None, outputs: Iterable[str | int] | str | int | None = None
     ) -> list[Array]:
         """Runs on a dict of arrays by name, or a list of them, with the GIL released.
 

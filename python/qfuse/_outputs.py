@@ -10,16 +10,16 @@ from ._native import Error, Executable
 _MOST_VARIANTS = 4
 
 
-def find_outputs(asked: Iterable[str | int] | str, offered: Sequence[Value]) -> list[int]:
+def find_outputs(asked: Iterable[str | int] | str | int, offered: Sequence[Value]) -> list[int]:
     """The position of each output that is given by name or by position."""
     positions: dict[str | int, int] = {key: index for index in range(len(offered)) for key in (index, str(index))}
     positions.update((value.name, index) for index, value in enumerate(offered) if value.name)
-    keys = [asked] if isinstance(asked, str) else list(asked)
+    keys = list(asked) if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
     labels = ", ".join(f"'{value.name}'" if value.name else str(index) for index, value in enumerate(offered))
     if not keys:
         raise Error(f"outputs is empty; the model gives {labels}")
     for key in keys:
-        if key not in positions:
+        if not isinstance(key, Hashable) or key not in positions:
             raise Error(f"the model has no output {key!r}; it gives {labels}")
     return [positions[key] for key in keys]
 

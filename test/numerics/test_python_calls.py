@@ -3,6 +3,7 @@
 import ctypes
 import os
 import pty
+import subprocess
 import sys
 
 import harness
@@ -36,6 +37,7 @@ def test_outputs_come_in_the_order_asked_and_no_others_are_computed():
     ):
         harness.assert_close(got, want)
     harness.assert_close(model.run(GOOD, outputs=rows)[0], TABLE[[1]])
+    harness.assert_close(model.run(BAD, outputs=0)[0], TABLE)
     assert [output.shape for output in model.run(GOOD, outputs=[2, 1, 0])] == [(1, 3), (4, 4), (4, 3)]
     for outputs, message in (["nope"], f"no output 'nope'; it gives '{relu}'"), ([3], "no output 3"), ([], "is empty"):
         with pytest.raises(qfuse.Error, match=message):
@@ -107,6 +109,22 @@ def test_dlpack(dtype):
 
 def test_dlpack_is_read_in_place():
     assert np.shares_memory(qfuse._arrays.to_tensor(Foreign(TABLE), "x")[1], TABLE)
+
+
+@pytest.mark.parametrize("work", ["model.run(inputs)", "qfuse.compile(path, threads=1)"])
+def test_python_exits_while_a_daemon_thread_works(tmp_path, work):
+    script = f"""if True:
+        import sys, threading, numpy, qfuse
+        path, begun = sys.argv[1], threading.Event()
+        model, inputs = qfuse.compile(path, threads=2), [numpy.ones((4, 100), numpy.int64)]
+        def serve():
+            while True:
+                {work}
+                begun.set()
+        threading.Thread(target=serve, daemon=True).start()
+        sys.exit(0 if begun.wait(200) else 1)"""
+    command = [sys.executable, "-c", script, harness.save(transformer(), tmp_path)]
+    subprocess.run(command, env={**os.environ, "PYTHONPATH": str(harness.BUILD / "python")}, check=True, timeout=300)
 
 
 def test_explain():
