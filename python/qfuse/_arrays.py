@@ -86,6 +86,9 @@ def _view_dlpack(given: object) -> Array | None:
 
 def _as_array(given: Input, label: str) -> Array:
     has_dlpack = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    if has_dlpack and hasattr(given, "resolve_neg"):
+        # PyTorch may keep a negation pending, which DLPack does not carry.
+        given = given.resolve_neg()
     if has_dlpack and (array := _view_dlpack(given)) is not None:
         return array
     if has_dlpack and not hasattr(given, "__array__"):

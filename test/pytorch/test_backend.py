@@ -191,6 +191,44 @@ def test_attention_with_grouped_heads_and_a_masked_row():
     assert only_model()["fused"]["attention"] == 3
 
 
+@pytest.mark.parametrize(("norm_first", "activation"), [(False, "relu"), (True, "gelu")])
+def test_pytorchs_own_transformer_layers(norm_first, activation):
+    layer = nn.TransformerEncoderLayer(8, 2, 12, activation=activation, batch_first=True, norm_first=norm_first).eval()
+    for parameter in layer.parameters():
+        parameter.normal_(0, 0.5)
+
+    def function(x, padding, future):
+        y = layer(x, src_key_padding_mask=padding) if norm_first else layer(x, future, padding)
+        return layer.self_attn(y, y, y, padding, average_attn_weights=norm_first)
+
+    fast = compiled(function, dynamic=True)
+    for length in 5, 7:
+        steps = torch.arange(length)
+        check(fast, function, torch.randn(3, length, 8), steps > torch.tensor([[1], [9], [3]]), steps > steps[:, None])
+    assert only_model()["fused"]["attention"] >= 1
+
+
+def test_an_instance_norm_is_not_in_training():
+    norm = nn.InstanceNorm2d(3, affine=True).eval()
+    norm.weight.normal_()
+    check(compiled(norm, mode="max-autotune"), norm, torch.randn(2, 3, 4, 5))
+    assert only_model()
+
+
+def test_what_the_exporter_gets_wrong_after_the_first_call_stays_with_pytorch():
+    def function(x, n, rows):
+        return (
+            (x.expm1() / x, x.log1p() / x, torch.logaddexp(x, x), x.logcumsumexp(0), torch.atan2(x - x[0], x - 2)),
+            (torch.div(n, 3, rounding_mode="trunc"), x.scatter_reduce(0, rows, x, "mean", include_self=False)),
+        )
+
+    fast = compiled(function)
+    with pytest.warns(UserWarning, match="translation of it is not exact"):
+        check(fast, function, torch.tensor([3.0, 4.0]), torch.tensor([7]), torch.tensor([0, 1]))
+    check(fast, function, torch.tensor([1e-9, 200.0]), torch.tensor([2**40 + 7]), torch.tensor([1, 1]))
+    assert len(qfuse.torch.report()[0]["left"]) == 7
+
+
 def test_a_norm_in_training_mode_stays_with_pytorch():
     ours, theirs, x = nn.BatchNorm1d(3), nn.BatchNorm1d(3), torch.randn(5, 3)
     with pytest.warns(UserWarning, match="training mode"):
@@ -219,6 +257,11 @@ def test_gradients_stay_with_pytorch():
         compiled(layer)(x).sum().backward()
     torch.testing.assert_close(layer.weight.grad, x.sum(0).expand(3, 4))
     assert qfuse.torch.report()[0]["models"] == []
+
+
+def test_a_model_reads_a_tensor_whose_negation_is_pending():
+    model = qfuse.compile(b"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> { return %x : tensor<1xf32> }")
+    assert model.run(torch.tensor([1 + 2j]).conj().imag)[0] == -2
 
 
 def test_options():

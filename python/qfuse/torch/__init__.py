@@ -13,6 +13,7 @@ from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 
 from .._model import compile
+from ._decompose import DECOMPOSITIONS
 from ._partition import partition
 from ._piece import Graph
 
@@ -39,9 +40,15 @@ def reset() -> None:
 
 
 def backend(
-    module: torch.fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any] | None = None
+    module: torch.fx.GraphModule,
+    inputs: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
-    """`options` are keywords of `qfuse.compile`. The threads are as many as PyTorch's, unless they say otherwise."""
+    """`options` are keywords of `qfuse.compile`. The threads are as many as PyTorch's, unless they say otherwise.
+
+    `mode` chooses among Inductor's settings, and has no effect here.
+    """
     options = {"threads": torch.get_num_threads(), **(options or {})}
     # A bad option is an error, and no reason to leave the graph to PyTorch.
     compile(b"func.func @main() { return }", **{**options, "require": ()})
@@ -58,7 +65,8 @@ def backend(
         compiled = module.forward
         graph.leave("the whole graph", "", "it needs gradients; for inference, call it under torch.no_grad()")
     else:
-        compiled = aot_autograd(fw_compiler=for_training, inference_compiler=for_inference)(module, inputs)
+        trace = aot_autograd(fw_compiler=for_training, inference_compiler=for_inference, decompositions=DECOMPOSITIONS)
+        compiled = trace(module, inputs)
     with _lock:
         _graphs.append(graph)
     graph.warn()

@@ -67,10 +67,10 @@ def _make_program(module: torch.fx.GraphModule) -> torch.export.ExportedProgram:
 
 def export(module: torch.fx.GraphModule) -> onnx.ModelProto:
     """A model that qfuse can import, whose inputs include the weights. Otherwise it raises what stood in the way."""
-    logger = logging.getLogger("torch.onnx")
-    level = logger.level
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("torch.onnx", "onnx_ir"))}
     # The exporter's remarks are about calls that the user did not make.
-    logger.setLevel(logging.ERROR)
+    for logger in levels:
+        logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -79,7 +79,8 @@ def export(module: torch.fx.GraphModule) -> onnx.ModelProto:
                 _make_program(module), registry=_get_registry(), verbose=False, optimize=False, opset_version=_OPSET
             ).model_proto
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
     ir(model, "imported")
     return model
 

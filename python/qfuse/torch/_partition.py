@@ -3,7 +3,8 @@
 import operator
 import os
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch.fx import Node
@@ -14,6 +15,10 @@ from ._export import ATTENTION, export, extract
 from ._piece import DTYPES, Graph, Piece
 
 _READ_STORAGE = "aten::as_strided", "aten::sym_storage_offset", "aten::sym_stride", "aten::set.", "aten::resize"
+# The exporter's formulas for these overflow, cancel or take the wrong branch.
+_INEXACT = {
+    f"aten::{op}" for op in "atan2 expm1 log1p logaddexp logaddexp2 logcumsumexp special_erfcx special_log_ndtr".split()
+}
 
 
 def _locate(node: Node) -> str:
@@ -23,6 +28,16 @@ def _locate(node: Node) -> str:
 
 def _get_values(node: Node) -> list[object]:
     return pytree.tree_leaves([x.meta.get("val") for x in (node, *node.all_input_nodes)])
+
+
+def _is_mistranslated(node: Node, op: str, given: Mapping[str, Any]) -> bool:
+    """True where the exporter is wrong for some finite numbers, which the first call need not have."""
+    if op == "aten::div" and given.get("rounding_mode") == "trunc":
+        # It would divide integers as floats.
+        return isinstance(value := node.meta["val"], torch.Tensor) and not value.is_floating_point()
+    if op == "aten::scatter_reduce":
+        return given["reduce"] == "mean"
+    return op in _INEXACT or given.get("divisor_override") is not None
 
 
 def _find_obstacle(node: Node) -> str | None:
@@ -40,6 +55,8 @@ def _find_obstacle(node: Node) -> str | None:
         # The exporter would translate it as in inference.
         if given.get("training") or given.get("use_input_stats"):
             return "it is in training mode; for inference, call eval() on the module"
+        if _is_mistranslated(node, target._schema.name, given):
+            return "the exporter's translation of it is not exact"
         if target is ATTENTION:
             if given.get("dropout_p") or any(user.args[1] and user.users for user in node.users):
                 return "it has dropout, or gives its logsumexp"
