@@ -1,11 +1,15 @@
 // RUN: split-file %s %t
 // RUN: qfuse-run %t/ops.mlir --input 0='[[1, 2, 3], [4, 5, 6]]' | FileCheck %s
 // RUN: qfuse-run %t/loop.mlir --input 0='[1, 2, 3, 4, 5, 6]' | FileCheck %s --check-prefix=LOOP
+// RUN: qfuse-run %t/rows.mlir --input 0='[[1, 2], [3, 4]]' | FileCheck %s --check-prefix=ROWS
+// RUN: not qfuse-run %t/rows.mlir --input 0='[[1, 2], [3, 0]]' 2>&1 | FileCheck %s --check-prefix=ZERO
 // RUN: not qfuse-run %t/huge.mlir 2>&1 | FileCheck %s --check-prefix=HUGE
 
 // CHECK: 0: 2x2xf32 {{\[}}[14, 32], [32, 77]]
 // CHECK: 1: 2xf32 [6, 15]
 // LOOP: 0: 6xf32 [1, 4, 9, 16, 25, 36]
+// ROWS: 0: 2x2xi32 {{\[}}[12, 6], [4, 3]]
+// ZERO: division by zero
 // HUGE: huge.mlir:{{.*}}a vector must have a fixed size of at most 4096 elements
 
 //--- ops.mlir
@@ -27,6 +31,17 @@ func.func @main(%x: tensor<2x3xf32>) -> (tensor<2x2xf32>, tensor<2xf32>) {
   %0 = vector.transfer_write %c, %e0[%c0, %c0] : vector<2x2xf32>, tensor<2x2xf32>
   %1 = vector.transfer_write %sums, %e1[%c0] : vector<2xf32>, tensor<2xf32>
   return %0, %1 : tensor<2x2xf32>, tensor<2xf32>
+}
+
+//--- rows.mlir
+func.func @main(%x: tensor<2x2xi32>) -> tensor<2x2xi32> {
+  %c0 = arith.constant 0 : index
+  %pad = arith.constant 0 : i32
+  %twelve = arith.constant dense<12> : vector<2x2xi32>
+  %0 = vector.transfer_read %x[%c0, %c0], %pad : tensor<2x2xi32>, vector<2x2xi32>
+  %1 = arith.divsi %twelve, %0 : vector<2x2xi32>
+  %2 = vector.transfer_write %1, %x[%c0, %c0] : vector<2x2xi32>, tensor<2x2xi32>
+  return %2 : tensor<2x2xi32>
 }
 
 //--- loop.mlir

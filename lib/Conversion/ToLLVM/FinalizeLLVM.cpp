@@ -18,6 +18,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "qfuse/Lowering/Passes.h"
 
@@ -47,6 +48,26 @@ static LogicalResult callLibm(ModuleOp module) {
   return checkConvergence(
       applyOpPatternsGreedily(ops, std::move(patterns), config), module,
       "the conversion to libm");
+}
+
+/// Canonicalization joins the rows of a vector into one list of elements, but
+/// the conversion takes only those of rank 1.
+static LogicalResult splitElementLists(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk([&](Operation *op) {
+    if (isa<vector::FromElementsOp, vector::ToElementsOp>(op))
+      ops.push_back(op);
+  });
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(module.getContext());
+  vector::populateVectorFromElementsUnrollPatterns(patterns);
+  vector::populateVectorToElementsUnrollPatterns(patterns);
+  return checkConvergence(
+      applyOpPatternsGreedily(ops, std::move(patterns),
+                              GreedyRewriteConfig().setStrictness(
+                                  GreedyRewriteStrictness::ExistingAndNewOps)),
+      module, "lowering vectors");
 }
 
 /// The conversion would no longer see that the axis is a constant, and would
@@ -129,7 +150,7 @@ namespace {
 struct FinalizeLLVMPass : qfuse::impl::FinalizeLLVMPassBase<FinalizeLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    if (failed(callLibm(module)))
+    if (failed(callLibm(module)) || failed(splitElementLists(module)))
       return signalPassFailure();
     readExtentsFromMetadata(module);
     DenseSet<StringAttr> unoptimized;

@@ -125,6 +125,18 @@ static bool hasIntegerExponent(math::PowFOp power) {
          exponent.isInteger();
 }
 
+/// Whether all elements of a vector of any rank are true.
+static Value allOf(ImplicitLocOpBuilder &b, Value truths) {
+  auto type = cast<VectorType>(truths.getType());
+  if (type.getRank() <= 1)
+    return vector::ReductionOp::create(b, vector::CombiningKind::AND, truths);
+  Value all = allOf(b, vector::ExtractOp::create(b, truths, int64_t(0)));
+  for (int64_t row = 1; row < type.getDimSize(0); ++row)
+    all = arith::AndIOp::create(
+        b, all, allOf(b, vector::ExtractOp::create(b, truths, row)));
+  return all;
+}
+
 static void checkDivision(Operation *op, bool isSigned) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Value dividend = op->getOperand(0), divisor = op->getOperand(1);
@@ -140,8 +152,7 @@ static void checkDivision(Operation *op, bool isSigned) {
   };
   auto require = [&](Value condition, StringRef message) {
     if (isa<VectorType>(type) && !matchPattern(condition, m_One()))
-      condition =
-          vector::ReductionOp::create(b, vector::CombiningKind::AND, condition);
+      condition = allOf(b, condition);
     Checks(b, b.getLoc()).require(condition, message);
   };
   if (!matchPattern(divisor, m_Op<arith::MaxUIOp>(matchers::m_Any(), m_One())))
