@@ -89,12 +89,13 @@ static LogicalResult sumWithoutWidening(CastOp op, PatternRewriter &rewriter) {
                                       widen.getInput(), sum.getAxes()));
 }
 
-/// No reduction of the squares of floats is negative.
+/// No reduction of the squares of floats is negative, but the maximum of none.
 static LogicalResult removeClampOfVariance(ClampOp op,
                                            PatternRewriter &rewriter) {
   auto mean = op.getInput().getDefiningOp<ReduceOp>();
   auto square = mean ? mean.getInput().getDefiningOp<MulOp>() : nullptr;
   if (!op.isRelu() || !square || square.getLhs() != square.getRhs() ||
+      mean.getKind() == ReduceKind::Max ||
       !isa<FloatType>(getElementTypeOrSelf(op)))
     return failure();
   return replaceWith(rewriter, op, mean);

@@ -265,3 +265,13 @@ func.func @layer_on_a_vector(%x: tensor<1x4xf32>, %w: tensor<4x?xf32>, %b: tenso
   %3 = qfuse.clamp %2 : (tensor<?xf32>) -> tensor<?xf32>
   return %3 : tensor<?xf32>
 }
+
+// Over no rows, the maximum is -inf.
+// CHECK-LABEL: @clamped_maximum_of_squares
+// CHECK: qfuse.clamp
+func.func @clamped_maximum_of_squares(%x: !x) -> tensor<1x4xf32> {
+  %0 = qfuse.mul %x, %x : (!x, !x) -> !x
+  %1 = qfuse.reduce max %0 axes [0] : (!x) -> tensor<1x4xf32>
+  %2 = qfuse.clamp %1 : (tensor<1x4xf32>) -> tensor<1x4xf32>
+  return %2 : tensor<1x4xf32>
+}
