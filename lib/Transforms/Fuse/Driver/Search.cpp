@@ -174,10 +174,14 @@ struct AttentionSearch : Search<Block> {
 private:
   /// A product with constant weights is a dense layer, such as a router.
   void start(Operation *op) {
-    if (op->getNumOperands() < 2 ||
-        llvm::any_of(op->getOperands().take_front(2), isConstant))
+    bool isSum = isa<ReduceOp>(op);
+    OperandRange factors =
+        (isSum ? op->getOperand(0).getDefiningOp() : op)->getOperands();
+    if (factors.size() < 2 || llvm::any_of(factors.take_front(2), isConstant))
       return;
     Trail<Block> trail{Block::Scores, op};
+    if (isSum)
+      trail.blame(op, "sums elementwise products; write a matmul");
     if (!isa_and_present<QFuseDialect>(op->getDialect()) ||
         op->hasAttr("activation"))
       trail.blame(op, "applies an activation to the scores");
@@ -230,7 +234,7 @@ struct NormSearch : Search<Norm> {
 
   void visit(Operation *op, const Work &work) {
     std::optional<Trail<Norm>> trail = follow(op);
-    if (!trail && work.squares)
+    if (work.squares && (!trail || trail->stage == Norm::Squares))
       trail = Trail<Norm>{Norm::Squares, op};
     if (!trail || work.isLayer || work.isProduct)
       return;
@@ -246,7 +250,7 @@ struct NormSearch : Search<Norm> {
         isUniform(op->getOperand(1)))
       trail->stage = Norm::WithEpsilon;
 
-    if (before == Norm::Squares || isView(op) || !spreads(op)) {
+    if (before == Norm::Squares || isView(op) || !spreads(op, before)) {
       check(op, *trail, before);
       leave(op, *trail);
     } else if (trail->stage == Norm::Inverse) {
@@ -257,18 +261,22 @@ struct NormSearch : Search<Norm> {
   }
 
 private:
-  /// True if `op` applies a statistic to a larger tensor.
-  bool spreads(Operation *op) {
+  /// True if `op` applies the statistic that is at `stage` to a larger tensor.
+  bool spreads(Operation *op, Norm stage) {
     return op->getNumResults() > 0 &&
+           !isa_and_present<tensor::TensorDialect>(op->getDialect()) &&
            llvm::any_of(op->getOperands(), [&](Value operand) {
              auto broadcast = operand.getDefiningOp<BroadcastOp>();
-             return trails.contains(operand) &&
+             auto found = trails.find(operand);
+             return found != trails.end() && found->second.stage == stage &&
                     countLongAxes(broadcast ? broadcast.getInput() : operand) <
                         countLongAxes(op->getResult(0));
            });
   }
 
   static void check(Operation *op, Trail<Norm> &trail, Norm before) {
+    if (before != Norm::Squares && isView(op))
+      return;
     auto reduce = dyn_cast<ReduceOp>(op);
     auto clamp = dyn_cast<ClampOp>(op);
     switch (before) {

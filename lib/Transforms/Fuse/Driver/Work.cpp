@@ -43,6 +43,27 @@ void Work::add(Operation *op) {
   }
 }
 
+/// True for the products of vectors with themselves.
+static bool sumsSquares(MatMulOp product) {
+  auto getSource = [](Value factor) {
+    while (isa_and_present<ReshapeOp, TransposeOp>(factor.getDefiningOp()))
+      factor = factor.getDefiningOp()->getOperand(0);
+    return factor;
+  };
+  return llvm::count(product.getType().getShape().take_back(2), 1) == 2 &&
+         getSource(product.getLhs()) == getSource(product.getRhs());
+}
+
+/// True for a sum of products whose factors each lack an axis of the other.
+static bool sumsProducts(ReduceOp reduce) {
+  auto terms = reduce.getInput().getDefiningOp<MulOp>();
+  return terms && reduce.getKind() == ReduceKind::Sum &&
+         llvm::none_of(terms->getOperands(), [&](Value factor) {
+           return getTensorType(factor).getShape() ==
+                  terms.getType().getShape();
+         });
+}
+
 Work::Work(Operation *op) {
   StringRef name = op->getName().stripDialect();
   isProduct = name.ends_with("matmul");
@@ -53,6 +74,12 @@ Work::Work(Operation *op) {
       op->hasAttr("dilations") || (isa<FusedOpInterface>(op) &&
                                    !isa<MaskedSoftmaxOp>(op) && !isElementwise);
   add(op);
+  if (auto product = dyn_cast<MatMulOp>(op); product && sumsSquares(product)) {
+    squares = reduces = true;
+    isProduct = false;
+  }
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    isProduct = sumsProducts(reduce);
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured && !isa<MapOp>(op))
     return;
