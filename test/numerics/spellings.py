@@ -5,6 +5,7 @@ With a mutation, the model is instead something that only looks like the fusion.
 
 import math
 import random
+import re
 
 import numpy as np
 from harness import Graph
@@ -245,7 +246,7 @@ def attention(s):
 def batch_norm(s, x, shape):
     """Along axis 1, as the op or as arithmetic."""
     g, channels = s.g, shape[1]
-    scale, bias, mean, variance = s.normal(channels), s.normal(channels), s.normal(channels), s.positive(channels)
+    scale, bias, mean, variance = s.normal(channels), s.vector(channels), s.normal(channels), s.positive(channels)
     epsilon = s.pick(1e-5, 0.1)
     kind = "pieces" if s.mutation == "bias along another axis" else s.pick("op", "op", "pieces", "affine")
     if kind == "op":
@@ -332,7 +333,8 @@ def layer_norm(s):
     if s.mutation == "epsilon outside":
         deviation = g.Add(g.Sqrt(variance), 0.1)
     else:
-        deviation = g.Sqrt(s.either("Add", variance, s.pick(1e-5, 0.1)))
+        total = s.either("Add", variance, s.pick(1e-5, 0.1))
+        deviation = g.Sqrt(total) if s.chance(0.8) else g.Pow(total, 0.5)
     y = s.pick(
         lambda: s.over(centered, deviation),
         lambda: s.either("Mul", s.over(centered, deviation), s.parameter(s.vector(8))),
@@ -368,7 +370,12 @@ def quantize_in_pieces(s):
     bounds = (g.Cast(s.pick(np.int32, storage)(bound), to=TensorProto.FLOAT) for bound in (low, high))
     steps = s.either("Add", g.Round(g.Div(s.transposed(x, [0, 2, 1]) if before else x, 0.05)), s.pick(0.0, 9.0))
     stored = g.Cast(g.Clip(steps, *bounds), to=helper.np_dtype_to_tensor_dtype(np.dtype(storage)))
-    return stored if before else s.transposed(stored, [0, 2, 1])
+    if before:
+        return stored
+    if storage is np.uint8 and s.chance():
+        # As linalg moves unsigned integers.
+        return g.Cast(s.transposed(g.Cast(stored, to=TensorProto.INT8), [0, 2, 1]), to=TensorProto.UINT8)
+    return s.transposed(stored, [0, 2, 1])
 
 
 def quantize_transpose(s):
@@ -393,6 +400,26 @@ def quantized_add(s):
     total = s.either("Add", operand(2, 3, 9), operand(*s.pick((2, 3, 9), (2, 1, 9), (9,))))
     total = s.g.Abs(total) if s.mutation == "another op between" else s.intermediate(total, 3)
     return s.g.QuantizeLinear(total, *quantization(s, s.pick(np.int8, np.uint8)))
+
+
+def outline(s, text):
+    """Moves some primitives of an imported model into private functions."""
+    functions = []
+
+    def call(line):
+        operands, types = re.findall(r"%\w+", line["op"]), line["types"].split(", ")
+        if len(operands) != len(types) or s.chance():
+            return line[0]
+        numbers = iter(range(len(types)))
+        op = re.sub(r"%\w+", lambda _: f"%x{next(numbers)}", line["op"])
+        name, arguments = f"@part{len(functions)}", ", ".join(f"%x{i}: {type_}" for i, type_ in enumerate(types))
+        signature = f": ({line['types']}) -> {line['result']}"
+        body = f"%y = {op} {signature}\n return %y : {line['result']}"
+        functions.append(f"func.func private {name}({arguments}) -> {line['result']} {{\n {body}\n}}\n")
+        return f"func.call {name}({', '.join(operands)}) {signature}"
+
+    text = re.sub(r"(?P<op>qfuse\.(?!map)[^\n:]*) : \((?P<types>.*)\) -> (?P<result>tensor<.*?>)", call, text)
+    return text.replace("func.func @", "".join(functions) + "func.func @", 1)
 
 
 # Each function is named after its fusion. Beside it stand its mutations.

@@ -7,7 +7,8 @@ seed, and its model stays in pytest's temporary folder.
 import os
 
 import pytest
-from spellings import FUSIONS, Speller, attention, quantized_add
+from harness import assert_close, reference, save, tool
+from spellings import FUSIONS, Speller, attention, outline, quantized_add
 
 FIRST = int(os.environ.get("QFUSE_FIRST_SEED", 0))
 
@@ -27,6 +28,16 @@ def build_and_check(check, spell, seed, mutation=None):
 )
 def test_spelling(check, spell, seed):
     result = build_and_check(check, spell, seed)
+    assert result.fused.get(spell.__name__) == 1, result.report["missed"]
+
+
+@pytest.mark.parametrize(("spell", "seed"), [(spell, seed) for spell in FUSIONS for seed in seeds(1)])
+def test_spelling_in_private_functions(run, tmp_path, spell, seed):
+    speller = Speller(seed)
+    model = speller.model(spell(speller))
+    imported = tool("qfuse-translate", "--import-onnx", save(model, tmp_path), check=True).stdout
+    result = run(outline(speller, imported), speller.feed)
+    assert_close(result.outputs[0], reference(model, speller.feed)[0], 2e-5, steps=int(spell is quantized_add))
     assert result.fused.get(spell.__name__) == 1, result.report["missed"]
 
 

@@ -4,7 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
 
@@ -77,6 +80,29 @@ static LogicalResult squareByMul(PowOp op, PatternRewriter &rewriter) {
   return replaceWith(
       rewriter, op,
       MulOp::create(rewriter, op.getLoc(), op.getLhs(), op.getLhs()));
+}
+
+static LogicalResult squareWithoutAbs(MulOp op, PatternRewriter &rewriter) {
+  Value x = getMapped<math::AbsFOp>(op.getLhs());
+  if (!x || op.getLhs() != op.getRhs())
+    return failure();
+  return replaceWith(rewriter, op, rebuild(rewriter, op, {x, x}));
+}
+
+/// The erfc of 16-bit floats is computed in f32 anyway, and rounded once.
+static LogicalResult erfcWithoutWidening(CastOp op, PatternRewriter &rewriter) {
+  Value wide = getMapped<math::ErfcOp>(op.getInput());
+  auto widen = wide ? wide.getDefiningOp<CastOp>() : nullptr;
+  Type type = getElementTypeOrSelf(op);
+  if (!widen || !type.isFloat(16) || !getElementTypeOrSelf(wide).isF32() ||
+      getElementTypeOrSelf(widen.getInput()) != type)
+    return failure();
+  auto erfc = [](OpBuilder &builder, Location loc, ValueRange scalars) {
+    return Value(math::ErfcOp::create(builder, loc, scalars[0]));
+  };
+  return replaceWith(
+      rewriter, op,
+      MapOp::create(rewriter, op.getLoc(), widen.getInput(), type, erfc));
 }
 
 /// Only a power of two has an exact reciprocal.
@@ -249,6 +275,8 @@ void qfuse::populateArithmeticPatterns(RewritePatternSet &patterns) {
   patterns.add(removeZero<SubOp>, benefit);
   populateElementwiseIdentityPatterns(patterns, benefit);
   patterns.add(squareByMul, benefit);
+  patterns.add(squareWithoutAbs, benefit);
+  patterns.add(erfcWithoutWidening, benefit);
   patterns.add(halveByMul, benefit);
   patterns.add(sigmoidInPieces, benefit);
   patterns.add(addErf, benefit);

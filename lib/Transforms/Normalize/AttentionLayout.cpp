@@ -50,7 +50,8 @@ public:
 private:
   bool trace();
   bool isNormal() const;
-  Value findNarrowing() const;
+  SelectOp findZeroing() const;
+  bool canWiden() const;
   bool findAtoms();
   std::optional<Layout> regroup(const Layout &from, Value to) const;
   std::optional<Layout> getOperandLayout(Value operand, Layout layout,
@@ -58,10 +59,13 @@ private:
   std::optional<Layout> getFactorLayout(MatMulOp product, unsigned index,
                                         Layout result, Atoms summed) const;
   bool findRoles();
+  bool leavesEachRowAKey(Value mask, size_t step) const;
   bool checkMasks();
 
   Value lay(PatternRewriter &rewriter, Value tensor, const Layout &from,
             ArrayRef<int> to);
+  Value rebuildOp(PatternRewriter &rewriter, Operation *op,
+                  SmallVector<Value> operands);
   Value rebuildStep(PatternRewriter &rewriter, size_t step, Value input);
   Value buildRowTotals(PatternRewriter &rewriter);
 
@@ -74,6 +78,10 @@ private:
   size_t middle = 0;
   std::optional<LogSumExp> logSumExp;
   bool mayMaskRows = false;
+  /// The select that zeroes the probabilities of masked scores, if any.
+  SelectOp zeroing;
+  /// Whether the whole block is built in f32, without the casts on the path.
+  bool widens = false;
 
   SmallVector<Axis> atoms;
   Value query, key, value;
@@ -136,25 +144,60 @@ bool AttentionPath::trace() {
   }
   std::reverse(path.begin(), path.end());
   middle = llvm::find(path, probabilities) - path.begin();
-  return first && probabilities && hasKernel(probabilities).isAccepted();
+  if (!first || !probabilities || !hasKernel(probabilities).isAccepted())
+    return false;
+  zeroing = findZeroing();
+  widens = canWiden();
+  return true;
 }
 
-/// JAX computes the scores of 16-bit floats in f32, and narrows only the
-/// probabilities. Gives that cast, which a fused op would not make either.
-Value AttentionPath::findNarrowing() const {
-  auto casts = llvm::filter_to_vector(
-      path, [](Value tensor) { return bool(tensor.getDefiningOp<CastOp>()); });
-  auto others = llvm::make_filter_range(ArrayRef(path).drop_front(middle + 1),
-                                        std::not_fn(isView));
-  if (casts.size() != 1 || !llvm::equal(casts, others) ||
-      !getElementTypeOrSelf(path[0]).isF32() ||
-      !getElementTypeOrSelf(casts[0]).isFloat(16))
+/// True if a factor on a row may as well be applied after this step.
+static bool isViewOrFloatCast(Value tensor) {
+  return isView(tensor) || (tensor.getDefiningOp<CastOp>() &&
+                            getElementTypeOrSelf(tensor).isFloat());
+}
+
+/// JAX's `softmax(where=)` selects by one mask before and after the softmax.
+/// The second select changes only the rows that are all masked, or all NaN.
+SelectOp AttentionPath::findZeroing() const {
+  if (logSumExp || middle + 1 == path.size())
     return nullptr;
-  return casts[0];
+  auto before = path[middle - 1].getDefiningOp<SelectOp>();
+  auto after = path[middle + 1].getDefiningOp<SelectOp>();
+  if (!before || !after || before.getCondition() != after.getCondition() ||
+      getRank(after.getCondition()) == 0 ||
+      !isNumber(before.getOnFalse(), -HUGE_VAL) ||
+      !isNumber(after.getOnFalse(), 0) ||
+      !llvm::all_of(ArrayRef(path).drop_front(middle + 2), isViewOrFloatCast))
+    return nullptr;
+  return after;
+}
+
+/// JAX takes the softmax of 16-bit floats in f32, and narrows its result. A
+/// fused op would round neither the scores nor the probabilities.
+bool AttentionPath::canWiden() const {
+  if (!getElementTypeOrSelf(path[middle]).isF32() ||
+      !getElementTypeOrSelf(path.back()).isFloat(16))
+    return false;
+  int widenings = 0, narrowings = 0;
+  for (size_t step : llvm::seq<size_t>(1, path.size())) {
+    Operation *op = path[step].getDefiningOp();
+    if (step == middle || isView(path[step]) || op == zeroing)
+      continue;
+    // A 16-bit sum with a mask rounds the scores away, so it stays.
+    if (isa<CastOp>(op))
+      ++(step < middle ? widenings : narrowings);
+    else if (step > middle || (!getElementTypeOrSelf(path[step]).isF32() &&
+                               !isa<DivOp, MulOp, NegOp, SelectOp, TanhOp>(op)))
+      return false;
+  }
+  Type scores = getElementTypeOrSelf(path[0]);
+  return narrowings == 1 && widenings == !scores.isF32() &&
+         (scores.isF32() || scores == getElementTypeOrSelf(path.back()));
 }
 
 bool AttentionPath::isNormal() const {
-  return side == 0 && !logSumExp && !findNarrowing() &&
+  return side == 0 && !logSumExp && !zeroing && !widens &&
          llvm::none_of(path, isView);
 }
 
@@ -304,6 +347,9 @@ bool AttentionPath::findRoles() {
   return true;
 }
 
+/// Up to this size, rounding a score stays within the numerics contract.
+static constexpr double kSmallShift = 256;
+
 /// What adding `mask` to scores does to a row's largest.
 enum class Shift {
   /// It stays about as large, or becomes infinite.
@@ -326,11 +372,34 @@ static Shift classifyShift(Value mask, bool maySelect = true) {
   Shift shift = Shift::Small;
   for (int64_t index : llvm::seq(data.isSplat() ? 1 : data.size())) {
     double size = std::abs(data.getDouble(index));
-    if (size > 256 && std::isfinite(size))
+    if (size > kSmallShift && std::isfinite(size))
       shift =
           std::max(shift, size < 0x1p64 ? Shift::Unknown : Shift::Absorbing);
   }
   return shift;
+}
+
+/// True if `mask`, which `step` adds or subtracts, is a constant that lowers
+/// some scores but leaves one of each row about as it is, as a causal one does.
+bool AttentionPath::leavesEachRowAKey(Value mask, size_t step) const {
+  ElementsAttr constant = getConstant(mask);
+  size_t axis =
+      llvm::find(layouts[step], Atoms{order.back()}) - layouts[step].begin();
+  ArrayRef<int64_t> shape = getTensorType(mask).getShape();
+  if (!constant || constant.empty() || axis >= shape.size())
+    return false;
+  auto difference = path[step].getDefiningOp<SubOp>();
+  double sign = difference && difference.getRhs() == mask ? -1 : 1;
+  ConstantData data(constant);
+  int64_t stride = llvm::product_of(shape.drop_front(axis + 1));
+  std::vector<double> largest(constant.size() / shape[axis], -HUGE_VAL);
+  for (int64_t index : llvm::seq(constant.size())) {
+    double &row =
+        largest[index / (stride * shape[axis]) * stride + index % stride];
+    row = std::max(row, sign * data.getDouble(index));
+  }
+  return llvm::all_of(largest,
+                      [](double row) { return std::abs(row) <= kSmallShift; });
 }
 
 /// `logsumexp` rounds at the size of a row's largest score, and that error
@@ -340,6 +409,8 @@ static Shift classifyShift(Value mask, bool maySelect = true) {
 bool AttentionPath::checkMasks() {
   if (!getElementTypeOrSelf(path[middle]).isF32())
     return false;
+  int masks = 0;
+  bool mustBeAlone = false;
   for (size_t step : llvm::seq<size_t>(1, middle)) {
     Operation *op = path[step].getDefiningOp();
     if (isView(path[step]) || isa<CastOp, DivOp, MulOp, NegOp, TanhOp>(op))
@@ -354,18 +425,19 @@ bool AttentionPath::checkMasks() {
       if (!fill)
         return false;
       mayMaskRows |= std::isfinite(*fill);
+      ++masks;
       continue;
     }
     Shift shift = classifyShift(other);
-    if (shift == Shift::Unknown)
+    if (shift == Shift::Unknown && !leavesEachRowAKey(other, step))
       return false;
+    mustBeAlone |= shift == Shift::Unknown;
     mayMaskRows |= shift == Shift::Absorbing;
+    ++masks;
   }
-  // The total is applied after the last product, so only views may precede it.
-  return llvm::all_of(ArrayRef(path).drop_front(middle + 1), [](Value tensor) {
-    return isView(tensor) || (tensor.getDefiningOp<CastOp>() &&
-                              getElementTypeOrSelf(tensor).isFloat());
-  });
+  // The total is applied after the last product.
+  return (!mustBeAlone || masks == 1) &&
+         llvm::all_of(ArrayRef(path).drop_front(middle + 1), isViewOrFloatCast);
 }
 
 /// Gives `tensor` one axis for each atom of `to`; of extent 1 if it lacks that.
@@ -394,12 +466,28 @@ Value AttentionPath::lay(PatternRewriter &rewriter, Value tensor,
   return rewriter.createOrFold<ReshapeOp>(loc, tensor, shape);
 }
 
+/// Builds `op` in f32 if the block is, and else in its own type.
+Value AttentionPath::rebuildOp(PatternRewriter &rewriter, Operation *op,
+                               SmallVector<Value> operands) {
+  if (!widens)
+    return rebuild(rewriter, op, operands);
+  Type wide = rewriter.getF32Type();
+  if (!getElementTypeOrSelf(op->getResult(0)).isF32())
+    for (Value &operand : operands)
+      if (getElementTypeOrSelf(operand).isFloat())
+        operand = createCast(rewriter, op->getLoc(), operand, wide);
+  return rebuild(rewriter, op, operands, [&](Operation *copy) {
+    Value result = copy->getResult(0);
+    result.setType(getTensorType(result).clone(wide));
+  });
+}
+
 /// Builds the elementwise op of `path[step]` on `input`, in the new layout.
 Value AttentionPath::rebuildStep(PatternRewriter &rewriter, size_t step,
                                  Value input) {
-  if (isView(path[step]) || path[step] == findNarrowing())
-    return input;
   Operation *op = path[step].getDefiningOp();
+  if (isView(path[step]) || op == zeroing || (widens && isa<CastOp>(op)))
+    return input;
   SmallVector<Value> operands = op->getOperands();
   for (Value &operand : operands) {
     if (operand == path[step - 1])
@@ -409,7 +497,7 @@ Value AttentionPath::rebuildStep(PatternRewriter &rewriter, size_t step,
           lay(rewriter, operand,
               *getOperandLayout(operand, layouts[step], path[step]), order);
   }
-  return rebuild(rewriter, op, operands);
+  return rebuildOp(rewriter, op, operands);
 }
 
 /// The sum of each row's probabilities, if the product were 0. That is the true
@@ -421,9 +509,9 @@ Value AttentionPath::buildRowTotals(PatternRewriter &rewriter) {
   Axis length = atoms[order.back()];
   shape.push_back(
       tensor::getMixedSize(rewriter, loc, length.tensor, length.index));
+  Type type = getElementTypeOrSelf(path[widens ? middle : 0]);
   Value scores = BroadcastOp::create(
-      rewriter, loc,
-      createScalar(rewriter, loc, getElementTypeOrSelf(first), 0), shape);
+      rewriter, loc, createScalar(rewriter, loc, type, 0), shape);
   for (size_t step : llvm::seq<size_t>(1, middle))
     scores = rebuildStep(rewriter, step, scores);
 
@@ -452,21 +540,38 @@ void AttentionPath::rewrite(PatternRewriter &rewriter) {
     return axes;
   };
   Value queries = lay(rewriter, query, queryLayout, batchAnd(rows, kDepth));
-  Value tensor =
-      rebuild(rewriter, first,
-              {queries, lay(rewriter, key, keyLayout, batchAnd(kDepth, keys))});
-  for (size_t step : llvm::seq<size_t>(1, path.size()))
-    tensor = step == middle ? SoftmaxOp::create(rewriter, path[step].getLoc(),
-                                                tensor, order.size() - 1)
-                            : rebuildStep(rewriter, step, tensor);
+  Value tensor = rebuildOp(
+      rewriter, first,
+      {queries, lay(rewriter, key, keyLayout, batchAnd(kDepth, keys))});
+  for (size_t step : llvm::seq<size_t>(1, middle))
+    tensor = rebuildStep(rewriter, step, tensor);
+
   Location loc = last.getLoc();
+  int64_t keyAxis = order.size() - 1;
+  Value totals;
+  if (zeroing) {
+    // A row that is all masked takes the mean of the values, times 0.
+    Value mask = zeroing.getCondition();
+    mask = lay(rewriter, mask,
+               *getOperandLayout(mask, layouts[middle], path[middle]), order);
+    totals = ReduceOp::create(rewriter, loc, ReduceKind::Max, mask,
+                              ArrayRef(keyAxis));
+    tensor = SelectOp::create(
+        rewriter, loc, totals, tensor,
+        createScalar(rewriter, loc, getElementTypeOrSelf(tensor), 0));
+  }
+  tensor = SoftmaxOp::create(rewriter, path[middle].getLoc(), tensor, keyAxis);
+  for (size_t step : llvm::seq(middle + 1, path.size()))
+    tensor = rebuildStep(rewriter, step, tensor);
   Value values = lay(rewriter, value, valueLayout, batchAnd(keys, kWidth));
   values = createCast(rewriter, loc, values, getElementTypeOrSelf(tensor));
   tensor = MatMulOp::create(rewriter, loc, tensor, values);
   if (mayMaskRows)
-    tensor = MulOp::create(rewriter, loc, tensor,
-                           createCast(rewriter, loc, buildRowTotals(rewriter),
-                                      getElementTypeOrSelf(tensor)));
+    totals = buildRowTotals(rewriter);
+  if (totals)
+    tensor = MulOp::create(
+        rewriter, loc, tensor,
+        createCast(rewriter, loc, totals, getElementTypeOrSelf(tensor)));
   tensor = createCast(rewriter, loc, tensor, getElementTypeOrSelf(last));
   Layout layout;
   for (int atom : batchAnd(rows, kWidth))

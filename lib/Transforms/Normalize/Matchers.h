@@ -42,6 +42,9 @@ inline Value getReduced(Value tensor, ReduceKind kind, ArrayRef<int64_t> axes) {
 /// for each of the result's, or -1 for one of extent 1.
 std::optional<SmallVector<int64_t>> getKeptAxes(ReshapeOp reshape);
 
+/// True for a reduction's result, and for what was computed from it alone.
+bool isStatistic(Value tensor);
+
 /// `exp(x - logsumexp(x))` along one axis.
 struct LogSumExp {
   /// Matches the forms that subtract each row's maximum, where that is finite.

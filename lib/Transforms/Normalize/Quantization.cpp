@@ -284,13 +284,29 @@ static LogicalResult pullTranspose(QuantizeOp op, PatternRewriter &rewriter) {
 /// Keeps a rounding and its cast to 8 bits together.
 static LogicalResult castBeforeTransposing(CastOp op,
                                            PatternRewriter &rewriter) {
-  auto transpose = op.getInput().getDefiningOp<TransposeOp>();
   Type storage = getElementTypeOrSelf(op);
-  if (!transpose || !storage.isInteger(8) || !hasOneReader(transpose) ||
+  if (!storage.isInteger(8))
+    return failure();
+  SmallVector<Operation *> steps;
+  Value x = op.getInput();
+  while (hasOneReader(x) &&
+         isa_and_present<AddOp, ClampOp>(x.getDefiningOp())) {
+    steps.push_back(x.getDefiningOp());
+    if (isa<AddOp>(steps.back()) && getRank(steps.back()->getOperand(1)) != 0)
+      return failure();
+    x = steps.back()->getOperand(0);
+  }
+  auto transpose = x.getDefiningOp<TransposeOp>();
+  if (!transpose || !hasOneReader(transpose) ||
       !isRounded(transpose.getInput()))
     return failure();
-  Value stored =
-      createCast(rewriter, op.getLoc(), transpose.getInput(), storage);
+  x = transpose.getInput();
+  for (Operation *step : llvm::reverse(steps)) {
+    SmallVector<Value> operands = step->getOperands();
+    operands[0] = x;
+    x = rebuild(rewriter, step, operands);
+  }
+  Value stored = createCast(rewriter, op.getLoc(), x, storage);
   return replaceWith(rewriter, op,
                      TransposeOp::create(rewriter, transpose.getLoc(), stored,
                                          transpose.getPermutation()));

@@ -2,6 +2,7 @@
 
 #include "Matchers.h"
 #include "Normalize.h"
+#include "Viewed.h"
 
 #include "Dialect/QFuse/IR/Ranges.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -110,6 +111,59 @@ std::optional<LogSumExp> LogSumExp::match(ExpOp exp) {
   return std::nullopt;
 }
 
+/// The division may wait until the exponentials have weighed the values. `op`
+/// divides by the rows' totals, or multiplies by their reciprocals.
+template <typename Op>
+static LogicalResult divideBeforeWeighing(Op op, PatternRewriter &rewriter) {
+  if (!haveSameRank(op.getLhs(), op.getRhs()))
+    return failure();
+  Viewed totals(op.getRhs());
+  if (std::is_same_v<Op, MulOp>) {
+    auto inverse = totals.source.template getDefiningOp<DivOp>();
+    if (!inverse || getRank(inverse.getLhs()) != 0 ||
+        !isNumber(inverse.getLhs(), 1))
+      return failure();
+    Viewed inner(inverse.getRhs());
+    for (int64_t &axis : totals.axes)
+      axis = axis < 0 ? axis : inner.axes[axis];
+    totals.source = inner.source;
+  }
+  auto sum = totals.source.template getDefiningOp<ReduceOp>();
+  auto exp = sum ? sum.getInput().template getDefiningOp<ExpOp>() : nullptr;
+  auto shifted = exp ? exp.getInput().template getDefiningOp<SubOp>() : nullptr;
+  if (!shifted || !isReduction(sum, ReduceKind::Sum))
+    return failure();
+  int64_t keys = sum.getAxes()[0];
+  Viewed result(op.getLhs());
+  auto product = result.source.template getDefiningOp<MatMulOp>();
+  if (!product || result.isShared ||
+      !isRowMaximum(shifted.getRhs(), shifted.getLhs(), keys))
+    return failure();
+
+  for (int side : {0, 1}) {
+    Viewed weights(product->getOperand(side));
+    int64_t summed = getRank(product) - 1 - side;
+    if (weights.source != exp.getResult() ||
+        !haveSameRank(product->getOperand(side), product) ||
+        std::exchange(weights.axes[summed], -1) !=
+            (exp.getType().getDimSize(keys) == 1 ? -1 : keys))
+      continue;
+    auto rows = llvm::map_to_vector(result.axes, [&](int64_t axis) {
+      return axis < 0 ? axis : weights.axes[axis];
+    });
+    if (rows != totals.axes)
+      continue;
+    SmallVector<Value> operands = product->getOperands();
+    operands[side] =
+        weights.apply(rewriter, SoftmaxOp::create(rewriter, op.getLoc(),
+                                                  shifted.getLhs(), keys));
+    return replaceWith(
+        rewriter, op,
+        result.apply(rewriter, rebuild(rewriter, product, operands)));
+  }
+  return failure();
+}
+
 static bool isWidenedHalf(Value narrow, Value wide, Value result) {
   Type type = getElementTypeOrSelf(narrow);
   return type.isFloat(16) && getElementTypeOrSelf(wide).isF32() &&
@@ -122,4 +176,6 @@ namespace {
 
 void qfuse::populateSoftmaxPatterns(RewritePatternSet &patterns) {
   populateWithGenerated(patterns);
+  patterns.add(divideBeforeWeighing<DivOp>);
+  patterns.add(divideBeforeWeighing<MulOp>);
 }

@@ -28,7 +28,6 @@ def SoftmaxByReciprocal : SoftmaxInPieces<
 
 def IsLogOfSum : Matcher<"getLogSummed($0, $2[0]) == $1",
                          "is the logarithm of a row's exponentials">;
-def IsOverRows : Matcher<"$0[0] == getRank($1) - 1", "reduces the last axis">;
 
 def SoftmaxByLogarithm : Pat<
     (QFuse_ExpOp (QFuse_SubOp
@@ -39,12 +38,18 @@ def SoftmaxByLogarithm : Pat<
 def SoftmaxOfLogSoftmax : Pat<(QFuse_ExpOp (QFuse_LogSoftmaxOp $x, $axis)),
                               (QFuse_SoftmaxOp $x, $axis)>;
 
-// The division may wait until the exponentials have weighed the values.
-def SoftmaxDividedLate : Pat<
-    (QFuse_DivOp (QFuse_MatMulOp Exponentials, $values), Total),
-    (QFuse_MatMulOp (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)), $values),
+// JAX's softmax(where=) sums only what the mask keeps. The rest is 0 anyway,
+// unless all that is kept is NaN.
+def SoftmaxWhereKept : Pat<
+    (QFuse_SelectOp $mask,
+        (QFuse_DivOp
+            (QFuse_ExpOp:$exp (QFuse_SubOp (QFuse_SelectOp:$x $mask, $_, $fill), $max)),
+            (QFuse_ReduceOp:$sum $_, (QFuse_SelectOp $mask, $summed, $zero), $sumAxes)),
+        $other),
+    (QFuse_SelectOp $mask, (QFuse_SoftmaxOp $x, (OnlyAxis $sumAxes)), $other),
     [(IsSameValue $exp, $summed), (IsReduction<"Sum"> $sum),
-     (IsOverRows $sumAxes, $x), (IsRowMaximum $max, $x, $sumAxes)]>;
+     (IsNumber<"-HUGE_VAL"> $fill), (HasRankZero $zero), (IsNumber<"0"> $zero),
+     (IsRowMaximum $max, $x, $sumAxes)]>;
 
 // A softmax subtracts the maximum itself.
 def SoftmaxOfCentered : Pat<

@@ -2,45 +2,13 @@
 
 #include "Matchers.h"
 #include "Normalize.h"
+#include "Viewed.h"
 
 #include "Transforms/Guards/Magnitudes.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 using namespace mlir::qfuse;
-
-namespace {
-/// A tensor, as what transposes and axes of extent 1 have made of another.
-struct Viewed {
-  explicit Viewed(Value tensor) : source(tensor) {
-    for (auto [axis, extent] :
-         llvm::enumerate(getTensorType(tensor).getShape()))
-      axes.push_back(extent == 1 ? -1 : static_cast<int64_t>(axis));
-    constexpr int kMostViews = 8;
-    for (int count = 0; count < kMostViews; ++count) {
-      std::optional<SmallVector<int64_t>> step;
-      if (auto transpose = source.getDefiningOp<TransposeOp>()) {
-        step = llvm::to_vector(transpose.getPermutation());
-        changesLayout |= isLayoutChange(transpose);
-      } else if (auto reshape = source.getDefiningOp<ReshapeOp>()) {
-        step = getKeptAxes(reshape);
-      }
-      if (!step)
-        break;
-      for (int64_t &axis : axes)
-        axis = axis < 0 ? axis : (*step)[axis];
-      isShared |= !hasOneReader(source);
-      source = source.getDefiningOp()->getOperand(0);
-    }
-    isShared |= !hasOneReader(source);
-  }
-
-  Value source;
-  /// The source's axis for each of the tensor's, or -1 for one of extent 1.
-  SmallVector<int64_t> axes;
-  bool isShared = false, changesLayout = false;
-};
-} // namespace
 
 /// `jax.vmap` reduces a tensor in one layout, and combines the result with it
 /// in another. This reduces it in the second.
@@ -77,38 +45,133 @@ static LogicalResult reduceInPlace(Op op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// True if `sum` is a positive constant plus the mean square of `deviations`,
-/// or plus their variance as E[x²] - E[x]².
-static bool isVarianceOf(Value sum, Value deviations) {
-  auto add = sum.getDefiningOp<AddOp>();
-  if (!add || !(getUniformValue(add.getRhs()) > 0.0))
-    return false;
-  Value variance = add.getLhs(), squared = deviations;
-  if (auto clamp = variance.getDefiningOp<ClampOp>(); clamp && clamp.isRelu())
-    variance = clamp.getInput();
-  auto centered = deviations.getDefiningOp<SubOp>();
-  if (auto moments = variance.getDefiningOp<SubOp>(); moments && centered) {
-    variance = moments.getLhs();
-    squared = centered.getLhs();
+/// The input of a cast from the float type of `from` bits to that of `to`; or
+/// else `value`.
+static Value skipCast(Value value, unsigned from, unsigned to) {
+  auto cast = value.getDefiningOp<CastOp>();
+  return cast && getElementTypeOrSelf(cast.getInput()).isFloat(from) &&
+                 getElementTypeOrSelf(cast).isFloat(to)
+             ? cast.getInput()
+             : value;
+}
+
+static Value skipWidening(Value value) { return skipCast(value, 16, 32); }
+static Value skipNarrowing(Value value) { return skipCast(value, 32, 16); }
+
+/// True if `wide` is `narrow`, or the same deviations from a mean in f32.
+static bool areSameDeviations(Value wide, Value narrow) {
+  if (wide == narrow || skipWidening(wide) == narrow)
+    return true;
+  auto first = wide.getDefiningOp<SubOp>();
+  auto second = narrow.getDefiningOp<SubOp>();
+  auto mean = first ? first.getRhs().getDefiningOp<ReduceOp>() : nullptr;
+  return mean && second && mean.getKind() == ReduceKind::Mean &&
+         mean.getInput() == first.getLhs() &&
+         skipWidening(first.getLhs()) == second.getLhs() &&
+         skipNarrowing(second.getRhs()) == mean.getResult();
+}
+
+namespace {
+/// A positive constant plus a mean square, or plus E[x²] - E[x]². For 16-bit
+/// floats, any of its first steps may be in f32.
+struct Variance {
+  static std::optional<Variance> match(Value sum) {
+    auto add = skipNarrowing(sum).getDefiningOp<AddOp>();
+    if (!add || !(getUniformValue(add.getRhs()) > 0.0))
+      return std::nullopt;
+    Value variance = skipNarrowing(add.getLhs());
+    if (auto clamp = variance.getDefiningOp<ClampOp>(); clamp && clamp.isRelu())
+      variance = clamp.getInput();
+    auto moments = variance.getDefiningOp<SubOp>();
+    auto mean =
+        (moments ? moments.getLhs() : variance).getDefiningOp<ReduceOp>();
+    auto square =
+        mean ? skipWidening(mean.getInput()).getDefiningOp<MulOp>() : nullptr;
+    if (!square || mean.getKind() != ReduceKind::Mean ||
+        square.getLhs() != square.getRhs())
+      return std::nullopt;
+    return Variance{mean, square.getLhs(), add.getRhs(), moments != nullptr};
   }
-  auto mean = variance.getDefiningOp<ReduceOp>();
-  auto square = mean ? mean.getInput().getDefiningOp<MulOp>() : nullptr;
-  return square && mean.getKind() == ReduceKind::Mean &&
-         square.getLhs() == squared && square.getRhs() == squared;
+
+  bool isOf(Value deviations) const {
+    if (!isByMoments)
+      return areSameDeviations(squared, deviations);
+    auto centered = deviations.getDefiningOp<SubOp>();
+    return centered && centered.getLhs() == squared;
+  }
+
+  ReduceOp mean;
+  Value squared, epsilon;
+  bool isByMoments;
+};
+} // namespace
+
+static std::optional<Variance> matchVarianceOf(Value sum, Value deviations) {
+  std::optional<Variance> variance = Variance::match(sum);
+  return variance && variance->isOf(deviations) ? variance : std::nullopt;
 }
 
-static bool isDeviationOf(Value value, Value deviations) {
-  auto root = value.getDefiningOp<SqrtOp>();
-  return root && isVarianceOf(root.getInput(), deviations);
+static std::optional<Variance> matchDeviationOf(Value value, Value deviations) {
+  auto root = skipNarrowing(value).getDefiningOp<SqrtOp>();
+  return root ? matchVarianceOf(root.getInput(), deviations) : std::nullopt;
 }
 
-static bool isInverseDeviationOf(Value value, Value deviations) {
-  if (auto power = value.getDefiningOp<PowOp>())
-    return isNumber(power.getRhs(), -0.5) &&
-           isVarianceOf(power.getLhs(), deviations);
+static std::optional<Variance> matchInverseOf(Value value, Value deviations) {
+  value = skipNarrowing(value);
+  if (auto power = value.getDefiningOp<PowOp>();
+      power && isNumber(power.getRhs(), -0.5))
+    return matchVarianceOf(power.getLhs(), deviations);
   auto inverse = value.getDefiningOp<DivOp>();
-  return inverse && isNumber(inverse.getLhs(), 1) &&
-         isDeviationOf(inverse.getRhs(), deviations);
+  if (!inverse || !isNumber(inverse.getLhs(), 1))
+    return std::nullopt;
+  return matchDeviationOf(inverse.getRhs(), deviations);
+}
+
+/// The power differs from the root only at -inf, which no variance is.
+static LogicalResult takeRootOfVariance(PowOp op, PatternRewriter &rewriter) {
+  if (getRank(op.getRhs()) != 0 || !isNumber(op.getRhs(), 0.5) ||
+      !Variance::match(op.getLhs()))
+    return failure();
+  return replaceWith(rewriter, op,
+                     SqrtOp::create(rewriter, op.getLoc(), op.getLhs()));
+}
+
+/// JAX takes the mean of 16-bit floats in f32, and narrows it at some step of
+/// the norm. This narrows only the normalized values, as the fused op would.
+template <typename Op>
+static LogicalResult normalizeInF32(Op op, PatternRewriter &rewriter) {
+  Type type = getElementTypeOrSelf(op);
+  if (!type.isFloat(16))
+    return failure();
+  std::optional<Variance> variance =
+      (std::is_same_v<Op, DivOp> ? matchDeviationOf
+                                 : matchInverseOf)(op.getRhs(), op.getLhs());
+  if (!variance || variance->isByMoments || getRank(variance->epsilon) != 0 ||
+      !getElementTypeOrSelf(variance->mean).isF32())
+    return failure();
+  Location loc = op.getLoc();
+  Type wide = rewriter.getF32Type();
+  Value x = createCast(rewriter, loc, variance->squared, wide);
+  Value mean = ReduceOp::create(
+      rewriter, variance->mean.getLoc(), ReduceKind::Mean,
+      MulOp::create(rewriter, loc, x, x), variance->mean.getAxes());
+  Value sum = AddOp::create(rewriter, loc, mean,
+                            createCast(rewriter, loc, variance->epsilon, wide));
+  x = DivOp::create(rewriter, loc, x, SqrtOp::create(rewriter, loc, sum));
+  return replaceWith(rewriter, op, createCast(rewriter, loc, x, type));
+}
+
+/// The statistic of a vector keeps its axis, as that of a matrix's rows does.
+template <typename Op>
+static LogicalResult keepAxisOfVector(Op op, PatternRewriter &rewriter) {
+  auto drop = op.getRhs().template getDefiningOp<ReshapeOp>();
+  if (!drop || getRank(drop) != 0 || getRank(op) != 1 ||
+      getTensorType(drop.getInput()).getShape() != ArrayRef<int64_t>(1) ||
+      !isStatistic(drop.getInput()))
+    return failure();
+  rewriter.modifyOpInPlace(op,
+                           [&] { op.getRhsMutable().set(drop.getInput()); });
+  return success();
 }
 
 /// The model's own product with such a scale may be infinite.
@@ -121,11 +184,10 @@ static bool isHuge(Value scale) {
 /// and so cannot overflow.
 template <typename Op>
 static LogicalResult normalizeUnscaled(Op op, PatternRewriter &rewriter) {
-  auto *isStatistic =
-      std::is_same_v<Op, DivOp> ? isDeviationOf : isInverseDeviationOf;
+  auto *match = std::is_same_v<Op, DivOp> ? matchDeviationOf : matchInverseOf;
   for (auto [deviations, scale] : eitherOrder<MulOp>(op.getLhs()))
-    if (isStatistic(op.getRhs(), deviations) && hasOneReader(op.getLhs()) &&
-        !isHuge(scale) && !isInverseDeviationOf(scale, deviations))
+    if (match(op.getRhs(), deviations) && hasOneReader(op.getLhs()) &&
+        !isHuge(scale) && !matchInverseOf(scale, deviations))
       return replaceWith(
           rewriter, op,
           MulOp::create(rewriter, op.getLoc(),
@@ -144,11 +206,11 @@ static LogicalResult normalizeBeforeScaling(MulOp op,
   };
   for (auto [deviations, factor] : eitherOrder<MulOp>(op)) {
     for (auto [inverse, scale] : eitherOrder<MulOp>(factor))
-      if (isInverseDeviationOf(inverse, deviations) && !isHuge(scale))
+      if (matchInverseOf(inverse, deviations) && !isHuge(scale))
         return scaled(MulOp::create(rewriter, loc, deviations, inverse), scale);
     auto ratio = factor.getDefiningOp<DivOp>();
     if (ratio && !isNumber(ratio.getLhs(), 1) &&
-        isDeviationOf(ratio.getRhs(), deviations) && !isHuge(ratio.getLhs()))
+        matchDeviationOf(ratio.getRhs(), deviations) && !isHuge(ratio.getLhs()))
       return scaled(DivOp::create(rewriter, loc, deviations, ratio.getRhs()),
                     ratio.getLhs());
   }
@@ -161,4 +223,10 @@ void qfuse::populateStatisticPatterns(RewritePatternSet &patterns) {
   patterns.add(normalizeUnscaled<DivOp>);
   patterns.add(normalizeUnscaled<MulOp>);
   patterns.add(normalizeBeforeScaling);
+  patterns.add(takeRootOfVariance);
+  patterns.add(normalizeInF32<DivOp>);
+  patterns.add(normalizeInF32<MulOp>);
+  patterns.add(keepAxisOfVector<SubOp>);
+  patterns.add(keepAxisOfVector<MulOp>);
+  patterns.add(keepAxisOfVector<DivOp>);
 }

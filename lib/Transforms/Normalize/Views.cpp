@@ -151,8 +151,7 @@ static LogicalResult keepSignThroughViews(CastOp op,
   return replaceWith(rewriter, op, tensor);
 }
 
-/// True for a reduction's result, and for what was computed from it alone.
-static bool isStatistic(Value tensor) {
+bool qfuse::isStatistic(Value tensor) {
   constexpr int kLongestChain = 16;
   Operation *op = tensor.getDefiningOp();
   for (int left = kLongestChain; left && op && op->hasTrait<Pointwise>();

@@ -84,6 +84,10 @@ static bool isKind(ActivationAttr function, ActivationKind kind) {
   return function.getKind() == kind;
 }
 
+static bool isRelu6(ClampOp clamp) {
+  return clamp.getLow() == 0 && clamp.getHigh() == 6;
+}
+
 static ActivationAttr getHardSwish(ActivationAttr gate) {
   return ActivationAttr::get(gate.getContext(), ActivationKind::HardSwish,
                              gate.getAlpha(), gate.getBeta());

@@ -74,6 +74,8 @@ static bool isDeviation(Value vector) {
     vector = reshape.getInput();
   if (auto inverse = vector.getDefiningOp<DivOp>())
     return isNumber(inverse.getLhs(), 1) && isDeviation(inverse.getRhs());
+  if (auto power = vector.getDefiningOp<PowOp>())
+    return isNumber(power.getRhs(), 0.5) || isNumber(power.getRhs(), -0.5);
   return vector.getDefiningOp<SqrtOp>() != nullptr;
 }
 
