@@ -106,6 +106,14 @@ def test_an_inaccurate_layer_stays_in_float(quantize, run, rng):
     assert quantize(model, None, "--load-ranges", quantize.ranges) == layers
 
 
+def test_saved_ranges_know_the_layers_that_no_batch_reached(quantize, rng):
+    g = Graph()
+    model = g.model(*(g.MatMul(g.input(x, np.float32, [None, 8]), normal(rng, 8, 8), name=x + "_layer") for x in "ab"))
+    layers = quantize(model, [{"a": normal(rng, 4, 8), "b": normal(rng, 0, 8)}], "--save-ranges", quantize.ranges)
+    assert layers["a_layer"]["quantized"] and layers["b_layer"]["reason"] == "no calibration batch reached it"
+    assert quantize(model, None, "--load-ranges", quantize.ranges) == layers
+
+
 def test_methods_and_saved_ranges(quantize, rng):
     model, batches = perceptron(rng), batches_of(rng, 2000, 32)
     batches[2]["x"][0, :2] = 100, -60

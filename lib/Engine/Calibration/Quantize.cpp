@@ -133,8 +133,10 @@ static llvm::Expected<Ranges> calibrate(Copy copy,
 
   Ranges ranges;
   for (auto &seen : llvm::make_second_range(watched)) {
-    if (seen->histogram.empty())
+    if (seen->histogram.empty()) {
+      llvm::append_range(ranges.unreached, seen->names);
       continue;
+    }
     if (llvm::Error error = checkInterrupt())
       return error;
     ValueInterval range =
@@ -175,10 +177,10 @@ static llvm::Error measureErrors(ModuleOp module, MutableArrayRef<Layer> layers,
                       options);
 }
 
-/// A layer that no batch reached stays in float. One that loaded ranges lack
-/// means that they are another model's.
+/// A layer that no batch reached stays in float. One that the ranges do not
+/// know means that they are another model's.
 static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
-                               const Ranges &ranges, bool loaded) {
+                               const Ranges &ranges) {
   for (Layer &layer : layers) {
     for (const Site &site : getSites(layer))
       if (auto found = ranges.channels.find(site.name);
@@ -189,7 +191,7 @@ static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
     for (const std::string &name : layer.getRangeNames()) {
       if (!layer.isQuantized() || ranges.byName.count(name))
         continue;
-      if (loaded)
+      if (!llvm::is_contained(ranges.unreached, name))
         return createStringError("the loaded ranges have none for '" + name +
                                  "'; are they another model's?");
       layer.report.floatReason = "no calibration batch reached it";
@@ -373,8 +375,7 @@ quantizeFused(ModuleOp module, ArrayRef<CalibrationBatch> batches,
     if (!found)
       return found.takeError();
     ranges = &(report.ranges = std::move(*found));
-    if (llvm::Error error =
-            checkRanges(layers, *ranges, options.ranges.has_value()))
+    if (llvm::Error error = checkRanges(layers, *ranges))
       return error;
   } else {
     for (Layer &layer : layers)

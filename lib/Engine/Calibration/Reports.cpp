@@ -73,7 +73,8 @@ static llvm::Expected<Ranges> parseRanges(StringRef text) {
   json::Path::Root path;
   json::ObjectMapper mapper(*root, path);
   if (!mapper.mapOptional("channels", ranges.channels) ||
-      !mapper.mapOptional("errors", ranges.errors))
+      !mapper.mapOptional("errors", ranges.errors) ||
+      !mapper.mapOptional("unreached", ranges.unreached))
     return path.getError();
   return ranges;
 }
@@ -101,7 +102,8 @@ std::string Ranges::toJSON() const {
   json::Value root = json::Object{{"version", kRangesVersion},
                                   {"ranges", std::move(entries)},
                                   {"channels", std::move(images)},
-                                  {"errors", std::move(layers)}};
+                                  {"errors", std::move(layers)},
+                                  {"unreached", unreached}};
   return llvm::formatv("{0:2}\n", root);
 }
 

@@ -33,6 +33,8 @@ struct Ranges {
   std::map<std::string, ChannelStatistics> channels;
   /// The output error of each layer that was measured, by its name.
   std::map<std::string, double> errors;
+  /// The tensors of which calibration saw no element.
+  std::vector<std::string> unreached;
 
   /// Errors name the file.
   static llvm::Expected<Ranges> read(StringRef path);
