@@ -29,7 +29,7 @@ from ._options import (
 )
 from ._origin import Exported, FilePath, Origin, Serializable, read_library
 from ._outputs import Variants, find_outputs
-from ._ranks import RankVariants, unless_other_ranks
+from ._ranks import RankVariants, has_variants, unless_other_ranks
 from ._status import Status
 
 _PICKLE_VERSION = 1
@@ -158,6 +158,8 @@ class Model:
             stage: Stage = "fused" if self._options.patterns else "imported"
             self._check_patterns(stage)
             contents = _write(self._origin, stage, self._options, BYTECODE)
+            if stage == "imported" and has_variants(contents):
+                contents = self._origin.read_whole() or contents
         options = dataclasses.asdict(dataclasses.replace(self._options, patterns="", cache_dir=""))
         return {"version": _PICKLE_VERSION, "contents": contents, "options": options, "notes": self._notes}
 

@@ -134,6 +134,10 @@ class Origin:
         starts = range(0, status.st_size, _LONGEST_READ)
         return b"".join(os.pread(self._descriptor, min(status.st_size - at, _LONGEST_READ), at) for at in starts)
 
+    def read_whole(self) -> bytes | None:
+        """The model's own bytes, unless it has external data."""
+        return None if any(self._digests) else self._read()
+
     def _find_file(self) -> bytes | None:
         """A path that still leads to the same bytes. It saves a copy, and tells where linked external data may lie."""
         for path in self._paths:

@@ -13,6 +13,7 @@ from ._model import Model, ModelLike, origin_of
 from ._native import Error
 from ._options import BYTECODE, Names, Options, choose, count_threads, join
 from ._origin import FilePath, Origin
+from ._ranks import find_variant
 from ._status import Status
 
 
@@ -79,8 +80,11 @@ def quantize(
     given = () if calibration_batches is None else calibration_batches
     batches = [_read_batch(batch, number) for number, batch in enumerate(given)]
     with Status("quantizing", shown=progress is None) as status:
-        source = origin_of(model).open(Options().to_native())
-        layers = json.loads(source.quantize(batches, options, progress or status.count))
+        given_origin = origin_of(model)
+        source, layers = find_variant(
+            lambda failures: given_origin.open(Options().to_native(rank_failures=failures)),
+            lambda opened: json.loads(opened.quantize(batches, options, progress or status.count)),
+        )
     origin = Origin.of(source.write(BYTECODE))
     del source
     return Model(origin, Options(threads), {"quantization": layers})

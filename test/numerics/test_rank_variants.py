@@ -75,10 +75,32 @@ def test_some_outputs_and_a_cache(floats, tmp_path):
             assert_close(compiled.run([x], outputs=["z"])[0], -x.squeeze())
 
 
-def test_only_onnx_has_variants(floats):
-    copy = pickle.loads(pickle.dumps(qfuse.compile(TWO_AXES)))
+def test_a_pickle_has_variants(floats):
+    copy, x = pickle.loads(pickle.dumps(qfuse.compile(TWO_AXES))), floats(2, 1, 3)
+    assert_close(copy.run([x])[0], expected(x))
+
+
+def test_only_onnx_has_variants(floats, tmp_path):
+    qfuse.compile(TWO_AXES).save(tmp_path / "m.mlir")
     with pytest.raises(qfuse.Error, match="for 's', this call takes the then_branch.*not ONNX"):
-        copy.run([floats(2, 1, 3)])
+        qfuse.compile(tmp_path / "m.mlir").run([floats(2, 1, 3)])
+
+
+def test_a_quantized_model_has_the_ranks_of_its_batches(floats, tmp_path):
+    model = model_of(squeeze("s", "x", 0), "y = MatMul (s, w)")
+    x, w = floats(1, 8, 3), floats(3, 4)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
+    assert_close(qfuse.quantize(model, [[x]], threads=1).run([x])[0], x[0] @ w, 3e-2)
+    with pytest.raises(qfuse.Error, match="other ranks"):
+        qfuse.quantize(model, [[x], [floats(2, 8, 3)]], threads=1)
+
+    onnx.save(model, tmp_path / "m.onnx")
+    np.savez(tmp_path / "first.npz", x=x)
+    flags = tmp_path / "m.onnx", "-o", tmp_path / "q.mlir", "--mode", "static", "--calibration", tmp_path
+    assert tool("qfuse-quantize", *flags).returncode == 0
+    assert_close(qfuse.compile(tmp_path / "q.mlir").run([x])[0], x[0] @ w, 3e-2)
+    np.savez(tmp_path / "second.npz", x=floats(2, 8, 3))
+    assert "other ranks" in tool("qfuse-quantize", *flags).stderr
 
 
 def test_a_node_that_needs_two_ranks_in_one_call(floats):

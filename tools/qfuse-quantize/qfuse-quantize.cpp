@@ -5,6 +5,7 @@
 #include "Support/Files.h"
 #include "Support/Formats.h"
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "qfuse/Import/ONNX.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir::qfuse;
@@ -131,6 +132,36 @@ static Error writeModule(mlir::ModuleOp module, StringRef path,
   return Error::success();
 }
 
+/// Imports the model again for as long as the batches need other ranks.
+static Expected<QuantizeReport>
+loadAndQuantize(std::optional<Source> &source, StringRef path,
+                ArrayRef<CalibrationBatch> batches,
+                const QuantizeOptions &options) {
+  Overrides overrides;
+  std::vector<std::string> &failures = overrides.rankFailures;
+  while (true) {
+    source.reset();
+    Expected<Source> loaded = Source::load(path, overrides);
+    if (!loaded)
+      return failures.empty()
+                 ? loaded.takeError()
+                 : withContext(failures.back() +
+                                   ", and importing for those failed",
+                               loaded.takeError());
+    QuantizeReport report;
+    Error error = quantize(source.emplace(std::move(*loaded)).getModule(),
+                           batches, options)
+                      .moveInto(report);
+    if (!error)
+      return report;
+    std::string message = toStringWithoutConsuming(error);
+    if (!needsOtherRanks(message) || is_contained(failures, message))
+      return error;
+    consumeError(std::move(error));
+    failures.push_back(message);
+  }
+}
+
 static Error run(const Flags &flags) {
   if (Error error = checkOutputs({{flags.output, Format::MLIR},
                                   {flags.saveRanges, Format::JSON},
@@ -144,11 +175,9 @@ static Error run(const Flags &flags) {
   if (!flags.calibration.empty())
     if (Error error = readBatches(flags.calibration).moveInto(batches))
       return error;
-  Expected<Source> source = Source::load(flags.model);
-  if (!source)
-    return source.takeError();
+  std::optional<Source> source;
   Expected<QuantizeReport> report =
-      quantize(source->getModule(), batches, *options);
+      loadAndQuantize(source, flags.model, batches, *options);
   if (!report)
     return report.takeError();
 
