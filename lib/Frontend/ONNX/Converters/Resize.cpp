@@ -194,12 +194,20 @@ static Value interpolate(TensorBuilder &b, Node &n, Value input,
     weights = b.div(weights, b.reduce(ReduceKind::Sum, weights, 1));
   weights = b.cast(weights, getElementTypeOrSelf(input));
 
+  // An axis may turn out to keep its extent, as that of the batch does. Then a
+  // weight of 0 must not spread NaN or infinity to the neighbours.
+  auto weigh = [&](Value samples, Value factors) {
+    Value terms = b.mul(samples, factors);
+    return r.knownScale
+               ? terms
+               : b.select(b.compare(Predicate::Eq, factors, 0), 0, terms);
+  };
   int64_t rank = getRank(input);
   if (!reach.isConstant()) {
     Indices extents(rank + 1, 1);
     llvm::copy(b.extents(weights), extents.begin() + r.axis);
     Value terms =
-        b.mul(sample(b, input, r, positions), b.reshape(weights, extents));
+        weigh(sample(b, input, r, positions), b.reshape(weights, extents));
     return b.removeAxes(b.reduce(ReduceKind::Sum, terms, r.axis + 1),
                         r.axis + 1);
   }
@@ -208,7 +216,7 @@ static Value interpolate(TensorBuilder &b, Node &n, Value input,
   for (int64_t tap = 0; tap < 2 * reach.getConstant(); ++tap) {
     auto column = [&](Value x) { return b.flatten(b.slice(x, 1, tap, 1)); };
     Value samples = sample(b, input, r, column(positions));
-    Value term = b.mul(samples, b.alongAxis(column(weights), r.axis, rank));
+    Value term = weigh(samples, b.alongAxis(column(weights), r.axis, rank));
     sum = sum ? b.add(sum, term) : term;
   }
   return sum;
