@@ -72,3 +72,42 @@ def test_the_first_one_hot_has_no_negative_indices():
     g = Graph(9)
     model = g.model(g.OneHot(g.input("x", np.int64, [2]), 2, F32([0, 1])))
     assert_close(qfuse.compile(model, threads=1).run([np.int64([1, -1])])[0], F32([[0, 1], [0, 0]]))
+
+
+@pytest.mark.parametrize("opset", [7, 8])
+def test_experimental_ops_and_norms_of_old_opsets(rng, opset):
+    g = Graph(opset)
+    x = g.input("x", F32, ["n", 2, 4, 5])
+    model = g.model(
+        g.ImageScaler(x, scale=0.5, bias=[1.0, -2.0]),
+        g.Affine(x, alpha=2.0, beta=1.0),
+        g.Crop(x, border=[2, 1, 1, 0]),
+        g.Crop(x, border=[2, 1, 0, 0], scale=[2, 3]),
+        g.ScaledTanh(x, alpha=2.0, beta=0.5),
+        g.ParametricSoftplus(x, alpha=2.0, beta=0.5),
+        g.MeanVarianceNormalization(x, across_channels=1),
+        g.MeanVarianceNormalization(x, normalize_variance=0),
+        g.BatchNormalization(x, *rng.random((4, 2, 4, 5), F32), spatial=0),
+    )
+    compare(model, [rng.standard_normal((3, 2, 4, 5), F32)])
+
+
+def test_lists_whose_length_follows_from_the_rank(rng):
+    g = Graph()
+    x, counts, pads = g.input("x", F32, [1, 2, 3, 4]), g.input("counts", np.int64, ["k"]), g.input("p", np.int64, ["l"])
+    sampled = g.GridSample(x, g.input("grid", F32, [None] * 4))
+    model = g.model(g.Tile(x, counts), g.Pad(x, pads), sampled)
+    feed = [rng.random((1, 2, 3, 4), F32), np.int64([1, 2, 3, 2]), np.arange(8) % 3, rng.random((1, 3, 3, 2), F32)]
+    compiled = compare(model, feed)
+    for index in 1, 2, 3:
+        with pytest.raises(qfuse.Error, match="must hold . numbers|one coordinate"):
+            compiled.run([x[..., :1] if i == index else x for i, x in enumerate(feed)])
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_resize_keeps_nan_within_its_sample_and_channel(rng, mode):
+    g = Graph()
+    model = g.model(g.Resize(g.input("x", F32, ["n", "c", 4, 4]), None, g.input("scales", F32, [4]), mode=mode))
+    x = rng.standard_normal((3, 3, 4, 4), F32)
+    x[1, 1] = np.nan
+    compare(model, [x, F32([1, 1, 2, 1.5])])

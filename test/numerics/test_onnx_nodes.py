@@ -17,7 +17,6 @@ DISPUTED = {*node_tests.DISPUTED, *node_tests.RANDOM}
 LIMITS = re.compile(
     "unsupported ops: |the element type .* is not supported|only tensors are supported|training mode is not"
     "|the branches' results differ in rank|the mode 'cubic' is not supported|more than three spatial axes"
-    "|the number of parts must be fixed"
 )
 
 

@@ -138,3 +138,26 @@ def test_nan_empty_inputs_and_bad_lengths(op, attributes):
 def test_bad_attributes_are_refused(attributes, cause):
     with pytest.raises(qfuse.Error, match=cause):
         qfuse.compile(layer("GRU", **attributes)[0])
+
+
+@pytest.mark.parametrize("columns", [(), (4 * HIDDEN,)])
+def test_an_lstm_with_quantized_weights(rng, columns):
+    def model_of(build):
+        g = Graph()
+        return g.model(*build(g, g.input("x", F32, ["t", "b", DEPTH]), outputs=3, hidden_size=HIDDEN, **BOTH))
+
+    codes = [rng.integers(-60, 60, (2, rows, 4 * HIDDEN), np.int8) for rows in (DEPTH, HIDDEN)]
+    scales, zeros = 0.01 * rng.random((2, 2, *columns), F32), np.zeros((2, 2, *columns), np.int8)
+    zeros += np.int8(0 if columns else 3)
+    bias = rng.standard_normal((2, 8 * HIDDEN), F32)
+    operands = *codes, bias, *[None] * 4, scales[0], zeros[0], scales[1], zeros[1]
+    model = model_of(lambda g, x, **more: g.DynamicQuantizeLSTM(x, *operands, domain="com.microsoft", **more))
+    weights = [
+        ((q - zero.reshape(2, 1, -1)) * scale.reshape(2, 1, -1)).transpose(0, 2, 1)
+        for q, scale, zero in zip(codes, scales, zeros, strict=True)
+    ]
+    x = [rng.standard_normal((4, 3, DEPTH), F32)]
+    exact = reference(model_of(lambda g, x, **more: g.LSTM(x, *weights, bias, **more)), x)
+    for got, want, theirs in zip(qfuse.compile(model, threads=1).run(x), exact, reference(model, x), strict=True):
+        assert_close(got, want)
+        assert_close(got, theirs, 2e-2)

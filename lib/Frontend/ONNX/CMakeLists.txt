@@ -35,6 +35,7 @@ qfuse_add_library(QFuseImportONNX
   Converters/Generators.cpp
   Converters/GridSample.cpp
   Converters/Indexing.cpp
+  Converters/Legacy.cpp
   Converters/MatMul.cpp
   Converters/Normalization.cpp
   Converters/OverlapAdd.cpp
@@ -57,6 +58,7 @@ qfuse_add_library(QFuseImportONNX
   Utils/Iteration.cpp
   Utils/Offsets.cpp
   Utils/ScalarLoops.cpp
+  Utils/Sequences.cpp
   Utils/Sorting.cpp
   Utils/Window.cpp
   LINK QFuseBuilder ${QFUSE_ONNX_PROTO_LIBRARY} ${Protobuf_LIBRARY})

@@ -28,6 +28,7 @@ static const std::map<StringRef, const Converter *> &getTable() {
                                        getGeneratorsConverters(),
                                        getGridSampleConverters(),
                                        getIndexingConverters(),
+                                       getLegacyConverters(),
                                        getMatMulConverters(),
                                        getNormalizationConverters(),
                                        getOverlapAddConverters(),
@@ -102,7 +103,7 @@ void checkInputs(TensorBuilder &b, const Converter &converter,
     };
     char letter = text.front();
     bool isSequence = !isa<TensorType>(input.getType());
-    if (isSequence != (letter == 's'))
+    if (letter != 'a' && isSequence != (letter == 's'))
       b.fail("input " + Twine(index) + " must be a " +
              (isSequence ? "tensor" : "sequence"));
     if (isSequence)

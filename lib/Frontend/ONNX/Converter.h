@@ -129,8 +129,9 @@ struct Converter {
   /// its element type, then optionally a digit for its least rank or `=` and a
   /// digit for its rank, then `?` if it may be left out, then `*` if it
   /// repeats. The letters are `t` for any type, `n` for numbers, `f` for
-  /// floats, `q` for integers, `i` for i32 and i64, `b` for booleans, and `s`
-  /// for a sequence. Inputs that share a capital letter have one type.
+  /// floats, `q` for integers, `i` for i32 and i64, `b` for booleans, `s` for
+  /// a sequence, and `a` for a tensor or a sequence. Inputs that share a
+  /// capital letter have one type.
   const char *inputs;
 
   /// Returns the first output, or null after making the builder fail. If what
@@ -157,6 +158,7 @@ ArrayRef<Converter> getElementwiseConverters();
 ArrayRef<Converter> getGeneratorsConverters();
 ArrayRef<Converter> getGridSampleConverters();
 ArrayRef<Converter> getIndexingConverters();
+ArrayRef<Converter> getLegacyConverters();
 ArrayRef<Converter> getMatMulConverters();
 ArrayRef<Converter> getNormalizationConverters();
 ArrayRef<Converter> getOverlapAddConverters();

@@ -172,7 +172,7 @@ Scope::importGraph(const onnx::GraphProto &graph) {
   for (const onnx::ValueInfoProto &output : graph.output()) {
     b.subject = "output '" + output.name() + "'";
     results.push_back(lookup(output.name()));
-    if (!results.back() || !isa<TensorType>(results.back().getType()))
+    if (!parent && results.back() && !isa<TensorType>(results.back().getType()))
       b.fail("only tensors are supported as outputs of a graph");
     if (parent && holdsFourBits(results.back()))
       b.fail("a subgraph cannot give int4 or uint4");

@@ -3,7 +3,7 @@
 #include "Frontend/ONNX/Scope.h"
 #include "Frontend/ONNX/Utils/Axes.h"
 #include "Frontend/ONNX/Utils/Draft.h"
-#include "Frontend/ONNX/Utils/Iteration.h"
+#include "Frontend/ONNX/Utils/Sequences.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -22,17 +22,6 @@ static std::optional<SmallVector<Value>> importBranch(TensorBuilder &b, Node &n,
     return results;
   b.fail("each branch must have the node's number of outputs");
   return std::nullopt;
-}
-
-/// The type that both branches' results can be cast to, or null.
-static Type joinTypes(RankedTensorType lhs, RankedTensorType rhs) {
-  if (lhs.getRank() != rhs.getRank() ||
-      lhs.getElementType() != rhs.getElementType())
-    return nullptr;
-  SmallVector<int64_t> shape;
-  for (auto [left, right] : llvm::zip(lhs.getShape(), rhs.getShape()))
-    shape.push_back(left == right ? left : ShapedType::kDynamic);
-  return lhs.clone(shape);
 }
 
 /// Imports one branch in the node's place. It is an error, for `reason`, if
@@ -85,6 +74,10 @@ static Value convertIf(TensorBuilder &b, Node &n) {
     }
     results[branch] = *imported;
   }
+  if (!llvm::all_of(llvm::concat<Value>(results[0], results[1]), isTensor)) {
+    discardDraft();
+    return b.fail("only tensors are supported as outputs of its branches");
+  }
   SmallVector<Type> types;
   for (auto [lhs, rhs] : llvm::zip(results[0], results[1]))
     types.push_back(joinTypes(getTensorType(lhs), getTensorType(rhs)));
@@ -121,8 +114,12 @@ static ArrayRef<Value> getInputsFrom(TensorBuilder &b, Node &n, size_t first) {
 }
 
 /// Splits the results of a body, of which the first `numCarried` are carried.
-static Step toStep(ArrayRef<Value> results, size_t numCarried, Index number) {
+static Step toStep(TensorBuilder &b, ArrayRef<Value> results, size_t numCarried,
+                   Index number) {
   Step step;
+  if (!b.require(llvm::all_of(results, isTensor),
+                 "its body gives a sequence in place of a tensor"))
+    return step;
   step.carried.assign(results.take_front(numCarried));
   for (Value tensor : results.drop_front(numCarried))
     step.outputs.push_back({tensor, number});
@@ -133,6 +130,105 @@ static Value setResults(Node &n, ArrayRef<Value> results) {
   for (auto [index, result] : llvm::enumerate(results))
     n.set(index, result);
   return n.results[0];
+}
+
+namespace {
+/// Passes the values of a Loop through `iterate`, which knows only tensors. A
+/// sequence becomes the state of a `RunWriter`, and an output for its rows.
+class CarriedValues {
+public:
+  CarriedValues(TensorBuilder &b, ArrayRef<Value> first)
+      : b(b), first(first), appended(first.size()) {}
+
+  State start() const;
+
+  /// The body's arguments.
+  State enter(ArrayRef<Value> state) const;
+
+  /// `results` are the body's, without its condition.
+  Step leave(ArrayRef<Value> state, ArrayRef<Value> arguments,
+             ArrayRef<Value> results, Index number);
+
+  /// The node's outputs.
+  State finish(ArrayRef<Value> last) const;
+
+private:
+  TensorBuilder &b;
+  ArrayRef<Value> first;
+
+  /// The type of what the body appends to each value, if it does.
+  SmallVector<RankedTensorType> appended;
+};
+} // namespace
+
+State CarriedValues::start() const {
+  State state;
+  for (Value value : first)
+    state.append(isTensor(value)
+                     ? State{value}
+                     : RunWriter::start(b, Sequence::of(value).elementType));
+  return state;
+}
+
+State CarriedValues::enter(ArrayRef<Value> state) const {
+  State arguments;
+  for (Value value : first) {
+    arguments.push_back(
+        isTensor(value)
+            ? state[0]
+            : Sequence{Sequence::of(value).elementType, {makeEarlierPart(b)}}
+                  .pack(b));
+    state = state.drop_front(isTensor(value) ? 1 : 2);
+  }
+  return arguments;
+}
+
+Step CarriedValues::leave(ArrayRef<Value> state, ArrayRef<Value> arguments,
+                          ArrayRef<Value> results, Index number) {
+  State carried, outputs;
+  for (auto [before, after, type] : llvm::zip(arguments, results, appended)) {
+    if (isTensor(before)) {
+      carried.push_back(after);
+      continue;
+    }
+    State parts = isTensor(after) ? State() : Sequence::of(after).parts;
+    if (!b.require(!parts.empty() &&
+                       parts[0] == Sequence::of(before).parts[0] &&
+                       llvm::all_of(llvm::drop_begin(parts), isTensor),
+                   "a loop may only append to a sequence that it carries, and "
+                   "as many tensors in each iteration"))
+      return {};
+    RunWriter writer(b, state.slice(carried.size(), 2));
+    if (parts.size() > 1)
+      outputs.push_back(writer.append(ArrayRef(parts).drop_front()));
+    type = writer.type;
+    carried.append(writer.getState());
+  }
+  carried.append(outputs);
+  llvm::append_range(carried, results.drop_front(first.size()));
+  return b.hasFailed() ? Step() : toStep(b, carried, state.size(), number);
+}
+
+State CarriedValues::finish(ArrayRef<Value> last) const {
+  ArrayRef<Value> outputs = last.drop_front(
+      first.size() + llvm::count_if(first, std::not_fn(isTensor)));
+  State results;
+  for (auto [value, type] : llvm::zip(first, appended)) {
+    Value result = last.consume_front();
+    if (!isTensor(value)) {
+      last.consume_front();
+      Sequence sequence = Sequence::of(value);
+      if (type) {
+        Value table = b.flattenAt(outputs.consume_front(), 2);
+        sequence.parts.push_back(
+            Run{result, table, /*axis=*/0, /*isFlat=*/true, type}.pack(b));
+      }
+      result = sequence.pack(b);
+    }
+    results.push_back(result);
+  }
+  llvm::append_range(results, outputs);
+  return results;
 }
 
 static Value convertLoop(TensorBuilder &b, Node &n) {
@@ -153,7 +249,9 @@ static Value convertLoop(TensorBuilder &b, Node &n) {
     SmallVector<int64_t> ones(shape && !shape->empty(), 1);
     return b.fromElements(value, RankedTensorType::get(ones, type));
   };
-  auto body = [&](Index number, ArrayRef<Value> carried) {
+  CarriedValues values(b, first);
+  auto body = [&](Index number, ArrayRef<Value> state) {
+    State carried = values.enter(state);
     SmallVector<Value> arguments = {toArgument(0, number, b.getI64Type()),
                                     toArgument(1, 1, b.getI1Type())};
     llvm::append_range(arguments, carried);
@@ -162,12 +260,13 @@ static Value convertLoop(TensorBuilder &b, Node &n) {
         !b.require(getElementTypeOrSelf(results->front()).isInteger(1),
                    "the first output of its body must be a boolean"))
       return Step();
-    Step step = toStep(ArrayRef(*results).drop_front(), first.size(), number);
+    Step step =
+        values.leave(state, carried, ArrayRef(*results).drop_front(), number);
     step.continues = b.element(results->front());
     return step;
   };
-  auto results = iterate(b, limit, first, body);
-  return results ? setResults(n, *results) : nullptr;
+  auto results = iterate(b, limit, values.start(), body);
+  return results ? setResults(n, values.finish(*results)) : nullptr;
 }
 
 /// An attribute with a number for each of `count` tensors, which default to 0.
@@ -214,7 +313,7 @@ buildScan(TensorBuilder &b, Node &n, Index length, ArrayRef<Value> first,
     auto results = n.importGraph("body", arguments);
     if (!results)
       return Step();
-    Step step = toStep(*results, first.size(), number);
+    Step step = toStep(b, *results, first.size(), number);
     for (auto [output, direction] : llvm::zip(step.outputs, outputDirections))
       output.position = getPosition(direction);
     return step;
@@ -254,7 +353,7 @@ static Value convertBatchedScan(TensorBuilder &b, Node &n,
       high[0] = longest - length;
       stack = b.pad(stack, low, high, b.scalarLike(stack, 0));
     }
-    return toStep(*scanned, 0, item);
+    return toStep(b, *scanned, 0, item);
   });
   return results ? setResults(n, *results) : nullptr;
 }
@@ -308,9 +407,10 @@ ArrayRef<Converter> getControlFlowConverters() {
       {"If", "b", convertIf,
        "branches that differ in rank are [compiled "
        "apart](onnx-import.md#ranks-that-depend-on-the-input)"},
-      {"Loop", "i? b? t?*", convertLoop,
-       "it carries only tensors, which keep their rank"},
-      {"Scan", "t?*", convertScan, "as Loop", 8},
+      {"Loop", "i? b? a?*", convertLoop,
+       "tensors keep their rank, and [sequences](onnx-import.md#sequences) "
+       "only grow"},
+      {"Scan", "t?*", convertScan, "tensors keep their rank", 8},
   };
   return table;
 }

@@ -41,9 +41,12 @@ static Value convertGridSample(TensorBuilder &b, Node &n) {
   bool isNearest = mode == "nearest";
   if (!isNearest && mode != "linear" && mode != "bilinear")
     return b.fail("the mode '" + mode + "' is not supported");
-  if (rank > 5 || getRank(n[1]) != rank || !b.extent(n[1], last).is(rank - 2))
-    return b.fail("the grid must have the input's rank, at most 5, and one "
-                  "coordinate for each spatial axis");
+  if (!b.require(rank <= 5 && getRank(n[1]) == rank
+                     ? equal(b.extent(n[1], last), rank - 2)
+                     : 0,
+                 "the grid must have the input's rank, at most 5, and one "
+                 "coordinate for each spatial axis"))
+    return nullptr;
   Indices extents = b.extents(n[0]);
   b.require(equal(extents[0], b.extent(n[1], 0)), "the batches differ");
   Type type =

@@ -29,9 +29,10 @@ static Value normalizeRows(TensorBuilder &b, Node &n, Value x,
 
 /// Normalizes in the element type of `x`, which has an axis of channels.
 static Value buildBatchNorm(TensorBuilder &b, Node &n, Value x) {
-  Type type = getElementTypeOrSelf(x);
-  Value mean = b.cast(n[3], type), variance = b.cast(n[4], type);
-  Value scale = b.cast(n[1], type), bias = b.cast(n[2], type);
+  auto read = [&](size_t input) {
+    return b.cast(b.flatten(n[input]), getElementTypeOrSelf(x));
+  };
+  Value mean = read(3), variance = read(4), scale = read(1), bias = read(2);
   double epsilon = n.number("epsilon", 1e-5);
   double momentum = n.number("momentum", 0.9);
   if (!n.integer("training_mode", 0))
@@ -56,9 +57,14 @@ static Value buildBatchNorm(TensorBuilder &b, Node &n, Value x) {
 }
 
 static Value convertBatchNorm(TensorBuilder &b, Node &n) {
-  // Parameters for each position would have more axes than a vector.
-  n.ignore({"spatial"});
-  Value x = getRank(n[0]) == 1 ? b.insertAxis(n[0], 1) : n[0];
+  // Without `spatial`, each position may have parameters of its own.
+  bool isSpatial = n.integer("spatial", 1);
+  for (Value parameter : n.getInputs().drop_front())
+    if (getRank(parameter) != 1 &&
+        (isSpatial || getRank(parameter) != getRank(n[0]) - 1))
+      return b.fail("the scale, bias, mean and variance must have rank 1");
+  Value x =
+      getRank(n[0]) == 1 || getRank(n[1]) > 1 ? b.flattenAt(n[0], 1) : n[0];
   for (Value parameter : n.getInputs())
     x = b.widen(x, getElementTypeOrSelf(parameter));
   return b.round(b.reshape(buildBatchNorm(b, n, x), b.extents(n[0])),
@@ -144,9 +150,12 @@ static Value convertGroupNorm(TensorBuilder &b, Node &n) {
 }
 
 static Value convertMeanVarianceNorm(TensorBuilder &b, Node &n) {
+  bool isOld = n.opset < 9;
+  SmallVector<int64_t> given = n.integers("axes", {0, 2, 3});
+  if (isOld && n.integer("across_channels", 0))
+    given.clear();
   std::optional<Indices> axes =
-      checkAxes(b, llvm::to_vector_of<Index>(n.integers("axes", {0, 2, 3})),
-                getRank(n[0]));
+      checkAxes(b, llvm::to_vector_of<Index>(given), getRank(n[0]));
   if (!axes)
     return nullptr;
   SmallVector<int64_t> sorted = *getConstants(*axes);
@@ -154,6 +163,8 @@ static Value convertMeanVarianceNorm(TensorBuilder &b, Node &n) {
   if (sorted.empty())
     sorted = axisRange(0, getRank(n[0]));
   Moments moments = getMoments(b, n[0], sorted);
+  if (isOld && !n.integer("normalize_variance", 1))
+    return moments.centered;
   return b.div(moments.centered, b.add(b.make<SqrtOp>(moments.variance),
                                        n.number("epsilon", 1e-9)));
 }
@@ -190,7 +201,7 @@ static Value convertLRN(TensorBuilder &b, Node &n) {
 
 ArrayRef<Converter> getNormalizationConverters() {
   static const Converter table[] = {
-      {"BatchNormalization", "f1 f=1 f=1 f=1 f=1", convertBatchNorm,
+      {"BatchNormalization", "f1 f1 f1 f1 f1", convertBatchNorm,
        "training outputs from opset 14", 7},
       {"GroupNormalization", "F2 F=1 F=1", convertGroupNorm},
       {"InstanceNormalization", "F2 F=1 F=1", convertInstanceNorm},

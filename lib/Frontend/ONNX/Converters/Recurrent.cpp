@@ -302,6 +302,19 @@ static ArrayAttr getActivations(TensorBuilder &b, const Cell &cell,
   return b.getArrayAttr(activations);
 }
 
+/// W or R. DynamicQuantizeLSTM has them transposed and as integers, with a
+/// scale and a zero point for each direction or for each column.
+static Value readWeights(TensorBuilder &b, Node &n, size_t input) {
+  if (isa<FloatType>(getElementTypeOrSelf(n[input])))
+    return n[input];
+  Type type = getElementTypeOrSelf(n[0]);
+  auto read = [&](size_t index) {
+    return b.insertAxis(b.cast(b.flattenAt(n[index], 1), type), 1);
+  };
+  Value steps = b.sub(b.cast(n[input], type), read(7 + 2 * input));
+  return b.transpose(b.mul(steps, read(6 + 2 * input)), {0, 2, 1});
+}
+
 /// Leaves the layer incomplete on failure.
 static Layer readLayer(TensorBuilder &b, Node &n, const Cell &cell,
                        int64_t layout) {
@@ -330,12 +343,13 @@ static Layer readLayer(TensorBuilder &b, Node &n, const Cell &cell,
   };
   layer.steps = b.extent(n[0], layout);
   Index batch = layer.batch = b.extent(n[0], 1 - layout);
+  Value weights = readWeights(b, n, 1), recurrence = readWeights(b, n, 2);
   Index hidden = layer.hidden =
-      n.has("hidden_size") ? n.count("hidden_size") : b.extent(n[2], 2);
-  Index width = hidden * cell.numGates, depth = b.extent(n[1], 2);
+      n.has("hidden_size") ? n.count("hidden_size") : b.extent(recurrence, 2);
+  Index width = hidden * cell.numGates, depth = b.extent(weights, 2);
   layer.input = readLaidOut(0, "X", {layer.steps, batch, depth});
-  layer.weights = read(1, "W", {ways, width, depth});
-  layer.recurrence = read(2, "R", {ways, width, hidden});
+  layer.weights = b.widen(expect(b, weights, "W", {ways, width, depth}));
+  layer.recurrence = b.widen(expect(b, recurrence, "R", {ways, width, hidden}));
   layer.biases = read(3, "B", {ways, 2 * width});
   layer.lengths = readLengths(b, n, layer.steps, batch);
   layer.initial[0] = readLaidOut(5, "initial_h", {ways, batch, hidden});
@@ -431,6 +445,9 @@ ArrayRef<Converter> getRecurrentConverters() {
       {"GRU", "F=3 F=3 F=3 F=2? i=1? F=3?", convertGRU, "", 7},
       {"LSTM", "F=3 F=3 F=3 F=2? i=1? F=3? F=3? F=2?", convertLSTM, "", 7},
       {"RNN", "F=3 F=3 F=3 F=2? i=1? F=3?", convertRNN, "", 7},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       "F=3 Q=3 Q=3 F=2? i=1? F=3? F=3? F=2? F1 Q1 F1 Q1", convertLSTM,
+       "it computes in f32"},
   };
   return table;
 }

@@ -156,7 +156,8 @@ static Value convertExpand(TensorBuilder &b, Node &n) {
 }
 
 static Value convertTile(TensorBuilder &b, Node &n) {
-  std::optional<Indices> repeats = b.elements(n[1]);
+  std::optional<Indices> repeats =
+      b.elements(withLength(b, n[1], getRank(n[0])));
   if (!repeats || !b.require(int64_t(repeats->size()) == getRank(n[0]),
                              "there must be one count for each axis"))
     return nullptr;
@@ -199,7 +200,7 @@ ArrayRef<Converter> getReshapingConverters() {
       {"DepthToSpace", "t=4", convertDepthToSpace},
       {"Expand", "t i=1", convertExpand},
       {"Flatten", "t", convertFlatten},
-      {"Identity", "t", [](TensorBuilder &, Node &n) { return n[0]; }},
+      {"Identity", "a", [](TensorBuilder &, Node &n) { return n[0]; }},
       {"Reshape", "t i?", convertReshape},
       {"SpaceToDepth", "t=4", convertSpaceToDepth},
       {"Squeeze", "t i?", convertSqueeze,

@@ -144,9 +144,13 @@ static Value convertPad(TensorBuilder &b, Node &n) {
   StringRef mode = n.text("mode", "constant");
   if (!llvm::is_contained({"constant", "reflect", "edge", "wrap"}, mode))
     return b.fail("the mode '" + mode + "' is unknown");
-  std::optional<Indices> pads = n.list("pads", 1);
   std::optional<Indices> axes = getAxes(b, n, 3, rank, rank);
-  if (!pads || !axes || pads->size() != 2 * axes->size())
+  if (!axes)
+    return nullptr;
+  std::optional<Indices> pads =
+      n[1] ? b.elements(withLength(b, n[1], 2 * axes->size()))
+           : n.list("pads", 1);
+  if (!pads || pads->size() != 2 * axes->size())
     return b.fail("there must be two pads for each axis");
   Value fill = n[2]
                    ? b.toScalar(n[2])

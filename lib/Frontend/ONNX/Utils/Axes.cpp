@@ -67,4 +67,12 @@ Value squeeze(TensorBuilder &b, Value input, ArrayRef<Index> axes) {
   return b.reshape(input, to);
 }
 
+Value withLength(TensorBuilder &b, Value vector, int64_t length) {
+  if (getTensorType(vector).hasStaticShape())
+    return vector;
+  b.require(equal(product(b.extents(vector)), length),
+            "a list must hold " + Twine(length) + " numbers");
+  return b.reshape(vector, Index(length));
+}
+
 } // namespace mlir::qfuse::onnx_import

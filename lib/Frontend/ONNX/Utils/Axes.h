@@ -30,6 +30,9 @@ std::optional<Indices> getAxes(TensorBuilder &b, Node &n, size_t input,
 /// Removes axes of extent 1, which `checkAxes` has passed.
 Value squeeze(TensorBuilder &b, Value input, ArrayRef<Index> axes);
 
+/// Gives a vector of dynamic length the length that it must have.
+Value withLength(TensorBuilder &b, Value vector, int64_t length);
+
 } // namespace mlir::qfuse::onnx_import
 
 #endif // QFUSE_LIB_FRONTEND_ONNX_UTILS_AXES_H

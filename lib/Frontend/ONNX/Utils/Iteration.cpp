@@ -136,11 +136,14 @@ bool LoopBuilder::tryInvariants() {
   return holds;
 }
 
-/// Writes `part` into `stack`, from `position` along the first axis.
-static Value insert(TensorBuilder &b, Value part, Value stack, Index position) {
+Value insertAlong(TensorBuilder &b, Value part, Value whole, int64_t axis,
+                  Index start) {
+  if (getTensorType(part).hasStaticShape() &&
+      !getTensorType(part).getNumElements())
+    return whole;
   Indices starts(getRank(part), 0), steps(getRank(part), 1);
-  starts[0] = position;
-  return tensor::InsertSliceOp::create(b, part, stack, b.toMixed(starts),
+  starts[axis] = start;
+  return tensor::InsertSliceOp::create(b, part, whole, b.toMixed(starts),
                                        b.toMixed(b.extents(part)),
                                        b.toMixed(steps));
 }
@@ -160,7 +163,8 @@ Value LoopBuilder::grow(Value stack, Value element, Index number,
   extents.insert(extents.begin(), number);
   Value old = b.reshape(stack, extents);
   extents[0] = capacity;
-  Value larger = insert(b, old, b.empty(extents, getElementTypeOrSelf(old)), 0);
+  Value larger =
+      insertAlong(b, old, b.empty(extents, getElementTypeOrSelf(old)), 0, 0);
   scf::YieldOp::create(b,
                        createTypeCast(b, b.getLoc(), larger, stack.getType()));
   b.setInsertionPointToEnd(ifFull.elseBlock());
@@ -180,8 +184,8 @@ Values LoopBuilder::advance(const Step &step, ValueRange state, Index number,
        llvm::zip(step.outputs, state.drop_front(carried.size()))) {
     Value stack =
         capacity ? grow(before, output.tensor, number, *capacity) : before;
-    next.push_back(
-        insert(b, b.insertAxis(output.tensor, 0), stack, output.position));
+    next.push_back(insertAlong(b, b.insertAxis(output.tensor, 0), stack, 0,
+                               output.position));
   }
   return next;
 }

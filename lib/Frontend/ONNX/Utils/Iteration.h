@@ -36,6 +36,10 @@ inline Value unstack(TensorBuilder &b, Value stack, Index position) {
   return b.removeAxes(b.slice(stack, 0, position, 1), 0);
 }
 
+/// Writes `part` into `whole`, from `start` along `axis`.
+Value insertAlong(TensorBuilder &b, Value part, Value whole, int64_t axis,
+                  Index start);
+
 } // namespace mlir::qfuse::onnx_import
 
 #endif // QFUSE_LIB_FRONTEND_ONNX_UTILS_ITERATION_H
