@@ -114,6 +114,14 @@ def test_saved_ranges_know_the_layers_that_no_batch_reached(quantize, rng):
     assert quantize(model, None, "--load-ranges", quantize.ranges) == layers
 
 
+def test_ranges_that_were_saved_before_an_attention_fused(quantize, rng):
+    g = Graph(23)
+    x = g.MatMul(g.input("x", np.float32, [1, 2, "t", 8]), normal(rng, 8, 8), name="first")
+    quantize.ranges.write_text('{"version": 1, "ranges": {"first:input": [-3, 3]}}')
+    layers = quantize(g.model(g.Attention(x, x, x, name="heads")), None, "--load-ranges", quantize.ranges)
+    assert layers["first"]["quantized"] and layers["heads"]["reason"] == "the loaded ranges have none for it"
+
+
 def test_methods_and_saved_ranges(quantize, rng):
     model, batches = perceptron(rng), batches_of(rng, 2000, 32)
     batches[2]["x"][0, :2] = 100, -60

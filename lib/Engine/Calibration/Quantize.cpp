@@ -178,7 +178,8 @@ static llvm::Error measureErrors(ModuleOp module, MutableArrayRef<Layer> layers,
 }
 
 /// A layer that no batch reached stays in float. One that the ranges do not
-/// know means that they are another model's.
+/// know means that they are another model's. That does not hold for attention,
+/// which is a layer only in the releases that fuse it.
 static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
                                const Ranges &ranges) {
   for (Layer &layer : layers) {
@@ -191,10 +192,13 @@ static llvm::Error checkRanges(MutableArrayRef<Layer> layers,
     for (const std::string &name : layer.getRangeNames()) {
       if (!layer.isQuantized() || ranges.byName.count(name))
         continue;
-      if (!llvm::is_contained(ranges.unreached, name))
+      if (llvm::is_contained(ranges.unreached, name))
+        layer.report.floatReason = "no calibration batch reached it";
+      else if (layer.isAttention())
+        layer.report.floatReason = "the loaded ranges have none for it";
+      else
         return createStringError("the loaded ranges have none for '" + name +
                                  "'; are they another model's?");
-      layer.report.floatReason = "no calibration batch reached it";
     }
   }
   return llvm::Error::success();
