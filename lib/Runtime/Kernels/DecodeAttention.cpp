@@ -9,7 +9,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels/Attention.h"
-#include "Microkernels/Decoder.h"
 #include "Microkernels/Routines.h"
 
 #include <algorithm>
@@ -87,21 +86,21 @@ void PartedAttention::attend(int64_t group, int64_t part,
       groupRows,         visible - first, depth,        valueSize,
       gathered,          start(key),      start(value), key.strides[-2],
       value.strides[-2], scratch,         pitch};
-  decoderRoutines().scoreKeys(run);
+  simd.decoder.scoreKeys(run);
   run.count = end - first;
   for (int64_t r = 0; r < groupRows; ++r) {
     float *row = scratch + r * pitch;
     std::fill(row + (visible - first), row + run.count, 0);
     int64_t at = (group * groupRows + r) * parts + part;
     // Memory would stand idle during the softmax.
-    decoderRoutines().prefetchValues(run, 2 * r);
+    simd.decoder.prefetchValues(run, 2 * r);
     float top =
         scores.applyTo(row, matrix + r / queries, r % queries, first, end);
     largest[at] = top;
-    decoderRoutines().prefetchValues(run, 2 * r + 1);
+    simd.decoder.prefetchValues(run, 2 * r + 1);
     sums[at] = simd.exponentiate(row, run.count, top == -INFINITY ? 0 : top);
   }
-  decoderRoutines().weighValues(
+  simd.decoder.weighValues(
       run, weighed + (group * groupRows * parts + part) * valueSize,
       parts * valueSize);
 }

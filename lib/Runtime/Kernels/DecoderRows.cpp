@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Microkernels/Decoder.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Epilogue.h"
 #include "qfuse-c/DecoderKernels.h"
 
@@ -94,7 +94,7 @@ qfuse_status qfuse_rotary(qfuse_context *context, qfuse_plan *plan,
     if (!to.count())
       return;
     StagedResult result(call, to, Layout::Rows);
-    auto rotate = decoderRoutines().rotate;
+    auto rotate = routines().decoder.rotate;
     forEachRow(call, {&x, &cosines, &sines, &result.view}, [&](auto &rows) {
       rotate({rows[0], rows[1], rows[2], rows[3], pairs, attributes.interleaved,
               attributes.perPair});
@@ -124,7 +124,7 @@ qfuse_status qfuse_gated(qfuse_context *context, qfuse_plan *plan,
     int64_t length = to.extents[-1];
     forEachRow(call, {&gates, &ups, &result.view}, [&](auto &rows) {
       routines().activate(rows[0], rows[2], length, activation);
-      decoderRoutines().multiply(rows[2], rows[1], rows[2], length);
+      routines().decoder.multiply(rows[2], rows[1], rows[2], length);
     });
     result.commit();
     call.operations = 2.0 * to.count();
@@ -157,7 +157,7 @@ qfuse_status qfuse_residual_norm(qfuse_context *context, qfuse_plan *plan,
     View sums = result.view.sliced(0, 0, 1),
          norms = result.view.sliced(0, 1, 1);
     forEachRow(call, {&lhs, &rhs, &sums, &norms}, [&](auto &rows) {
-      decoderRoutines().add(rows[0], rows[1], rows[2], length);
+      routines().decoder.add(rows[0], rows[1], rows[2], length);
       routines().normalize(rows[2], rows[3], length, scales, nullptr, epsilon,
                            /*rms=*/true);
     });

@@ -5,7 +5,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Microkernels/Picks.h"
 #include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/LayerKernels.h"
@@ -113,8 +112,8 @@ static void gatherAll(Call &call, const std::vector<Axis> &axes, const T *in,
         starts[r] = row.offsetOf(first + r);
       if constexpr (sizeof(T) == 4) {
         if (!picks.empty()) {
-          pickRows({picks.data(), int64_t(picks.size()), starts, column.offsets,
-                    rows, from, to, row.out});
+          routines().pickRows({picks.data(), int64_t(picks.size()), starts,
+                               column.offsets, rows, from, to, row.out});
           continue;
         }
       }

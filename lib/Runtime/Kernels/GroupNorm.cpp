@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Microkernels/Norms.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Epilogue.h"
 #include "qfuse-c/LayerKernels.h"
 
@@ -74,7 +74,7 @@ struct Norm {
 
 void Norm::runChannelsFirst() const {
   constexpr int64_t blockLength = 4096;
-  const NormRoutines &loops = normRoutines();
+  const NormRoutines &loops = routines().norms;
   int64_t length = groupSize * positions;
   auto runGroups = [&](int64_t begin, int64_t end, int) {
     for (int64_t group = begin; group < end; ++group) {
@@ -116,8 +116,8 @@ Moments *Norm::measureChannelsLast(int64_t parts) const {
       for (int64_t row = partStart(positions, parts, task % parts); row < last;
            row += height) {
         int64_t rows = std::min(height, last - row);
-        normRoutines().measureColumns(from + row * stride, stride, rows,
-                                      channels, block);
+        routines().norms.measureColumns(from + row * stride, stride, rows,
+                                        channels, block);
         for (int64_t c = 0; c < channels; ++c)
           moments[c].add(Moments::of(
               rows, {block.center[c], block.sum[c], block.squares[c]}));
@@ -164,7 +164,7 @@ void Norm::runChannelsLast() const {
   auto standardize = [&](int64_t row, int64_t end, int) {
     while (row < end) {
       int64_t rows = std::min(end - row, positions - row % positions);
-      normRoutines().standardizeColumns(
+      routines().norms.standardizeColumns(
           in.as<float>() + row * inStride, inStride,
           out.as<float>() + row * outStride, outStride, rows, channels,
           vectorsOf(row / positions), attributes.activation);

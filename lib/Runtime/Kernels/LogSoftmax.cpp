@@ -1,6 +1,6 @@
 //===- LogSoftmax.cpp - qfuse_log_softmax ---------------------------------===//
 
-#include "Microkernels/Norms.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/LayerKernels.h"
 
@@ -32,7 +32,7 @@ qfuse_status qfuse_log_softmax(qfuse_context *context, qfuse_plan *plan,
     parallelRanges(call.threads(), to.count() / length, 4 * length,
                    [&](int64_t begin, int64_t end, int) {
                      for (int64_t row = begin; row < end; ++row)
-                       normRoutines().logSoftmax(
+                       routines().norms.logSoftmax(
                            from.as<float>() + row * inStride,
                            result.view.as<float>() + row * outStride, length);
                    });

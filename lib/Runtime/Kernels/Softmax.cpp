@@ -1,7 +1,7 @@
 //===- Softmax.cpp - qfuse_softmax ----------------------------------------===//
 
 #include "Kernels/Scores.h"
-#include "Microkernels/Norms.h"
+#include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
 
@@ -38,7 +38,7 @@ static void softmaxRows(Call &call, const Scores *scores, const View &input,
         if (scores)
           std::memmove(to + r * stride, row, keys * sizeof(float));
         else
-          normRoutines().softmax(row, to + r * stride, keys);
+          routines().norms.softmax(row, to + r * stride, keys);
       }
       if (!scores)
         continue;

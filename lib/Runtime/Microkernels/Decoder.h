@@ -1,8 +1,4 @@
 //===- Decoder.h - The inner loops of decoders' kernels ---------*- C++ -*-===//
-//
-// A table like that of Routines.h, under the same rules.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef QFUSE_RUNTIME_MICROKERNELS_DECODER_H
 #define QFUSE_RUNTIME_MICROKERNELS_DECODER_H
@@ -49,9 +45,6 @@ struct DecoderRoutines {
   void (*multiply)(const float *lhs, const float *rhs, float *out,
                    int64_t count);
 };
-
-/// The table for the instruction set that cpu() allows.
-const DecoderRoutines &decoderRoutines();
 
 } // namespace qfuse::rt
 

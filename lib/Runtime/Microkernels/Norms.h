@@ -20,8 +20,7 @@ struct Standardization {
   T mean, factor, scale, bias;
 };
 
-/// They follow the rules of Routines.h. Each vector with an element for each
-/// column has room for a multiple of 16.
+/// Each vector with an element for each column has room for a multiple of 16.
 struct NormRoutines {
   Deviations<float> (*measureRun)(const float *in, int64_t count);
   void (*measureColumns)(const float *in, int64_t stride, int64_t rows,
@@ -35,9 +34,6 @@ struct NormRoutines {
   void (*softmax)(const float *in, float *out, int64_t count);
   void (*logSoftmax)(const float *in, float *out, int64_t count);
 };
-
-/// The table for the instruction set that cpu() allows.
-const NormRoutines &normRoutines();
 
 } // namespace qfuse::rt
 

@@ -28,9 +28,6 @@ struct PickedRows {
   int64_t outStride;
 };
 
-/// Runs on vectors of `routines().lanes` elements.
-void pickRows(const PickedRows &rows);
-
 } // namespace qfuse::rt
 
 #endif // QFUSE_RUNTIME_MICROKERNELS_PICKS_H

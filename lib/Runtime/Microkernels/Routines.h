@@ -13,7 +13,10 @@
 #ifndef QFUSE_RUNTIME_MICROKERNELS_ROUTINES_H
 #define QFUSE_RUNTIME_MICROKERNELS_ROUTINES_H
 
+#include "Microkernels/Decoder.h"
 #include "Microkernels/Microkernel.h"
+#include "Microkernels/Norms.h"
+#include "Microkernels/Picks.h"
 
 namespace qfuse::rt {
 
@@ -93,6 +96,10 @@ struct BinaryRun {
 struct Routines {
   /// The floats in a vector.
   int64_t lanes;
+
+  DecoderRoutines decoder;
+  NormRoutines norms;
+  void (*pickRows)(const PickedRows &);
 
   // Products with one vector.
   /// out[r] = the dot product of `vector` and row r.

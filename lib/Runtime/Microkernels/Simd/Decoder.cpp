@@ -1,6 +1,6 @@
 //===- Decoder.cpp - The inner loops of decoders' kernels -----------------===//
 
-#include "Microkernels/Decoder.h"
+#include "Microkernels/Simd/Table.h"
 #include "Microkernels/Simd/Vector.h"
 
 #include <type_traits>
@@ -210,8 +210,9 @@ void combine(const float *lhs, const float *rhs, float *out, int64_t length) {
 
 } // namespace
 
-extern const DecoderRoutines decoderTable = {scoreKeys,      prefetchValues,
-                                             weighValues,    rotate,
-                                             combine<false>, combine<true>};
+void addDecoderRoutines(Routines &table) {
+  table.decoder = {scoreKeys, prefetchValues, weighValues,
+                   rotate,    combine<false>, combine<true>};
+}
 
 } // namespace qfuse::rt::QFUSE_ISA

@@ -1,7 +1,7 @@
 //===- Norms.cpp - Loops of group norms and softmaxes ---------------------===//
 
-#include "Microkernels/Norms.h"
 #include "Microkernels/Simd/Math.h"
+#include "Microkernels/Simd/Table.h"
 
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
@@ -194,8 +194,9 @@ void logSoftmax(const float *in, float *out, int64_t length) {
 
 } // namespace
 
-extern const NormRoutines norms = {measureRun,     measureColumns,
-                                   standardizeRun, standardizeColumns,
-                                   softmax,        logSoftmax};
+void addNormRoutines(Routines &table) {
+  table.norms = {measureRun,         measureColumns, standardizeRun,
+                 standardizeColumns, softmax,        logSoftmax};
+}
 
 } // namespace qfuse::rt::QFUSE_ISA

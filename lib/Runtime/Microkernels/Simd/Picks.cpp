@@ -1,6 +1,6 @@
 //===- Picks.cpp - The inner loop of a gather along rows ------------------===//
 
-#include "Microkernels/Picks.h"
+#include "Microkernels/Simd/Table.h"
 #include "Microkernels/Simd/Vector.h"
 
 namespace qfuse::rt::QFUSE_ISA {

@@ -7,6 +7,9 @@ namespace qfuse::rt::QFUSE_ISA {
 
 void fillRoutines(Routines &table) {
   table.lanes = lanes;
+  table.pickRows = pickRows;
+  addDecoderRoutines(table);
+  addNormRoutines(table);
   addMatrixRoutines(table);
   addRowRoutines(table);
   addElementwiseRoutines(table);

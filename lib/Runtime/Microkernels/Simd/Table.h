@@ -7,6 +7,8 @@
 
 namespace qfuse::rt::QFUSE_ISA {
 
+void addDecoderRoutines(Routines &table);
+void addNormRoutines(Routines &table);
 void addMatrixRoutines(Routines &table);
 void addRowRoutines(Routines &table);
 void addElementwiseRoutines(Routines &table);
@@ -15,6 +17,8 @@ void addWindowRoutines(Routines &table);
 void addWinogradRoutines(Routines &table);
 void addByteRoutines(Routines &table);
 void addIntegerWinogradRoutines(Routines &table);
+
+void pickRows(const PickedRows &given);
 
 /// The TransposeRoutines for elements of 1 and of 4 bytes.
 void transposeBytes(const void *in, int64_t inStride, void *out,
