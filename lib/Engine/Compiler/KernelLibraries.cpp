@@ -18,6 +18,21 @@ using llvm::Expected;
 
 static constexpr StringLiteral kPrefix = "qfuse_custom_";
 
+Error qfuse::inspectPatterns(StringRef path,
+                             function_ref<void(ModuleOp)> inspect) {
+  DialectRegistry registry;
+  registerAllDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.loadDialect<pdl::PDLDialect>();
+  context.allowUnregisteredDialects();
+  return captureErrors(&context, [&] {
+    OwningOpRef<ModuleOp> patterns = readUserPatterns(path, &context);
+    if (patterns)
+      inspect(*patterns);
+    return success(static_cast<bool>(patterns));
+  });
+}
+
 Expected<std::map<std::string, std::string>>
 qfuse::findKernelLibraries(StringRef object, const CompileOptions &options) {
   std::map<std::string, std::string> declared, found;
@@ -25,17 +40,8 @@ qfuse::findKernelLibraries(StringRef object, const CompileOptions &options) {
   if (path.empty() || !object.contains(kPrefix))
     return found;
   // The code may come from the cache, so no pass need have read the patterns.
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.loadDialect<pdl::PDLDialect>();
-  context.allowUnregisteredDialects();
-  if (Error error = captureErrors(&context, [&] {
-        OwningOpRef<ModuleOp> patterns = readUserPatterns(path, &context);
-        if (patterns)
-          declared = listKernels(*patterns);
-        return success(static_cast<bool>(patterns));
-      }))
+  if (Error error = inspectPatterns(
+          path, [&](ModuleOp patterns) { declared = listKernels(patterns); }))
     return error;
 
   SmallString<128> folder(llvm::sys::path::parent_path(path));

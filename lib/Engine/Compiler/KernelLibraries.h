@@ -14,6 +14,10 @@
 
 namespace mlir::qfuse {
 
+/// Reads a file of the user's patterns as PDL, outside any pass.
+llvm::Error inspectPatterns(StringRef path,
+                            function_ref<void(ModuleOp)> inspect);
+
 /// For each of the user's kernels that `object` calls: its symbol, and the
 /// absolute path of its library.
 llvm::Expected<std::map<std::string, std::string>>

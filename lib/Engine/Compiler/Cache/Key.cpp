@@ -2,11 +2,9 @@
 
 #include "Key.h"
 
+#include "Engine/Compiler/KernelLibraries.h"
 #include "Support/FileScan.h"
 #include "Support/MLIRInput.h"
-#include "Transforms/Fuse/Driver/UserPatterns.h"
-#include "mlir/Dialect/PDL/IR/PDL.h"
-#include "qfuse/InitAll.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Path.h"
@@ -50,18 +48,9 @@ static Expected<std::string> printPatterns(StringRef path) {
   std::string text;
   if (path.empty())
     return text;
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.loadDialect<pdl::PDLDialect>();
-  context.allowUnregisteredDialects();
-  if (Error error = captureErrors(&context, [&] {
-        OwningOpRef<ModuleOp> module = readUserPatterns(path, &context);
-        llvm::raw_string_ostream os(text);
-        if (module)
-          module->print(os);
-        return success(static_cast<bool>(module));
-      }))
+  llvm::raw_string_ostream os(text);
+  if (Error error =
+          inspectPatterns(path, [&](ModuleOp patterns) { patterns.print(os); }))
     return error;
   // A pattern that has no name takes the file's.
   return text + llvm::sys::path::stem(path).str();
