@@ -69,9 +69,9 @@ QFUSE_RUNTIME_API qfuse_status qfuse_quantized_lookup(qfuse_context *context,
 
 /// `qfuse.quantized_attention`, with the shapes of qfuse_attention and
 /// parameters of one element. `out` is 8-bit with `out_scale`, and else f32.
-/// Keys: steps, nan_to_zero, masked_to_zero, by_row (a flag), and roundings,
-/// which lists the FILL of each `round` step on the probabilities. `roundings`
-/// points to their scales.
+/// Keys: steps, nan_to_zero, masked_to_zero, by_logsumexp, by_row (a flag), and
+/// roundings, which lists the FILL of each `round` step on the probabilities.
+/// `roundings` points to their scales.
 QFUSE_RUNTIME_API qfuse_status qfuse_quantized_attention(
     qfuse_context *context, qfuse_plan *plan, const qfuse_tensor *query,
     const qfuse_tensor *query_scale, const qfuse_tensor *query_zero_point,

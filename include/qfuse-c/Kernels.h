@@ -38,6 +38,8 @@
 //       NaN probabilities become 0.
 //   masked_to_zero=FLAG
 //       A row whose scores are all -inf after the steps becomes 0.
+//   by_logsumexp=FLAG
+//       The softmax is exp(x - logsumexp(x)), with logsumexp rounded to f32.
 //
 //===----------------------------------------------------------------------===//
 
@@ -92,7 +94,7 @@ QFUSE_RUNTIME_API qfuse_status qfuse_pool(qfuse_context *context,
                                           const qfuse_tensor *out);
 
 /// Softmax of floats, after the steps if there are any.
-/// Keys: axis, steps, nan_to_zero, masked_to_zero.
+/// Keys: axis, steps, nan_to_zero, masked_to_zero, by_logsumexp.
 ///
 /// `input` broadcasts to `out`, and may be the very same view. For a causal
 /// step the last two axes are the query and the key.
@@ -104,7 +106,7 @@ QFUSE_RUNTIME_API qfuse_status qfuse_softmax(qfuse_context *context,
 
 /// out = softmax(steps(query · keyᵀ)) · value, on floats, in memory that is
 /// linear in the lengths.
-/// Keys: steps, nan_to_zero, masked_to_zero.
+/// Keys: steps, nan_to_zero, masked_to_zero, by_logsumexp.
 ///
 /// `query` is [..., Q, D], `key` [..., K, D], `value` [..., K, V] and `out`
 /// [..., Q, V], all of one rank. The leading axes broadcast to those of `out`.

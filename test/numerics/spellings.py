@@ -150,14 +150,15 @@ def attention_by_einsum(s):
     first, second = ("".join(s.random.sample("bhgqk", 5)) for _ in range(2))
     scores = s.scaled(g.Einsum(tensor("bqhgd"), tensor("bkhd"), equation=f"bqhgd,bkhd->{first}"), 0.3)
     scores = g.Transpose(scores, perm=[first.index(a) for a in second])
+    axis = second.index("k")
     if s.chance(0.7):
         varying = s.pick("bk", "qk", "bhgqk")
         allowed = tensor([a if a in varying else "1" for a in second], lambda *shape: s.rng.random(shape) < 0.4)
         fill = s.pick(-1e9, -1e30)
         if s.chance():
-            fill = g.Unsqueeze(g.Expand(fill, [extents["k"]]), [i for i, a in enumerate(second) if a != "k"])
+            length = g.Shape(scores, start=axis, end=axis + 1)
+            fill = g.Unsqueeze(g.Expand(fill, length), [i for i, a in enumerate(second) if a != "k"])
         scores = g.Where(allowed, scores, fill)
-    axis = second.index("k")
     if s.chance():
         weights = g.Softmax(scores, axis=axis)
     else:

@@ -10,7 +10,7 @@ F32 = np.float32
 
 
 def logsumexp_attention(g, mask):
-    q, k, v = (g.input(name, F32, ["batch", 5, 4]) for name in "qkv")
+    q, k, v = (g.input(name, F32, ["batch", "queries" if name == "q" else 5, 4]) for name in "qkv")
     scores = mask(g.Mul(g.MatMul(q, g.Transpose(k, perm=[0, 2, 1])), 0.5))
     return g.model(g.MatMul(g.Exp(g.Sub(scores, g.ReduceLogSumExp(scores, [2]))), v))
 
@@ -26,15 +26,18 @@ def by_logsumexp(scores, values):
 
 @pytest.mark.parametrize("fill", [-1e4, -1e7, -1e30, -math.inf])
 @pytest.mark.parametrize("adds", [False, True])
-def test_logsumexp_on_a_fully_masked_row(run, rng, fill, adds):
+@pytest.mark.parametrize("queries", [2, 5])
+def test_logsumexp_on_a_fully_masked_row(run, rng, fill, adds, queries):
     """Beside -1e30 the logarithm vanishes, so the row is the sum of the values and not their mean."""
     q, k, v = rng.standard_normal((3, 2, 5, 4), F32)
-    q[1, 3, 0] = np.nan
-    allowed = np.tril(np.ones((5, 5), bool), -1)
+    q, allowed = q[:, :queries], np.tri(queries, 5, -1, bool)
+    q[1, -1, 0] = np.nan
+    # The only key that this query sees has the score -inf.
+    q[0, :, 0], k[0, 0, 0] = 1, -np.inf
     g = Graph(18)
 
     def mask(scores):
-        condition = g.input("allowed", bool, [5, 5])
+        condition = g.input("allowed", bool, ["queries", 5])
         return g.Add(scores, g.Where(condition, 0.0, fill)) if adds else g.Where(condition, scores, fill)
 
     # Small integers keep the sum with a large fill from depending on the product's last bit.
@@ -43,7 +46,7 @@ def test_logsumexp_on_a_fully_masked_row(run, rng, fill, adds):
     scores = q @ k.swapaxes(1, 2) * F32(0.5)
     masked = scores + np.where(allowed, F32(0), F32(fill)) if adds else np.where(allowed, scores, F32(fill))
     assert_close(result.outputs[0], by_logsumexp(masked, v))
-    assert ("attention" in result.fused) == (not adds or fill <= -1e30)
+    assert result.fused == {"attention": 1}
 
 
 def norm_by_moments(length, clamped):
@@ -101,3 +104,10 @@ def test_gelu_by_erfc(run, factor):
     want = [value / 2 * math.erfc(value * factor) for value in x.tolist()]
     np.testing.assert_allclose(result.outputs[0], want, rtol=1e-6, atol=3e-7)
     assert result.fused == ({"gelu": 1} if factor > -0.8 else {})
+
+
+def test_heads_are_split_between_a_quantize_and_its_transpose(check, rng):
+    g = Graph()
+    steps = g.QuantizeLinear(g.input("x", F32, ["batch", "length", 8]), 0.02, np.int8(3))
+    model = g.model(g.Transpose(g.Reshape(steps, [0, 0, 2, 4]), perm=[0, 2, 1, 3]))
+    assert check(model, [rng.standard_normal((2, 37, 8), F32)]).fused == {"quantize_transpose": 1}

@@ -44,6 +44,7 @@ static LogicalResult describeSteps(OpType op, KernelCall &call) {
   call.setSteps(op.getSteps());
   call.setFlag("nan_to_zero", op.getNanToZero());
   call.setFlag("masked_to_zero", op.getMaskedToZero());
+  call.setFlag("by_logsumexp", op.getByLogsumexp());
   return success();
 }
 

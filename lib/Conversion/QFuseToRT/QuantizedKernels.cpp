@@ -69,6 +69,7 @@ static LogicalResult describeAttention(QuantizedAttentionOp op,
   call.setSteps(op.getSteps());
   call.setFlag("nan_to_zero", op.getNanToZero());
   call.setFlag("masked_to_zero", op.getMaskedToZero());
+  call.setFlag("by_logsumexp", op.getByLogsumexp());
   call.setFlag("by_row", op.getByRow());
   SmallVector<int64_t> fills;
   for (auto step : op.getRoundings().getAsRange<ScoreStepAttr>())

@@ -16,6 +16,7 @@ void qfuse::populateRelativeKernels(KernelTable &table) {
     call.setSteps(op.getSteps());
     call.setFlag("nan_to_zero", op.getNanToZero());
     call.setFlag("masked_to_zero", op.getMaskedToZero());
+    call.setFlag("by_logsumexp", op.getByLogsumexp());
     return success();
   });
 }

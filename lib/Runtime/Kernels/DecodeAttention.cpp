@@ -109,9 +109,9 @@ bool PartedAttention::merge(int64_t row) const {
   float *weights = largest + row * parts, top = simd.largestOf(weights, parts);
   simd.exponentiate(weights, parts, top);
   double total =
-      std::inner_product(weights, weights + parts, sums + row * parts, 0.0) +
-      scores.weighSink(row / queries, top);
-  simd.scaleAdd(weights, parts, 1 / total, nullptr);
+      std::inner_product(weights, weights + parts, sums + row * parts, 0.0);
+  simd.scaleAdd(weights, parts, scores.factorOf(row / queries, top, total),
+                nullptr);
   float *to = out.as<float>() + out.offsetOf(row, out.rank() - 1);
   simd.combineRows(weights, weighed + row * parts * valueSize, valueSize, parts,
                    valueSize, to);

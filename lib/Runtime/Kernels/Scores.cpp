@@ -12,7 +12,8 @@ using Kind = ScoreAttributes::Kind;
 
 ScoreAttributes::ScoreAttributes(Spec &spec)
     : nanToZero(spec.flag("nan_to_zero")),
-      maskedToZero(spec.flag("masked_to_zero")) {
+      maskedToZero(spec.flag("masked_to_zero")),
+      byLogSumExp(spec.flag("by_logsumexp")) {
   for (std::string_view item : spec.list("steps")) {
     size_t colon = item.find(':');
     auto kind = Kind(
@@ -64,7 +65,8 @@ Scores::Scores(Call &call, const ScoreAttributes &attributes,
                const qfuse_tensor *operands, const Dims &extents,
                const Dims &order)
     : keys(extents[order.size() ? order[-1] : -1]),
-      nanToZero(attributes.nanToZero), maskedToZero(attributes.maskedToZero) {
+      nanToZero(attributes.nanToZero), maskedToZero(attributes.maskedToZero),
+      byLogSumExp(attributes.byLogSumExp) {
   require(operands || attributes.steps.empty(), "the steps have no operands");
   for (const ScoreAttributes::Step &given : attributes.steps) {
     Step step = {given, call.operand(operands++, "a step's operand"), 0, {}};
@@ -195,8 +197,10 @@ float Scores::applyTo(float *part, int64_t matrix, int64_t query, int64_t first,
   return applySteps(part, first, end, query, operands);
 }
 
-float Scores::weighSink(int64_t matrix, float largest) const {
-  return sinks ? std::exp(sinks[matrix % heads] - largest) : 0;
+float Scores::factorOf(int64_t matrix, float largest, float sum) const {
+  if (sinks)
+    sum += std::exp(sinks[matrix % heads] - largest);
+  return byLogSumExp ? std::exp(largest - (std::log(sum) + largest)) : 1 / sum;
 }
 
 void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
@@ -245,7 +249,7 @@ void Scores::exponentiate(int64_t matrix, int64_t firstQuery, int64_t queries,
     if (nanToZero && std::isnan(sum))
       results[query] = {0, 1};
     else
-      results[query] = {length, 1 / (sum + weighSink(matrix, largest))};
+      results[query] = {length, factorOf(matrix, largest, sum)};
   }
 }
 

@@ -9,7 +9,7 @@
 
 namespace qfuse::rt {
 
-/// The keys `steps`, `nan_to_zero` and `masked_to_zero`.
+/// The keys `steps`, `nan_to_zero`, `masked_to_zero` and `by_logsumexp`.
 struct ScoreAttributes {
   enum class Kind { Scale, Add, Keep, Causal, Tanh, Round };
   struct Step {
@@ -22,7 +22,7 @@ struct ScoreAttributes {
   explicit ScoreAttributes(Spec &spec);
 
   std::vector<Step> steps;
-  bool nanToZero = false, maskedToZero = false;
+  bool nanToZero = false, maskedToZero = false, byLogSumExp = false;
 };
 
 /// Checks the extents of attention's operands, gives them an axis of heads and
@@ -84,8 +84,8 @@ public:
   float applyTo(float *part, int64_t matrix, int64_t query, int64_t first,
                 int64_t end) const;
 
-  /// What a sink adds to a sum of exponentials that are relative to `largest`.
-  float weighSink(int64_t matrix, float largest) const;
+  /// What turns exponentials that are relative to `largest` into probabilities.
+  float factorOf(int64_t matrix, float largest, float sum) const;
 
   /// Turns a row of exponentials into all its probabilities.
   void normalize(float *row, const Exponentials &exponentials) const;
@@ -115,7 +115,7 @@ private:
 
   std::vector<Step> steps;
   int64_t keys;
-  bool nanToZero, maskedToZero;
+  bool nanToZero, maskedToZero, byLogSumExp;
   /// Whether the steps are masks and at most one uniform scale.
   bool onlyMasks = false;
   /// If they are uniform scales and then an additive mask, a bound on the

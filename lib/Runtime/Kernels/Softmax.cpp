@@ -78,7 +78,7 @@ qfuse_status qfuse_softmax(qfuse_context *context, qfuse_plan *plan,
     };
     StagedResult result(call, asMatrices(to), Layout::Rows);
     bool isPlain = attributes.steps.empty() && !attributes.nanToZero &&
-                   !attributes.maskedToZero;
+                   !attributes.maskedToZero && !attributes.byLogSumExp;
     softmaxRows(call, isPlain ? nullptr : &scores,
                 stage(call, asMatrices(from), Layout::Rows), result.view);
     result.commit();

@@ -13,9 +13,9 @@
 #include "Matchers.h"
 #include "Normalize.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 
 #include <cmath>
 
@@ -40,10 +40,7 @@ public:
   AttentionPath(MatMulOp last, unsigned side) : last(last), side(side) {}
 
   /// True if it does, and the block needs and allows another layout.
-  bool match() {
-    return trace() && !isNormal() && findAtoms() && findRoles() &&
-           (!logSumExp || checkMasks());
-  }
+  bool match() { return trace() && !isNormal() && findAtoms() && findRoles(); }
 
   void rewrite(PatternRewriter &rewriter);
 
@@ -59,15 +56,12 @@ private:
   std::optional<Layout> getFactorLayout(MatMulOp product, unsigned index,
                                         Layout result, Atoms summed) const;
   bool findRoles();
-  bool leavesEachRowAKey(Value mask, size_t step) const;
-  bool checkMasks();
 
   Value lay(PatternRewriter &rewriter, Value tensor, const Layout &from,
             ArrayRef<int> to);
   Value rebuildOp(PatternRewriter &rewriter, Operation *op,
                   SmallVector<Value> operands);
   Value rebuildStep(PatternRewriter &rewriter, size_t step, Value input);
-  Value buildRowTotals(PatternRewriter &rewriter);
 
   MatMulOp first, last;
   unsigned side;
@@ -77,7 +71,6 @@ private:
   /// Where on the path the softmax's result is.
   size_t middle = 0;
   std::optional<LogSumExp> logSumExp;
-  bool mayMaskRows = false;
   /// The select that zeroes the probabilities of masked scores, if any.
   SelectOp zeroing;
   /// Whether the whole block is built in f32, without the casts on the path.
@@ -144,7 +137,8 @@ bool AttentionPath::trace() {
   }
   std::reverse(path.begin(), path.end());
   middle = llvm::find(path, probabilities) - path.begin();
-  if (!first || !probabilities || !hasKernel(probabilities).isAccepted())
+  if (!first || !probabilities || !hasKernel(probabilities).isAccepted() ||
+      (logSumExp && !getElementTypeOrSelf(probabilities).isF32()))
     return false;
   zeroing = findZeroing();
   widens = canWiden();
@@ -197,8 +191,7 @@ bool AttentionPath::canWiden() const {
 }
 
 bool AttentionPath::isNormal() const {
-  return side == 0 && !logSumExp && !zeroing && !widens &&
-         llvm::none_of(path, isView);
+  return side == 0 && !zeroing && !widens && llvm::none_of(path, isView);
 }
 
 /// Gives the atoms of `from`, in their order, to the axes of `to`.
@@ -347,99 +340,6 @@ bool AttentionPath::findRoles() {
   return true;
 }
 
-/// Up to this size, rounding a score stays within the numerics contract.
-static constexpr double kSmallShift = 256;
-
-/// What adding `mask` to scores does to a row's largest.
-enum class Shift {
-  /// It stays about as large, or becomes infinite.
-  Small,
-  /// It may become a number beside which the scores vanish.
-  Absorbing,
-  Unknown
-};
-
-static Shift classifyShift(Value mask, bool maySelect = true) {
-  while (isView(mask) || mask.getDefiningOp<BroadcastOp>())
-    mask = mask.getDefiningOp()->getOperand(0);
-  if (auto select = mask.getDefiningOp<SelectOp>(); select && maySelect)
-    return std::max(classifyShift(select.getOnTrue(), /*maySelect=*/false),
-                    classifyShift(select.getOnFalse(), /*maySelect=*/false));
-  ElementsAttr constant = getConstant(mask);
-  if (!constant)
-    return Shift::Unknown;
-  ConstantData data(constant);
-  Shift shift = Shift::Small;
-  for (int64_t index : llvm::seq(data.isSplat() ? 1 : data.size())) {
-    double size = std::abs(data.getDouble(index));
-    if (size > kSmallShift && std::isfinite(size))
-      shift =
-          std::max(shift, size < 0x1p64 ? Shift::Unknown : Shift::Absorbing);
-  }
-  return shift;
-}
-
-/// True if `mask`, which `step` adds or subtracts, is a constant that lowers
-/// some scores but leaves one of each row about as it is, as a causal one does.
-bool AttentionPath::leavesEachRowAKey(Value mask, size_t step) const {
-  ElementsAttr constant = getConstant(mask);
-  size_t axis =
-      llvm::find(layouts[step], Atoms{order.back()}) - layouts[step].begin();
-  ArrayRef<int64_t> shape = getTensorType(mask).getShape();
-  if (!constant || constant.empty() || axis >= shape.size())
-    return false;
-  auto difference = path[step].getDefiningOp<SubOp>();
-  double sign = difference && difference.getRhs() == mask ? -1 : 1;
-  ConstantData data(constant);
-  int64_t stride = llvm::product_of(shape.drop_front(axis + 1));
-  std::vector<double> largest(constant.size() / shape[axis], -HUGE_VAL);
-  for (int64_t index : llvm::seq(constant.size())) {
-    double &row =
-        largest[index / (stride * shape[axis]) * stride + index % stride];
-    row = std::max(row, sign * data.getDouble(index));
-  }
-  return llvm::all_of(largest,
-                      [](double row) { return std::abs(row) <= kSmallShift; });
-}
-
-/// `logsumexp` rounds at the size of a row's largest score, and that error
-/// scales the whole row. Where the product has made the score, the order of its
-/// sum may do as much. Where a mask has, the row's total must be computed: in a
-/// row that is all -1e30, each probability is 1.
-bool AttentionPath::checkMasks() {
-  if (!getElementTypeOrSelf(path[middle]).isF32())
-    return false;
-  int masks = 0;
-  bool mustBeAlone = false;
-  for (size_t step : llvm::seq<size_t>(1, middle)) {
-    Operation *op = path[step].getDefiningOp();
-    if (isView(path[step]) || isa<CastOp, DivOp, MulOp, NegOp, TanhOp>(op))
-      continue;
-    if (!isa<AddOp, SubOp, SelectOp>(op))
-      return false;
-    Value other = op->getOperands().back();
-    if (other == path[step - 1])
-      other = op->getOperands().drop_back().back();
-    if (isa<SelectOp>(op)) {
-      std::optional<double> fill = getUniformValue(other);
-      if (!fill)
-        return false;
-      mayMaskRows |= std::isfinite(*fill);
-      ++masks;
-      continue;
-    }
-    Shift shift = classifyShift(other);
-    if (shift == Shift::Unknown && !leavesEachRowAKey(other, step))
-      return false;
-    mustBeAlone |= shift == Shift::Unknown;
-    mayMaskRows |= shift == Shift::Absorbing;
-    ++masks;
-  }
-  // The total is applied after the last product.
-  return (!mustBeAlone || masks == 1) &&
-         llvm::all_of(ArrayRef(path).drop_front(middle + 1), isViewOrFloatCast);
-}
-
 /// Gives `tensor` one axis for each atom of `to`; of extent 1 if it lacks that.
 Value AttentionPath::lay(PatternRewriter &rewriter, Value tensor,
                          const Layout &from, ArrayRef<int> to) {
@@ -500,37 +400,6 @@ Value AttentionPath::rebuildStep(PatternRewriter &rewriter, size_t step,
   return rebuildOp(rewriter, op, operands);
 }
 
-/// The sum of each row's probabilities, if the product were 0. That is the true
-/// sum in a row that the masks decide, and about 1 in the others.
-Value AttentionPath::buildRowTotals(PatternRewriter &rewriter) {
-  Location loc = path[middle].getLoc();
-  int64_t keys = order.size() - 1;
-  SmallVector<OpFoldResult> shape(keys, rewriter.getIndexAttr(1));
-  Axis length = atoms[order.back()];
-  shape.push_back(
-      tensor::getMixedSize(rewriter, loc, length.tensor, length.index));
-  Type type = getElementTypeOrSelf(path[widens ? middle : 0]);
-  Value scores = BroadcastOp::create(
-      rewriter, loc, createScalar(rewriter, loc, type, 0), shape);
-  for (size_t step : llvm::seq<size_t>(1, middle))
-    scores = rebuildStep(rewriter, step, scores);
-
-  Value largest =
-      ReduceOp::create(rewriter, loc, ReduceKind::Max, scores, ArrayRef(keys));
-  auto exponentiate = [&](Value lhs, Value rhs) -> Value {
-    return ExpOp::create(rewriter, loc, SubOp::create(rewriter, loc, lhs, rhs));
-  };
-  Value sum = ReduceOp::create(rewriter, loc, ReduceKind::Sum,
-                               exponentiate(scores, largest), ArrayRef(keys));
-  Value logarithm = MapOp::create(
-      rewriter, loc, sum, getElementTypeOrSelf(sum),
-      [](OpBuilder &builder, Location loc, ValueRange scalars) -> Value {
-        return math::LogOp::create(builder, loc, scalars[0]);
-      });
-  Value rounded = AddOp::create(rewriter, loc, logarithm, largest);
-  return MulOp::create(rewriter, loc, sum, exponentiate(largest, rounded));
-}
-
 void AttentionPath::rewrite(PatternRewriter &rewriter) {
   rewriter.setInsertionPoint(last);
   int rows = order.end()[-2], keys = order.back();
@@ -560,14 +429,15 @@ void AttentionPath::rewrite(PatternRewriter &rewriter) {
         rewriter, loc, totals, tensor,
         createScalar(rewriter, loc, getElementTypeOrSelf(tensor), 0));
   }
-  tensor = SoftmaxOp::create(rewriter, path[middle].getLoc(), tensor, keyAxis);
+  Location softmax = path[middle].getLoc();
+  tensor = logSumExp
+               ? buildSoftmaxByLogSumExp(rewriter, softmax, tensor, keyAxis)
+               : SoftmaxOp::create(rewriter, softmax, tensor, keyAxis);
   for (size_t step : llvm::seq(middle + 1, path.size()))
     tensor = rebuildStep(rewriter, step, tensor);
   Value values = lay(rewriter, value, valueLayout, batchAnd(keys, kWidth));
   values = createCast(rewriter, loc, values, getElementTypeOrSelf(tensor));
   tensor = MatMulOp::create(rewriter, loc, tensor, values);
-  if (mayMaskRows)
-    totals = buildRowTotals(rewriter);
   if (totals)
     tensor = MulOp::create(
         rewriter, loc, tensor,

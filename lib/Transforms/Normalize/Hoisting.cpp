@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Matchers.h"
 #include "Normalize.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -118,6 +119,12 @@ static LogicalResult hoistSplit(ReshapeOp op, PatternRewriter &rewriter) {
   auto product = chain.source.getDefiningOp<MatMulOp>();
   bool cancels = !chain.ops.empty() && chain.source.getDefiningOp<ReshapeOp>();
   if (!cancels && !(product && hasOneReader(product)))
+    return failure();
+  // No view moves up through these, so it would stay inside attention.
+  Operation *weights = product ? product.getLhs().getDefiningOp() : nullptr;
+  if (auto exp = dyn_cast_if_present<ExpOp>(weights);
+      isa_and_present<MaskedSoftmaxOp>(weights) ||
+      (exp && LogSumExp::match(exp)))
     return failure();
   auto groups = getAxisGroups(op.getInput(), op);
   if (!groups || groups->back().size() != 1)

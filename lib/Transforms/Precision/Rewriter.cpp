@@ -193,7 +193,7 @@ Value LayerRewriter::buildAttention(OpBuilder &builder, const Layer &layer) {
       builder, loc, MatMulOp::create(builder, loc, query, key),
       attention.getStepOperands(), attention.getStepsAttr(),
       attention.getNanToZeroAttr(), attention.getMaskedToZeroAttr(),
-      builder.getI64IntegerAttr(keys));
+      attention.getByLogsumexpAttr(), builder.getI64IntegerAttr(keys));
   Value largest = ReduceOp::create(builder, loc, ReduceKind::Max, probabilities,
                                    ArrayRef(keys));
   Value relative = DivOp::create(builder, loc, probabilities, largest);

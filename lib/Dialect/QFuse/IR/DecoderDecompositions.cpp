@@ -182,9 +182,10 @@ Value CachedAttentionOp::decompose(OpBuilder &builder) {
   if (getSinks())
     scores =
         p.extend(scores, 3, p.index(1), p.along(p.widen(getSinks()), 1, 4));
-  Value weights = buildMaskedSoftmax(
-      builder, getLoc(), scores, {}, builder.getArrayAttr({}),
-      /*nanToZero=*/false, /*maskedToZero=*/true, /*axis=*/3);
+  Value weights = buildMaskedSoftmax(builder, getLoc(), scores, {},
+                                     builder.getArrayAttr({}),
+                                     /*nanToZero=*/false, /*maskedToZero=*/true,
+                                     /*byLogSumExp=*/false, /*axis=*/3);
   if (getSinks())
     weights = p.slice(weights, 3, 0, keys);
   return p.castLike(p.make<MatMulOp>(weights, value), getQuery());

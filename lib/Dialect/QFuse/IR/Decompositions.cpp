@@ -2,6 +2,7 @@
 
 #include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
@@ -240,10 +241,24 @@ static Value applyStep(OpBuilder &builder, Location loc, Value scores,
   return SelectOp::create(builder, loc, operand, scores, fill);
 }
 
+Value qfuse::buildSoftmaxByLogSumExp(OpBuilder &builder, Location loc, Value x,
+                                     int64_t axis) {
+  Formula f(builder, loc, x);
+  Value largest = f.reduce(ReduceKind::Max, x, axis);
+  Value sum =
+      f.reduce(ReduceKind::Sum, f.make<ExpOp>(f.make<SubOp>(x, largest)), axis);
+  Value logarithm = MapOp::create(
+      builder, loc, sum, getElementTypeOrSelf(sum),
+      [](OpBuilder &inner, Location loc, ValueRange scalars) -> Value {
+        return math::LogOp::create(inner, loc, scalars[0]);
+      });
+  return f.make<ExpOp>(f.make<SubOp>(x, f.make<AddOp>(logarithm, largest)));
+}
+
 Value qfuse::buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
                                 ValueRange stepOperands, ArrayAttr steps,
                                 bool nanToZero, bool maskedToZero,
-                                int64_t axis) {
+                                bool byLogSumExp, int64_t axis) {
   Formula f(builder, loc, scores);
   scores = f.widen(scores);
   for (auto [step, operand] :
@@ -251,7 +266,9 @@ Value qfuse::buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
     scores = applyStep(
         builder, loc, scores, step,
         getElementTypeOrSelf(operand).isFloat() ? f.widen(operand) : operand);
-  Value result = f.make<SoftmaxOp>(scores, axis);
+  Value result = byLogSumExp
+                     ? buildSoftmaxByLogSumExp(builder, loc, scores, axis)
+                     : f.make<SoftmaxOp>(scores, axis);
   if (nanToZero) {
     Value zero = f.number(0);
     result = f.make<SelectOp>(f.make<IsNaNOp>(result), zero, result);
@@ -268,9 +285,7 @@ Value qfuse::buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
 }
 
 Value MaskedSoftmaxOp::decompose(OpBuilder &builder) {
-  return buildMaskedSoftmax(builder, getLoc(), getInput(), getStepOperands(),
-                            getSteps(), getNanToZero(), getMaskedToZero(),
-                            getAxis());
+  return buildMaskedSoftmax(builder, *this, getInput(), getAxis());
 }
 
 Value qfuse::repeatHeads(OpBuilder &builder, Location loc, Value query,
@@ -304,9 +319,7 @@ Value AttentionOp::decompose(OpBuilder &builder) {
   int64_t rank = getRank(getQuery());
   Value key = f.make<TransposeOp>(shared(getKey()), swapLastAxes(rank));
   Value probabilities = buildMaskedSoftmax(
-      builder, getLoc(), f.make<MatMulOp>(f.widen(getQuery()), key),
-      getStepOperands(), getSteps(), getNanToZero(), getMaskedToZero(),
-      rank - 1);
+      builder, *this, f.make<MatMulOp>(f.widen(getQuery()), key), rank - 1);
   return f.narrow(f.make<MatMulOp>(probabilities, shared(getValue())));
 }
 

@@ -1,5 +1,6 @@
 //===- ElementwiseOps.cpp - Elementwise primitives ------------------------===//
 
+#include "OpGroups.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 
@@ -9,11 +10,11 @@ using namespace mlir::qfuse;
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/ElementwiseOps.cpp.inc"
 
-void QFuseDialect::registerElementwiseOps() {
-  addOperations<
+void qfuse::registerElementwiseOps(Dialect &dialect) {
+  registerOps<
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/ElementwiseOps.cpp.inc"
-      >();
+      >(dialect);
 }
 
 LogicalResult ClampOp::verify() {

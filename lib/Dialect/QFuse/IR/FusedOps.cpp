@@ -1,5 +1,6 @@
 //===- FusedOps.cpp - Shapes and names of the fused ops -------------------===//
 
+#include "OpGroups.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
@@ -17,11 +18,11 @@ using namespace mlir::qfuse;
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.cpp.inc"
 
-void QFuseDialect::registerFusedOps() {
-  addOperations<CustomOp, CustomReturnOp, MomentNormOp,
+void qfuse::registerFusedOps(Dialect &dialect) {
+  registerOps<CustomOp, CustomReturnOp, MomentNormOp,
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/FusedOps.cpp.inc"
-                >();
+              >(dialect);
 }
 
 ExtentRules MaskedSoftmaxOp::inferExtents(Adaptor adaptor) {

@@ -1,5 +1,6 @@
 //===- NetworkOps.cpp - Layers, reductions and quantization ---------------===//
 
+#include "OpGroups.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
 #include "qfuse/Dialect/QFuse/IR/Verifiers.h"
@@ -10,11 +11,11 @@ using namespace mlir::qfuse;
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/NetworkOps.cpp.inc"
 
-void QFuseDialect::registerNetworkOps() {
-  addOperations<
+void qfuse::registerNetworkOps(Dialect &dialect) {
+  registerOps<
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/NetworkOps.cpp.inc"
-      >();
+      >(dialect);
 }
 
 ExtentRules ReduceOp::inferExtents(Adaptor adaptor) {

@@ -1,7 +1,7 @@
-//===- OpGroups.h - Ops that few sources need -------------------*- C++ -*-===//
+//===- OpGroups.h - Registering the ops, group by group ---------*- C++ -*-===//
 //
-// These groups have headers of their own, outside QFuseOps.h and unknown to
-// the dialect's class, so that a change to one rebuilds only its users.
+// The dialect's class does not know the groups, so that adding one does not
+// rebuild every source.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,6 +19,11 @@ void registerOps(Dialect &dialect) {
 
 // Each group defines a function that calls `registerOps` on its GET_OP_LIST,
 // and QFuseDialect::initialize calls that.
+void registerShapeOps(Dialect &dialect);
+void registerElementwiseOps(Dialect &dialect);
+void registerNetworkOps(Dialect &dialect);
+void registerFusedOps(Dialect &dialect);
+void registerQuantizedOps(Dialect &dialect);
 void registerBlockedOps(Dialect &dialect);
 void registerLayerOps(Dialect &dialect);
 void registerDecoderOps(Dialect &dialect);

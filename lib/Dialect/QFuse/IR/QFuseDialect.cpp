@@ -18,13 +18,13 @@ using namespace mlir::qfuse;
 
 void QFuseDialect::initialize() {
   registerAttributes();
-  registerShapeOps();
-  registerElementwiseOps();
-  registerNetworkOps();
-  registerFusedOps();
+  registerShapeOps(*this);
+  registerElementwiseOps(*this);
+  registerNetworkOps(*this);
+  registerFusedOps(*this);
   registerLayerOps(*this);
   registerDecoderOps(*this);
-  registerQuantizedOps();
+  registerQuantizedOps(*this);
   registerBlockedOps(*this);
   registerRelativeOps(*this);
   registerLookupOps(*this);

@@ -2,6 +2,7 @@
 
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
 
+#include "OpGroups.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Decompositions.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
@@ -15,11 +16,11 @@ using namespace mlir::qfuse;
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.cpp.inc"
 
-void QFuseDialect::registerQuantizedOps() {
-  addOperations<
+void qfuse::registerQuantizedOps(Dialect &dialect) {
+  registerOps<
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.cpp.inc"
-      >();
+      >(dialect);
 }
 
 static LogicalResult verifyBothOrNeither(Operation *op, StringRef what,
@@ -293,9 +294,7 @@ Value QuantizedAttentionOp::decompose(OpBuilder &builder) {
   ProductParts first{getQuery(),        getQueryZeroPoint(), key,
                      getKeyZeroPoint(), getQueryScale(),     getKeyScale()};
   Value probabilities = buildMaskedSoftmax(
-      builder, loc, first.create<QuantizedMatMulOp>(builder, loc),
-      getStepOperands(), getSteps(), getNanToZero(), getMaskedToZero(),
-      rank - 1);
+      builder, *this, first.create<QuantizedMatMulOp>(builder, loc), rank - 1);
   for (auto [step, scale] : llvm::zip_equal(
            getRoundings().getAsRange<ScoreStepAttr>(), getRoundingOperands())) {
     Value zero = createScalar(builder, loc, builder.getIntegerType(8, false),

@@ -151,9 +151,7 @@ Value RelativeAttentionOp::decompose(OpBuilder &builder) {
   Value scores = score(getKey());
   scores = AddOp::create(builder, loc, scores,
                          skewer.toKeys(score(getRelativeKey())));
-  Value probabilities =
-      buildMaskedSoftmax(builder, loc, scores, getStepOperands(), getSteps(),
-                         getNanToZero(), getMaskedToZero(), rank - 1);
+  Value probabilities = buildMaskedSoftmax(builder, *this, scores, rank - 1);
   Value plain =
       MatMulOp::create(builder, loc, probabilities, widen(getValue()));
   Value byDistance = skewer.toDistances(probabilities);

@@ -1,5 +1,6 @@
 //===- ShapeOps.cpp - Primitives that move data ---------------------------===//
 
+#include "OpGroups.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
@@ -14,11 +15,11 @@ using namespace mlir::qfuse;
 #define GET_OP_CLASSES
 #include "qfuse/Dialect/QFuse/IR/ShapeOps.cpp.inc"
 
-void QFuseDialect::registerShapeOps() {
-  addOperations<
+void qfuse::registerShapeOps(Dialect &dialect) {
+  registerOps<
 #define GET_OP_LIST
 #include "qfuse/Dialect/QFuse/IR/ShapeOps.cpp.inc"
-      >();
+      >(dialect);
 }
 
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }

@@ -1,6 +1,7 @@
 //===- Attention.cpp - Guards and builders of the attention patterns ------===//
 
 #include "Dialect/QFuse/IR/Ranges.h"
+#include "Transforms/Normalize/Matchers.h"
 #include "Transforms/Normalize/Normalize.h"
 #include "mlir/Dialect/PDL/IR/PDLOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -34,6 +35,13 @@ static bool reducesRows(ReduceOp reduce, StringRef kind,
                         MaskedSoftmaxOp softmax) {
   return symbolizeReduceKind(kind) == reduce.getKind() &&
          reduce.getAxes().equals(softmax.getAxis());
+}
+
+/// In 16 bits each of its ops would round, which no kernel does.
+static bool isLogSumExpOfRows(ExpOp exp) {
+  std::optional<LogSumExp> found = LogSumExp::match(exp);
+  return found && found->axis == getRank(exp) - 1 &&
+         getElementTypeOrSelf(exp).isF32();
 }
 
 /// True if the mask has a row for each query and a column for each key.
@@ -269,6 +277,10 @@ static Operation *withFlag(PatternRewriter &rewriter, MaskedSoftmaxOp softmax,
   return rewriter.insert(copy);
 }
 
+static Attribute lastAxis(PatternRewriter &rewriter, Value value) {
+  return rewriter.getI64IntegerAttr(getRank(value) - 1);
+}
+
 static Value atRankOf(PatternRewriter &rewriter, Value value, Value like) {
   return raiseRank(rewriter, value.getLoc(), value, getRank(like));
 }
@@ -284,6 +296,7 @@ static void takeOver(PatternRewriter &rewriter, AttentionOp attention,
                      Operation *root) {
   attention.setNanToZero(softmax.getNanToZero());
   attention.setMaskedToZero(softmax.getMaskedToZero());
+  attention.setByLogsumexp(softmax.getByLogsumexp());
   attention->setLoc(rewriter.getFusedLoc(
       {softmax.getLoc(), scores->getLoc(), root->getLoc()}));
 }
@@ -376,6 +389,7 @@ static void addNatives(Natives &natives) {
   natives.constraint("HasNoSteps", hasNoSteps);
   natives.constraint("IsComparison", isComparison);
   natives.constraint("ReducesRows", reducesRows);
+  natives.constraint("IsLogSumExpOfRows", isLogSumExpOfRows);
   natives.constraint("CoversScores", coversScores);
   natives.constraint("CanMoveToScores", canMoveToScores);
   natives.constraint("HasConstantFill", hasConstantFill);
@@ -387,6 +401,7 @@ static void addNatives(Natives &natives) {
   natives.builder("FillStep", fillStep);
   natives.builder("Prepend", prepend);
   natives.builder("WithFlag", withFlag);
+  natives.builder("LastAxis", lastAxis);
   natives.builder("AtRankOf", atRankOf);
   natives.builder("Transposed", transposed);
   natives.builder("TakeOver", takeOver);

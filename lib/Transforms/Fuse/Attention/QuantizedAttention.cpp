@@ -73,9 +73,9 @@ static Operation *buildAttention(PatternRewriter &rewriter,
       first.lhsZeroPoint, key, first.rhsScale, first.rhsZeroPoint,
       raiseRank(rewriter, loc, second.rhs, rank), second.rhsScale,
       second.rhsZeroPoint, softmax.getStepOperands(), softmax.getStepsAttr(),
-      softmax.getNanToZeroAttr(), softmax.getMaskedToZeroAttr(), ValueRange(),
-      rewriter.getArrayAttr({}), second.lhsScale, second.lhsZeroPoint, Value(),
-      Value(), UnitAttr());
+      softmax.getNanToZeroAttr(), softmax.getMaskedToZeroAttr(),
+      softmax.getByLogsumexpAttr(), ValueRange(), rewriter.getArrayAttr({}),
+      second.lhsScale, second.lhsZeroPoint, Value(), Value(), UnitAttr());
 }
 
 static void scaleByRow(PatternRewriter &, QuantizedAttentionOp attention,

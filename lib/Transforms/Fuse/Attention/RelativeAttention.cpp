@@ -314,7 +314,8 @@ static Value relativeAttention(PatternRewriter &rewriter,
       rewriter, loc, scores.getLhs(), key, value, relativeKey, relativeValue,
       softmax.getStepOperands().drop_front(),
       rewriter.getArrayAttr(softmax.getSteps().getValue().drop_front()),
-      softmax.getNanToZero(), softmax.getMaskedToZero());
+      softmax.getNanToZero(), softmax.getMaskedToZero(),
+      softmax.getByLogsumexp());
   return typedLike(result, root);
 }
 

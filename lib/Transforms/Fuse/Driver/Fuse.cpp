@@ -37,7 +37,8 @@ void qfuse::populateNormalizationsBeside(RewritePatternSet &patterns,
 /// Undoes the first step towards attention where no other followed.
 static LogicalResult unwrapSoftmax(MaskedSoftmaxOp op,
                                    PatternRewriter &rewriter) {
-  if (!op.getSteps().empty() || op.getNanToZero() || op.getMaskedToZero())
+  if (!op.getSteps().empty() || op.getNanToZero() || op.getMaskedToZero() ||
+      op.getByLogsumexp())
     return failure();
   return replaceWith(
       rewriter, op,

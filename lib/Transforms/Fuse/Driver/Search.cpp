@@ -211,8 +211,8 @@ private:
     if (exp && LogSumExp::match(exp))
       trail.blame(
           op,
-          "is a softmax through logsumexp, whose rounding shows beside a large "
-          "mask; compute it in f32 and mask by a select, or write a softmax");
+          "is a softmax through logsumexp, which fuses only in f32, over the "
+          "keys, and directly before the product with the values");
     else if (work.exponentiates)
       trail.blame(op, "is not part of a softmax that subtracts each row's "
                       "maximum and divides by its sum");

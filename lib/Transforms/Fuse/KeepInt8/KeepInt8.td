@@ -143,7 +143,7 @@ def RequantizedAttention : NativeCodeCall<"requantizeAttention($_builder, $0, $1
 def RequantizeAttention : Pat<
     (QFuse_QuantizeOp:$root
         (QFuse_QuantizedAttentionOp:$attention $_, $_, $_, $_, $_, $_, $_, $_, $_,
-            $_, $_, $_, $_, $_, $_, $_, $_, $_, $_, $_), $_, $_, $_),
+            $_, $_, $_, $_, $_, $_, $_, $_, $_, $_, $_, $_), $_, $_, $_),
     (RequantizedAttention $attention, $root),
     [(IsInt8Step $root), (IsPerTensor $root),
      (IsOnlyUsedBy<"attention's result"> $attention, $root)]>;

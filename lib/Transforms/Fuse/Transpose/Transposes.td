@@ -25,6 +25,21 @@ multiclass BothOrders<Op step, Op fused, string stepped> {
 #ifdef QUANTIZE
 defm Quantize : BothOrders<QFuse_QuantizeOp, QFuse_QuantizeTransposeOp,
                            "the quantized tensor">;
+
+def IsPerTensor : Matcher<"getRank($0) == 0", "is one number">;
+def ReshapedLike : NativeCodeCall<"ReshapeOp::create($_builder, $_loc, $0, "
+    "$1.getDefiningOp<ReshapeOp>().getMixedExtents())">;
+
+// Heads may be split between the two.
+def QuantizeAndSplit : Pat<
+    (QFuse_TransposeOp:$root
+        (QFuse_ReshapeOp:$split (QFuse_QuantizeOp:$between $x, $scale, $zero, $axis), $_, $_),
+        $order),
+    (QFuse_QuantizeTransposeOp (ReshapedLike $x, $split), $scale, $zero, $axis, $order),
+    [(IsComputed $x), (IsPerTensor $scale), (IsPerTensor $zero),
+     (IsOnlyUsedBy<"the quantized tensor"> $between, $split),
+     (IsOnlyUsedBy<"the quantized tensor"> $split, $root),
+     (IsEightBit $zero), (HasKernel $scale), (HasKernel $x)]>;
 #else
 defm Dequantize : BothOrders<QFuse_DequantizeOp, QFuse_TransposeDequantizeOp,
                              "the dequantized tensor">;

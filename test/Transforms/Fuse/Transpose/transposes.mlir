@@ -44,3 +44,24 @@ func.func @misses(%x: !f, %q: !q, %s: !s, %z: !z, %wide: tensor<i16>, %double: t
   %7 = qfuse.transpose %6 [1, 2, 0] : (tensor<?x?x?xf64>) -> tensor<?x?x?xf64>
   return %0, %1, %2, %3, %5, %7 : !q, !q, !q, !f, tensor<?x?x?xi16>, tensor<?x?x?xf64>
 }
+
+// Only the first has one scale, and no other user of its steps.
+// CHECK-LABEL: @split_heads
+// CHECK: %[[HEADS:.*]] = qfuse.reshape %arg0
+// CHECK-NEXT: qfuse.quantize_transpose %[[HEADS]], {{.*}} permutation [1, 0, 2]
+// CHECK-NOT: quantize_transpose
+!heads = tensor<?x2x4xui8>
+!moved = tensor<2x?x4xui8>
+func.func @split_heads(%x: tensor<?x8xf32>, %n: index, %one: tensor<f32>, %each: tensor<8xf32>, %other: tensor<f32>, %z: !z)
+    -> (!moved, !moved, !moved, !heads) {
+  %0 = qfuse.quantize %x, %one, %z : (tensor<?x8xf32>, tensor<f32>, !z) -> tensor<?x8xui8>
+  %1 = qfuse.reshape %0 to [%n, 2, 4] : (tensor<?x8xui8>) -> !heads
+  %2 = qfuse.transpose %1 [1, 0, 2] : (!heads) -> !moved
+  %3 = qfuse.quantize %x, %each, %z axis 1 : (tensor<?x8xf32>, tensor<8xf32>, !z) -> tensor<?x8xui8>
+  %4 = qfuse.reshape %3 to [%n, 2, 4] : (tensor<?x8xui8>) -> !heads
+  %5 = qfuse.transpose %4 [1, 0, 2] : (!heads) -> !moved
+  %6 = qfuse.quantize %x, %other, %z : (tensor<?x8xf32>, tensor<f32>, !z) -> tensor<?x8xui8>
+  %7 = qfuse.reshape %6 to [%n, 2, 4] : (tensor<?x8xui8>) -> !heads
+  %8 = qfuse.transpose %7 [1, 0, 2] : (!heads) -> !moved
+  return %2, %5, %8, %7 : !moved, !moved, !moved, !heads
+}

@@ -11,10 +11,24 @@ namespace mlir::qfuse {
 Value buildEpilogue(OpBuilder &builder, Location loc, Value product, Value bias,
                     Value residual, ActivationAttr activation);
 
+/// Builds `exp(x - logsumexp(x))`.
+Value buildSoftmaxByLogSumExp(OpBuilder &builder, Location loc, Value x,
+                              int64_t axis);
+
 /// Builds the probabilities of `qfuse.masked_softmax` from primitives.
 Value buildMaskedSoftmax(OpBuilder &builder, Location loc, Value scores,
                          ValueRange stepOperands, ArrayAttr steps,
-                         bool nanToZero, bool maskedToZero, int64_t axis);
+                         bool nanToZero, bool maskedToZero, bool byLogSumExp,
+                         int64_t axis);
+
+/// The same for an op that has `QFuse_StepArguments`.
+template <typename Op>
+Value buildMaskedSoftmax(OpBuilder &builder, Op op, Value scores,
+                         int64_t axis) {
+  return buildMaskedSoftmax(builder, op.getLoc(), scores, op.getStepOperands(),
+                            op.getSteps(), op.getNanToZero(),
+                            op.getMaskedToZero(), op.getByLogsumexp(), axis);
+}
 
 /// Gives `keyOrValue` one head for each of the query's.
 Value repeatHeads(OpBuilder &builder, Location loc, Value query,

@@ -13,7 +13,9 @@ def QFuse_MaskedSoftmaxOp : QFuse_FusedOp<"masked_softmax"> {
 
     Applies the steps (`#qfuse.score_step`) to the input in order, and takes the
     softmax along `axis`. With `nan_to_zero`, NaN in the result becomes 0. With
-    `masked_to_zero`, only a row whose scores are all -inf does.
+    `masked_to_zero`, only a row whose scores are all -inf does. With
+    `by_logsumexp`, the softmax is `exp(x - logsumexp(x))`. That rounds at the
+    size of a row's largest score, so a row that is all -1e30 becomes all 1.
 
     ```mlir
     %0 = qfuse.masked_softmax %scores axis 1 [add %mask]
@@ -40,7 +42,8 @@ def QFuse_AttentionOp : QFuse_FusedOp<"attention",
     (`#qfuse.score_step`) apply in order to the `[..., Q, K]` scores, and
     broadcast as they would unfused. `nan_to_zero` turns NaN probabilities into
     0, so that a fully masked row gives zeros. `masked_to_zero` does that only
-    for rows whose scores are all -inf.
+    for rows whose scores are all -inf. `by_logsumexp` is as in
+    `qfuse.masked_softmax`.
 
     The leading axes broadcast. The last of them holds the heads: where the
     query's static head count is a multiple of the key's or the value's, each

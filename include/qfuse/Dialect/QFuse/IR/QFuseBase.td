@@ -55,11 +55,6 @@ def QFuse_Dialect : Dialect {
 
   private:
     void registerAttributes();
-    void registerShapeOps();
-    void registerElementwiseOps();
-    void registerNetworkOps();
-    void registerFusedOps();
-    void registerQuantizedOps();
   }];
 }
 
