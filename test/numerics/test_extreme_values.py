@@ -21,6 +21,13 @@ def softmax(x):
     return powers / powers.sum(-1, keepdims=True)
 
 
+def test_a_huge_factor_waits_until_terms_have_cancelled(run):
+    g = Graph()
+    model = g.model(g.Mul(g.MatMul(g.input("x", F32, ["n", 2]), F32([[0.5], [-0.5]])), F32([2**126])))
+    result = run(model, [F32([[101, 100]])])
+    assert result.outputs[0].tolist() == [[2**125]] and "cannot hold" in reasons(result)
+
+
 @pytest.mark.parametrize("in_pieces", [False, True])
 @pytest.mark.parametrize(
     ("dtype", "weight", "center", "spread", "scale", "deviation", "reason"),

@@ -142,7 +142,11 @@ static Verdict staysInRange(Value root, Value result) {
        llvm::enumerate(channels, weights, getBiases(product))) {
     double shift = (bias - affine.mean) * affine.factor + affine.shift;
     weight *= std::abs(affine.factor);
-    if (!(weight <= getHighest(type) && std::abs(shift) <= getHighest(type)))
+    // A weight that grows must leave its terms as much room as it takes.
+    double most = std::abs(affine.factor) > 1
+                      ? std::min(getHighest(type), 0x1p64)
+                      : getHighest(type);
+    if (!(weight <= most && std::abs(shift) <= getHighest(type)))
       return Verdict::refuse("channel {0} is scaled by {1:e} and shifted by "
                              "{2:e}, which the weights cannot hold",
                              channel, affine.factor, shift);
