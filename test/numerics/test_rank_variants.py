@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import qfuse
-from harness import assert_close, tool
+from harness import Graph, assert_close, reference, tool
 from qfuse._origin import Origin
 
 
@@ -128,3 +128,15 @@ def test_qfuse_run(floats, tmp_path, flags):
     np.save(tmp_path / "x.npy", x)
     tool("qfuse-run", tmp_path / "m.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path, *flags)
     assert_close(np.load(tmp_path / "0.npy"), expected(x))
+
+
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_computed_zero_copies_an_extent(rng, inferred):
+    g = Graph()
+    x, like = g.input("x", np.float32, ["a", "b", "c"]), g.input("like", np.float32, ["d", "e"])
+    shape = g.Concat([-1] if inferred else g.Shape(x, end=1), g.Shape(like), axis=0)
+    model = g.model(g.Reshape(g.Relu(g.Reshape(x, shape)), shape))
+    compiled = qfuse.compile(model)
+    for first, second in ((2, 3, 4), (4, 3)), ((2, 3, 4), (0, 4)), ((0, 3, 4), (2, 0)), ((2, 3, 4), (6, 2)):
+        feed = [rng.standard_normal(extents, np.float32) for extents in (first, second)]
+        np.testing.assert_array_equal(compiled.run(feed)[0], reference(model, feed)[0], strict=True)

@@ -100,6 +100,11 @@ public:
   Value buildVariant(Index needed, ArrayRef<std::string> cases,
                      function_ref<SmallVector<Value>(size_t)> build);
 
+  /// Whether to build for extents of 0 that change this node's shape. That
+  /// hides which extents are equal, so only a variant does, for the calls in
+  /// which `matters` holds.
+  bool isExactAboutZeros(Index matters);
+
   const int64_t opset;
   SmallVector<Value> results;
 

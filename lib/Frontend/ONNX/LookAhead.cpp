@@ -55,6 +55,9 @@ int64_t Scope::lookAhead(const onnx::NodeProto &node, ArrayRef<Value> results) {
 static constexpr llvm::StringLiteral kOtherRanks =
     ", which gives other ranks than the model was compiled for";
 
+static constexpr StringLiteral kOtherShape =
+    ", which gives another shape than the model was compiled for";
+
 Value Node::buildVariant(Index needed, ArrayRef<std::string> cases,
                          function_ref<SmallVector<Value>(size_t)> build) {
   ModelState &state = scope.state;
@@ -113,8 +116,30 @@ Value Node::buildVariant(Index needed, ArrayRef<std::string> cases,
   return results[0];
 }
 
+bool Node::isExactAboutZeros(Index matters) {
+  TensorBuilder &b = scope.state.b;
+  auto describe = [&](StringRef does) {
+    return ("for '" + proto.output(0) + "', this call " + does + kOtherShape)
+        .str();
+  };
+  std::string failure = describe("has an extent of 0");
+  ArrayRef<std::string> earlier = scope.state.file.options.rankFailures;
+  bool isExact = false;
+  for (StringRef text : earlier) {
+    isExact |= text.ends_with(kOtherShape);
+    // Ordinary calls go back to the faster code.
+    if (text.contains(b.subject + ": " + failure))
+      b.require(matters, describe("has no extent of 0"));
+  }
+  if (isExact || matters.is(1))
+    return true;
+  b.require(1 - matters, failure);
+  return false;
+}
+
 } // namespace mlir::qfuse::onnx_import
 
 bool mlir::qfuse::needsOtherRanks(StringRef failure) {
-  return failure.ends_with(onnx_import::kOtherRanks);
+  return failure.ends_with(onnx_import::kOtherRanks) ||
+         failure.ends_with(onnx_import::kOtherShape);
 }

@@ -26,6 +26,26 @@ static Index inferExtent(Node &n, size_t position, ArrayRef<Index> from,
   return isConfirmed ? stated : extent;
 }
 
+/// True if copying the operand's extents for the zeros of `to` gives a shape
+/// that is valid, and is not `to`.
+static Index copyingMatters(ArrayRef<Index> from, ArrayRef<Index> to,
+                            ArrayRef<Index> copied) {
+  Index differs = 0, infers = 0, known = 1, count = product(from);
+  for (auto [axis, plain, exact] : llvm::enumerate(to, copied))
+    if (!plain.isSame(exact) && !plain.isSame(from[axis]))
+      differs = maximum(differs, minimum(equal(plain, 0), less(0, from[axis])));
+  if (differs.is(0))
+    return 0;
+  for (Index extent : copied) {
+    infers = maximum(infers, equal(extent, -1));
+    known = known * choose(equal(extent, -1), 1, extent);
+  }
+  Index fits = choose(
+      infers, minimum(less(0, known), equal(count / known * known, count)),
+      equal(known, count));
+  return minimum(differs, fits);
+}
+
 static Value convertReshape(TensorBuilder &b, Node &n) {
   std::optional<Indices> to = n.list("shape", 1);
   if (!to)
@@ -33,13 +53,21 @@ static Value convertReshape(TensorBuilder &b, Node &n) {
   Indices from = b.extents(n[0]);
   bool copiesZero = !n.integer("allowzero", 0);
 
+  // An extent that was computed from other extents is taken to mean itself.
+  Indices copied = *to;
+  for (auto [extent, exact, own] : llvm::zip(*to, copied, from)) {
+    if (!copiesZero || extent.isSame(own))
+      continue;
+    exact = choose(equal(extent, 0), own, extent);
+    if (extent.isConstant() || !extent.isNonNegative())
+      extent = exact;
+  }
+  if (n.isExactAboutZeros(copyingMatters(from, *to, copied)))
+    to = copied;
+
   Indices isInferred, others;
   Index numInferred = 0;
-  for (auto [axis, extent] : llvm::enumerate(*to)) {
-    // An extent that was computed from other extents means itself, even if 0.
-    bool mayCopy = extent.isConstant() || !extent.isNonNegative();
-    if (copiesZero && mayCopy && axis < from.size())
-      extent = choose(equal(extent, 0), from[axis], extent);
+  for (Index extent : *to) {
     isInferred.push_back(equal(extent, -1));
     numInferred = numInferred + isInferred.back();
     others.push_back(choose(isInferred.back(), 1, extent));
