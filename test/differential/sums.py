@@ -14,8 +14,8 @@ _LARGEST = float(np.finfo(F32).max)
 
 def drift(terms: int) -> float:
     """The error of a sum as a share of its terms' magnitudes. Roundings that all fall one way, as those of equal terms
-    do, average a quarter of the worst case."""
-    return (8 + terms / 4) * roundoff(F32)
+    do, average a quarter of the worst case. A short sum may meet the worst case itself."""
+    return max(8 + terms / 4, min(terms, 64)) * roundoff(F32)
 
 
 def total(x: Bounds, axes: Sequence[int], is_running: bool = False) -> Bounds:
