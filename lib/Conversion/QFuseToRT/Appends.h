@@ -1,5 +1,4 @@
-//===- Appends.h - Appending to caches, in place where they are tied -*- C++
-//-*-===//
+//===- Appends.h - Appending to caches, in place if tied --------*- C++ -*-===//
 
 #ifndef QFUSE_LIB_CONVERSION_QFUSETORT_APPENDS_H
 #define QFUSE_LIB_CONVERSION_QFUSETORT_APPENDS_H

@@ -1,5 +1,4 @@
-//===- DecoderKernels.h - The kernels of qfuse-c/DecoderKernels.h -*- C++
-//-*-===//
+//===- DecoderKernels.h - Calls of a decoder's kernels ----------*- C++ -*-===//
 
 #ifndef QFUSE_LIB_CONVERSION_QFUSETORT_DECODERKERNELS_H
 #define QFUSE_LIB_CONVERSION_QFUSETORT_DECODERKERNELS_H

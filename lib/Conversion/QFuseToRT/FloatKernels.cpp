@@ -1,6 +1,6 @@
 //===- FloatKernels.cpp - The kernels of Kernels.h ------------------------===//
 
-#include "qfuse/Conversion/QFuseToRT.h"
+#include "Steps.h"
 #include "qfuse/Dialect/QFuse/IR/Custom/CustomOps.h"
 #include "qfuse/Dialect/QFuse/IR/Moments/MomentOps.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
@@ -39,23 +39,14 @@ static LogicalResult describeProduct(OpType op, KernelCall &call) {
 }
 
 template <typename OpType>
-static LogicalResult describeSteps(OpType op, KernelCall &call) {
-  call.operandArray(op.getStepOperands());
-  call.setSteps(op.getSteps());
-  call.setFlag("nan_to_zero", op.getNanToZero());
-  call.setFlag("masked_to_zero", op.getMaskedToZero());
-  call.setFlag("by_logsumexp", op.getByLogsumexp());
-  return success();
-}
-
-template <typename OpType>
 static LogicalResult describeSoftmax(OpType op, KernelCall &call) {
   call.name = "softmax";
   call.operand(op.getInput());
   call.set("axis", op.getAxis());
   if constexpr (std::is_same_v<OpType, MaskedSoftmaxOp>)
-    return describeSteps(op, call);
-  call.operand(nullptr);
+    describeSteps(op, call);
+  else
+    call.operand(nullptr);
   return success();
 }
 
@@ -132,7 +123,8 @@ void qfuse::populateFloatKernels(KernelTable &table) {
     call.operand(op.getQuery());
     call.operand(op.getKey());
     call.operand(op.getValue());
-    return describeSteps(op, call);
+    describeSteps(op, call);
+    return success();
   });
   table.add<PoolOp>([](PoolOp op, KernelCall &call) {
     call.name = "pool";

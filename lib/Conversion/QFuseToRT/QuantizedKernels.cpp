@@ -1,6 +1,6 @@
 //===- QuantizedKernels.cpp - The calls that 8-bit ops become -------------===//
 
-#include "qfuse/Conversion/QFuseToRT.h"
+#include "Steps.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Lookup/LookupOps.h"
 #include "qfuse/Dialect/QFuse/IR/Quantized/QuantizedOps.h"
@@ -60,16 +60,12 @@ static LogicalResult describeAttention(QuantizedAttentionOp op,
   // The query, the key and the value, each with its scale and zero point.
   for (Value operand : op->getOperands().take_front(9))
     call.operand(operand);
-  call.operandArray(op.getStepOperands());
+  describeSteps(op, call);
   call.operandArray(op.getRoundingOperands());
   call.operand(op.getProbabilityScale());
   call.operand(op.getProbabilityZeroPoint());
   call.operand(op.getResultScale());
   call.operand(op.getResultZeroPoint());
-  call.setSteps(op.getSteps());
-  call.setFlag("nan_to_zero", op.getNanToZero());
-  call.setFlag("masked_to_zero", op.getMaskedToZero());
-  call.setFlag("by_logsumexp", op.getByLogsumexp());
   call.setFlag("by_row", op.getByRow());
   SmallVector<int64_t> fills;
   for (auto step : op.getRoundings().getAsRange<ScoreStepAttr>())

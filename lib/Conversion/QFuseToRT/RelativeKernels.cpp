@@ -1,6 +1,7 @@
 //===- RelativeKernels.cpp - Calls of relative attention ------------------===//
 
 #include "RelativeKernels.h"
+#include "Steps.h"
 
 #include "qfuse/Dialect/QFuse/IR/Relative/RelativeOps.h"
 
@@ -12,11 +13,7 @@ void qfuse::populateRelativeKernels(KernelTable &table) {
     call.name = "relative_attention";
     for (Value operand : op->getOperands().take_front(5))
       call.operand(operand);
-    call.operandArray(op.getStepOperands());
-    call.setSteps(op.getSteps());
-    call.setFlag("nan_to_zero", op.getNanToZero());
-    call.setFlag("masked_to_zero", op.getMaskedToZero());
-    call.setFlag("by_logsumexp", op.getByLogsumexp());
+    describeSteps(op, call);
     return success();
   });
 }
