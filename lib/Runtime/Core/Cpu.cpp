@@ -32,7 +32,7 @@ static int64_t cacheSize(int name, int64_t typical) {
 }
 
 const Cpu &qfuse::rt::cpu() {
-  static const Cpu detected = {detectFeatures() & allowedFeatures(),
+  static const Cpu detected = {detectFeatures(allowedFeatures()),
                                cacheSize(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
                                cacheSize(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
                                cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};

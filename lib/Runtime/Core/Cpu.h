@@ -19,12 +19,13 @@ enum : Features {
   Avx512 = 1 << 2,
   Avx512Vnni = 1 << 3,
   Avx512BF16 = 1 << 4,
+  /// Includes its int8 and bf16 products, and leave to use them.
   Amx = 1 << 5
 };
 } // namespace feature
 
-/// What the processor itself reports.
-Features detectFeatures();
+/// Which of the `wanted` features the processor and the system offer.
+Features detectFeatures(Features wanted);
 
 struct Cpu {
   bool has(Features wanted) const { return (features & wanted) == wanted; }

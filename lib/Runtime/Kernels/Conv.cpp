@@ -106,8 +106,8 @@ qfuse_status qfuse_conv(qfuse_context *context, qfuse_plan *plan,
                   return onednn::conv(call, conv, epilogue, arithmetic);
                 }))
       return;
-    const Microkernel &kernel = chooseFloatMicrokernel(
-        call, attributes.microkernel, bf16, conv.inChannels());
+    const Microkernel &kernel =
+        chooseFloatMicrokernel(call, attributes.microkernel, bf16);
     compute(Layout::Matrix, kernel.operands == Operands::BF16,
             [&](const Epilogue &epilogue) {
               // oneDNN may take the next image.

@@ -16,10 +16,18 @@ const Word *qfuse::rt::packMatrices(Call &call, const Microkernel &kernel,
   int64_t taps = matrices.extents.product(batchAxes, axes);
   int64_t depth = matrices.extents[-2], columns = matrices.extents[-1];
   int64_t size = kernel.packedSize(taps * depth, columns);
+  // The depths of two taps then share a word.
+  bool joinsTaps = taps > 1 && depth % kernel.wordElements;
+  if (joinsTaps)
+    depth *= std::exchange(taps, 1);
   int64_t tapStride = kernel.wordsOf(depth) * kernel.panelWidth;
 
   auto fill = [&](void *packed) {
-    View source = stage(call, matrices, Layout::Any, operandTypeOf(kernel));
+    View source = stage(call, matrices, joinsTaps ? Layout::Dense : Layout::Any,
+                        operandTypeOf(kernel));
+    if (joinsTaps)
+      source =
+          View::dense(source.data, source.dtype, {batches, depth, columns});
     // A group's part of each row should cover several cache lines.
     constexpr int64_t groupColumns = 128;
     int64_t groups = divideUp(columns, groupColumns);
@@ -29,8 +37,9 @@ const Word *qfuse::rt::packMatrices(Call &call, const Microkernel &kernel,
         Word *panels = static_cast<Word *>(packed) + batch * size +
                        first / kernel.panelWidth * taps * tapStride;
         for (int64_t tap = 0; tap < taps; ++tap) {
-          int64_t offset = source.offsetOf(batch * taps + tap, axes) +
-                           first * source.strides[-1];
+          int64_t offset =
+              source.offsetOf(batch * taps + tap, source.rank() - 2) +
+              first * source.strides[-1];
           kernel.pack({source.as<char>() + offset * source.elementSize(), depth,
                        std::min(groupColumns, columns - first),
                        source.strides[-2], source.strides[-1]},
@@ -98,6 +107,11 @@ private:
   /// Whether a block of rows costs work before it can be multiplied.
   const bool stagesRows = gemm.copyRows || gemm.preparesLeft;
   const int64_t width = kernel.panelWidth, depth = kernel.wordsOf(gemm.depth);
+  const int64_t strip = kernel.stripHeight();
+  /// The bytes from one copied row to the next: whole cache lines for tiles.
+  const int64_t copyStride =
+      roundUp(depth * (isInteger ? kernel.wordElements : sizeof(Word)),
+              kernel.usesTiles ? 64 : 1);
   /// Groups start at multiples of this many columns. A lone strip reads several
   /// panels at once, and a result in bytes should fill its cache lines.
   const int64_t unit = std::max<int64_t>(
@@ -150,9 +164,9 @@ void Schedule::chooseTasks() {
   byRows = splitsRows || stagesRows;
   int64_t height = tall ? blockRows / 2 : blockRows;
   if (stagesRows)
-    height = std::clamp<int64_t>(cpu().level2 / 2 / sliceBytes / stripRows *
-                                     stripRows,
-                                 11 * stripRows, height);
+    height = std::clamp<int64_t>(
+        cpu().level2 / 2 / std::max(sliceBytes, copyStride) / strip * strip,
+        11 * stripRows, height);
   blocks = divideUp(gemm.rows, height);
   if (threads == 1)
     return;
@@ -160,7 +174,7 @@ void Schedule::chooseTasks() {
   // Enough tasks to even out the threads' loads.
   int64_t wanted = divideUp(std::min<double>(threads * 24, work / leastPerTask),
                             gemm.batches);
-  int64_t mostBlocks = divideUp(gemm.rows, 4 * stripRows);
+  int64_t mostBlocks = divideUp(gemm.rows, roundUp(4 * stripRows, strip));
   if (splitsRows)
     blocks =
         std::min(roundUp(blocks, gemm.batches == 1 ? threads : 1), mostBlocks);
@@ -186,9 +200,9 @@ Schedule::Task Schedule::taskAt(int64_t index) const {
     group = byRows ? index % groups : index / blocks;
   }
   // Blocks hold whole strips, and both kinds of part are spread evenly.
-  int64_t strips = divideUp(gemm.rows, stripRows);
+  int64_t strips = divideUp(gemm.rows, strip);
   auto rowAt = [&](int64_t block) {
-    return std::min(strips * block / blocks * stripRows, gemm.rows);
+    return std::min(strips * block / blocks * strip, gemm.rows);
   };
   task.firstRow = rowAt(task.block);
   task.rows = rowAt(task.block + 1) - task.firstRow;
@@ -199,15 +213,14 @@ Schedule::Task Schedule::taskAt(int64_t index) const {
 }
 
 Schedule::Workspace Schedule::allocateWorkspace() const {
-  int64_t rows = divideUp(divideUp(gemm.rows, stripRows), blocks) * stripRows;
+  int64_t rows = divideUp(divideUp(gemm.rows, strip), blocks) * strip;
   Workspace made = {};
   made.held = -1;
   if (gemm.listPieces)
     made.pieces =
         call.allocate<const void *>(checkedProduct({rows, gemm.taps}));
   if (gemm.copyRows)
-    made.copy = call.allocate<uint8_t>(
-        checkedProduct({rows, depth, kernel.wordElements}) + Gemm::copySlack);
+    made.copy = call.allocate<uint8_t>(checkedProduct({rows, copyStride}));
   if (gemm.preparesLeft)
     made.prepared =
         call.allocateBytes(kernel.leftScratchBytes(rows, gemm.depth));
@@ -227,16 +240,16 @@ void Schedule::load(const Task &task, const void *left,
     return;
   if (gemm.listPieces) {
     int64_t strips = divideUp(task.rows, stripRows);
-    for (int64_t strip = 0, row = 0; strip < strips; ++strip) {
-      int64_t end = partStart(task.rows, strips, strip + 1);
+    for (int64_t index = 0, row = 0; index < strips; ++index) {
+      int64_t end = partStart(task.rows, strips, index + 1);
       (*gemm.listPieces)(task.firstRow + row, end - row,
-                         workspace.pieces + strip * gemm.taps * stripRows);
+                         workspace.pieces + index * gemm.taps * stripRows);
       row = end;
     }
     return;
   }
   if (gemm.copyRows) {
-    workspace.left = {workspace.copy, depth * kernel.wordElements};
+    workspace.left = {workspace.copy, copyStride};
     (*gemm.copyRows)(task.batch, task.firstRow, task.rows, workspace.copy,
                      workspace.left.stride);
   } else {

@@ -33,10 +33,9 @@ struct Gemm {
   /// Those of the others lie as much further on as their `left` does.
   using ListPieces =
       FunctionRef<void(int64_t firstRow, int64_t rows, const void **pieces)>;
-  /// Copies some rows of bytes, and may overwrite `copySlack` more.
+  /// Copies some rows, `stride` bytes apart.
   using CopyRows = FunctionRef<void(int64_t batch, int64_t firstRow,
                                     int64_t rows, uint8_t *to, int64_t stride)>;
-  static constexpr int64_t copySlack = 32;
 
   explicit Gemm(const Microkernel &kernel) : kernel(kernel) {}
   void run(Call &call, Locate locate) const;

@@ -22,6 +22,8 @@ using Word = uint32_t;
 
 /// The most rows of one strip, whose sums fill the registers.
 constexpr int stripRows = 6;
+/// The same for AMX's tile registers.
+constexpr int tileStripRows = 32;
 
 /// The most rows of a Block.
 constexpr int blockRows = 32 * stripRows;
@@ -129,6 +131,9 @@ struct ProductRoutines {
   void (*depthwise)(const DepthwiseRun &);
   /// Multiplies in registers, and returns the operations that it did.
   double (*spin)(int64_t rounds);
+  /// Whether it runs on AMX's tile registers, whose rows lie at one distance
+  /// from each other, and so cannot come in pieces.
+  bool usesTiles = false;
 };
 
 /// A row of the table.
@@ -136,12 +141,9 @@ struct Microkernel : ProductRoutines {
   /// Starts with its arithmetic: f32, bf16 or int8.
   const char *name;
   Features needs;
-  /// Whether it has been timed against oneDNN, and won.
-  bool timed;
 
-  /// Whether it should run where oneDNN could, unless the user says otherwise.
-  /// No row uses AMX, and oneDNN does.
-  bool beatsOneDNN() const;
+  /// Blocks of a multiple of so many rows leave no strip part empty.
+  int64_t stripHeight() const { return usesTiles ? tileStripRows : stripRows; }
   /// The words that a depth of so many elements takes.
   int64_t wordsOf(int64_t depth) const;
   /// The words of a packed matrix.

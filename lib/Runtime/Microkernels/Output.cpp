@@ -17,7 +17,7 @@ Output Output::from(int64_t row, int64_t column) const {
           part.rightZeroPointTerm.rows);
   advance(column, part.offsets, part.leftZeroPointTerm.columns,
           part.rightZeroPointTerm.columns, part.scales, part.bias,
-          part.outScales, part.outZeros);
+          part.outScales, part.outReciprocals, part.outZeros);
   if (addend)
     part.addend = static_cast<const char *>(addend) +
                   (row * addendStride + column) * sizeOf(addendElement);

@@ -41,6 +41,11 @@ struct Quantization {
   uint8_t flip = 0;
 };
 
+/// Whether quantizing by way of 1 / scale can neither overflow nor underflow.
+static inline bool hasUsableReciprocal(float scale) {
+  return scale > 0x1p-60F && scale < 0x1p60F;
+}
+
 enum class Element { F32, BF16, I32, Byte };
 
 /// The epilogue of every product. Each step is left out if its pointer is null.
@@ -75,6 +80,8 @@ struct Output {
   Activation activation;
   /// For each column of a result in bytes.
   const float *outScales = nullptr;
+  /// 1 / outScales; null unless each hasUsableReciprocal().
+  const float *outReciprocals = nullptr;
   const int32_t *outZeros = nullptr;
   uint8_t outFlip = 0;
 

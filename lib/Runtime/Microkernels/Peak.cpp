@@ -17,7 +17,7 @@ const char *qfuse_microkernel_name(int32_t index) {
 
 static double measurePeak(const Microkernel &kernel, int threads) {
   constexpr int trials = 20, tasksPerThread = 32, rounds = 1 << 16;
-  double operations = kernel.spin(1) * rounds * tasksPerThread * threads;
+  double operations = kernel.spin(rounds) * tasksPerThread * threads;
   double best = 0;
   Uninterruptible brief;
   try {

@@ -153,6 +153,9 @@ struct Routines {
   MapRoutine narrowToBF16, widenFromBF16;
   /// For elements of 1, 2, 4 and 8 bytes.
   TransposeRoutine transpose[4];
+  /// Copies many short rows. Strides are in bytes.
+  void (*copyRows)(const char *in, int64_t inStride, char *out,
+                   int64_t outStride, int64_t rows, int64_t bytes);
   /// Copies rows of whole, aligned cache lines past the caches. Strides are in
   /// bytes, and a fence must follow.
   void (*streamRows)(const char *in, int64_t inStride, char *out,

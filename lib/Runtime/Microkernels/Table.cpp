@@ -17,26 +17,28 @@ extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
 } // namespace avx2
 namespace avx512 {
 extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
-    bf16Product;
+    bf16Product, int8TileProduct, bf16TileProduct;
 } // namespace avx512
 
 const Microkernel *microkernelAt(int index) {
   using namespace feature;
-  constexpr bool timed = true, untimed = false;
+  constexpr Features tiles = Amx | Avx512Vnni | Avx512BF16;
   // clang-format off
   static const Microkernel table[] = {
 #ifdef __x86_64__
-    {avx512::f32Product,       "f32_avx512",            Avx512,     timed},
-    {avx2::f32Product,         "f32_avx2",              Avx2,       timed},
-    {avx512::bf16Product,      "bf16_avx512",           Avx512BF16, untimed},
-    {avx512::vnniProduct,      "int8_vnni_avx512",      Avx512Vnni, untimed},
-    {avx2::vnniProduct,        "int8_vnni_avx2",        AvxVnni,    untimed},
-    {avx2::correctedProduct,   "int8_corrected_avx2",   Avx2,       timed},
-    {avx512::widenedProduct,   "int8_widened_avx512",   Avx512,     untimed},
-    {avx2::widenedProduct,     "int8_widened_avx2",     Avx2,       timed},
+    {avx512::f32Product,       "f32_avx512",            Avx512},
+    {avx2::f32Product,         "f32_avx2",              Avx2},
+    {avx512::bf16TileProduct,  "bf16_amx",              tiles},
+    {avx512::bf16Product,      "bf16_avx512",           Avx512BF16},
+    {avx512::int8TileProduct,  "int8_amx",              tiles},
+    {avx512::vnniProduct,      "int8_vnni_avx512",      Avx512Vnni},
+    {avx2::vnniProduct,        "int8_vnni_avx2",        AvxVnni},
+    {avx2::correctedProduct,   "int8_corrected_avx2",   Avx2},
+    {avx512::widenedProduct,   "int8_widened_avx512",   Avx512},
+    {avx2::widenedProduct,     "int8_widened_avx2",     Avx2},
 #endif
-    {portable::f32Product,     "f32_portable",          0,          timed},
-    {portable::widenedProduct, "int8_widened_portable", 0,          untimed}};
+    {portable::f32Product,     "f32_portable",          0},
+    {portable::widenedProduct, "int8_widened_portable", 0}};
   // clang-format on
   static const auto usable = [] {
     std::array<const Microkernel *, std::size(table)> rows = {};
@@ -53,10 +55,6 @@ const Microkernel *findMicrokernel(Operands operands) {
   for (int index = 0;; ++index)
     if (auto *row = microkernelAt(index); !row || row->operands == operands)
       return row;
-}
-
-bool Microkernel::beatsOneDNN() const {
-  return timed && (operands == Operands::F32 || !cpu().has(feature::Amx));
 }
 
 int64_t Microkernel::wordsOf(int64_t depth) const {

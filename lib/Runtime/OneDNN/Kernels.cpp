@@ -21,9 +21,7 @@ bool allowsBF16(Call &call, std::initializer_list<const View *> operands) {
     for (const View *operand : operands)
       if (operand->dtype != QFUSE_BF16)
         return false;
-  const Microkernel *ours = findMicrokernel(Operands::BF16);
-  if (hasBF16() ||
-      (ours && (ours->timed || call.options().kernels == QFUSE_KERNELS_OWN)))
+  if (findMicrokernel(Operands::BF16) || hasBF16())
     return true;
   call.choice.reason = "this processor has no bf16 instructions";
   return false;
@@ -34,8 +32,7 @@ qfuse_dtype chooseArithmetic(Call &call, bool bf16, int64_t depth,
   if (!depth || call.options().kernels == QFUSE_KERNELS_OWN)
     return 0;
   if (bf16 && hasBF16()) {
-    const Microkernel *ours = findMicrokernel(Operands::BF16);
-    bool oursWins = ours && ours->beatsOneDNN() && !oursIsSlow;
+    bool oursWins = findMicrokernel(Operands::BF16) && !oursIsSlow;
     return oursWins && !call.prefersOneDNN() ? 0 : QFUSE_BF16;
   }
   if (!call.prefersOneDNN() && !oursIsSlow)

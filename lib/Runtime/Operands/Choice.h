@@ -15,9 +15,10 @@ const Microkernel *readMicrokernel(Spec &spec);
 /// or floats as the kernel does.
 void requireArithmetic(const Microkernel *asked, bool integers);
 
-/// The microkernel for floats whose depth comes in runs of `depth` elements.
+/// The microkernel for floats. Rows that are read in place must be whole words,
+/// so give their `depth`.
 const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,
-                                          bool bf16, int64_t depth);
+                                          bool bf16, int64_t depth = 0);
 
 /// The type that a float microkernel reads.
 qfuse_dtype operandTypeOf(const Microkernel &kernel);

@@ -3,6 +3,7 @@
 #include "Operands/Window.h"
 
 #include <algorithm>
+#include <cstring>
 
 using namespace qfuse::rt;
 
@@ -59,32 +60,29 @@ View Window::withThreeAxes(View view) {
   return view;
 }
 
-void Window::listTaps(const View &input, const void *padding, int64_t pixel,
-                      int64_t pixels, const void **pieces) const {
-  const WindowAxis z = axes[0], y = axes[1], x = axes[2];
+/// Cuts some result pixels into runs that lie in one line of the result. Calls
+/// `body(first, count, position, tap, line)` for each run and each line of its
+/// windows: `first` counts from `pixel`, `position` is the run's along its
+/// line, `tap` is the first of the window's line, and `line` is null in the
+/// padding.
+template <typename Body>
+static void forEachLine(const Window &window, const View &input, int64_t pixel,
+                        int64_t pixels, Body body) {
+  const auto [z, y, x] = window.axes;
   int64_t line = pixel / x.output, plane = line / y.output;
   int64_t atX = pixel % x.output, atY = line % y.output;
   int64_t atZ = plane % z.output, image = plane / z.output;
-  int64_t size = input.elementSize(), pixelStride = input.strides[3] * size;
-  // A run of pixels lies in one line of the result.
-  for (int64_t r = 0, run; r < pixels; r += run, atX = 0) {
-    run = std::min(pixels - r, x.output - atX);
-    const void **piece = pieces + r;
-    for (int64_t tapZ = 0; tapZ < z.window; ++tapZ) {
-      for (int64_t tapY = 0; tapY < y.window; ++tapY) {
+  const int64_t size = input.elementSize();
+  for (int64_t first = 0, count; first < pixels; first += count, atX = 0) {
+    count = std::min(pixels - first, x.output - atX);
+    for (int64_t tapZ = 0, tap = 0; tapZ < z.window; ++tapZ) {
+      for (int64_t tapY = 0; tapY < y.window; ++tapY, tap += x.window) {
         int64_t sourceZ = z.source(atZ, tapZ), sourceY = y.source(atY, tapY);
-        uint64_t width =
-            z.contains(sourceZ) && y.contains(sourceY) ? x.input : 0;
-        int64_t start = (image * input.strides[0] + sourceZ * input.strides[1] +
-                         sourceY * input.strides[2]) *
-                        size;
-        for (int64_t tapX = 0; tapX < x.window; ++tapX, piece += stripRows) {
-          int64_t sourceX = x.source(atX, tapX);
-          for (int64_t i = 0; i < run; ++i, sourceX += x.stride)
-            piece[i] = uint64_t(sourceX) < width
-                           ? input.as<char>() + (start + sourceX * pixelStride)
-                           : padding;
-        }
+        bool inside = z.contains(sourceZ) && y.contains(sourceY) && x.input;
+        int64_t offset = image * input.strides[0] + sourceZ * input.strides[1] +
+                         sourceY * input.strides[2];
+        body(first, count, atX, tap,
+             inside ? input.as<char>() + offset * size : nullptr);
       }
     }
     if (++atY == y.output && (atY = 0, ++atZ == z.output)) {
@@ -92,6 +90,65 @@ void Window::listTaps(const View &input, const void *padding, int64_t pixel,
       ++image;
     }
   }
+}
+
+void Window::listTaps(const View &input, const void *padding, int64_t pixel,
+                      int64_t pixels, const void **pieces) const {
+  const WindowAxis x = axes[2];
+  const int64_t pixelStride = input.strides[3] * input.elementSize();
+  auto list = [=](int64_t first, int64_t count, int64_t position, int64_t tap,
+                  const char *line) {
+    const void **piece = pieces + tap * stripRows + first;
+    uint64_t width = line ? x.input : 0;
+    for (int64_t tapX = 0; tapX < x.window; ++tapX, piece += stripRows) {
+      int64_t source = x.source(position, tapX);
+      for (int64_t i = 0; i < count; ++i, source += x.stride)
+        piece[i] =
+            uint64_t(source) < width ? line + source * pixelStride : padding;
+    }
+  };
+  forEachLine(*this, input, pixel, pixels, list);
+}
+
+void Window::gather(const View &input, uint8_t fill, int64_t pixel,
+                    int64_t pixels, char *to, int64_t stride) const {
+  const WindowAxis x = axes[2];
+  const int64_t pixelStride = input.strides[3] * input.elementSize();
+  const int64_t tapBytes = input.extents[4] * input.elementSize();
+  // Taps that are adjacent in the input are copied as one piece.
+  const int64_t joined =
+      x.dilation == 1 && pixelStride == tapBytes ? x.window : 1;
+  const auto copyRows = routines().copyRows;
+  auto copyAtEdge = [=](const char *line, int64_t source, char *piece) {
+    int64_t before = line ? std::clamp<int64_t>(-source, 0, joined) : joined;
+    int64_t end = std::clamp(x.input - source, before, joined);
+    if (before)
+      std::memset(piece, fill, before * tapBytes);
+    if (before < end)
+      std::memcpy(piece + before * tapBytes,
+                  line + (source + before) * pixelStride,
+                  (end - before) * tapBytes);
+    if (end < joined)
+      std::memset(piece + end * tapBytes, fill, (joined - end) * tapBytes);
+  };
+  auto copy = [=](int64_t first, int64_t count, int64_t position, int64_t tap,
+                  const char *line) {
+    for (int64_t tapX = 0; tapX < x.window; tapX += joined) {
+      char *pieces = to + first * stride + (tap + tapX) * tapBytes;
+      auto sourceOf = [&](int64_t i) { return x.source(position + i, tapX); };
+      int64_t begin = 0, end = count;
+      for (; begin < end && (!line || sourceOf(begin) < 0); ++begin)
+        copyAtEdge(line, sourceOf(begin), pieces + begin * stride);
+      for (; begin < end && sourceOf(end - 1) + joined > x.input; --end)
+        copyAtEdge(line, sourceOf(end - 1), pieces + (end - 1) * stride);
+      if (begin < end)
+        copyRows(line + sourceOf(begin) * pixelStride, x.stride * pixelStride,
+                 pieces + begin * stride, stride, end - begin,
+                 joined * tapBytes);
+    }
+  };
+  if (tapBytes)
+    forEachLine(*this, input, pixel, pixels, copy);
 }
 
 void qfuse::rt::forEachWindowRow(Call &call, const Window &window,

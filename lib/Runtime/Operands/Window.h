@@ -45,6 +45,11 @@ struct Window {
   /// `input` has three spatial axes.
   void listTaps(const View &input, const void *padding, int64_t pixel,
                 int64_t pixels, const void **pieces) const;
+  /// Copies the windows of some result pixels, as rows of [taps][channels] that
+  /// lie `stride` bytes apart. `input` has three spatial axes, and each byte of
+  /// its padding is `fill`.
+  void gather(const View &input, uint8_t fill, int64_t pixel, int64_t pixels,
+              char *to, int64_t stride) const;
 
   /// The spatial axes of the tensor itself.
   int rank;

@@ -2,7 +2,6 @@
 
 #include "Core/Cpu.h"
 
-qfuse::rt::Features qfuse::rt::detectFeatures() {
-  using namespace feature;
-  return Avx2 | AvxVnni | Avx512 | Avx512Vnni | Avx512BF16;
+qfuse::rt::Features qfuse::rt::detectFeatures(Features wanted) {
+  return wanted;
 }

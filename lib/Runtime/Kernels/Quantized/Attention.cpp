@@ -179,6 +179,9 @@ Output QuantizedAttention::describeResults() {
   if (outcome.out) {
     output.outElement = Element::Byte;
     output.outScales = allocateFilled(call, columns, outcome.out->scale);
+    if (hasUsableReciprocal(outcome.out->scale))
+      output.outReciprocals =
+          allocateFilled(call, columns, 1 / outcome.out->scale);
     output.outZeros = allocateFilled(call, columns, outcome.out->zero);
     output.outFlip = outcome.out->flip;
   }
@@ -310,7 +313,7 @@ qfuse_status qfuse_quantized_attention(
     std::swap(k.view.extents[-2], k.view.extents[-1]);
     std::swap(k.view.strides[-2], k.view.strides[-1]);
     StagedResult result(call, o, Layout::Rows, o.dtype);
-    const Microkernel &kernel = findGeneralMicrokernel(call);
+    const Microkernel &kernel = findGeneralMicrokernel();
     QuantizedAttention(call, kernel, q, k, v, result.view, scores, outcome)
         .run();
     result.commit();

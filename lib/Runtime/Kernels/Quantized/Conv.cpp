@@ -4,97 +4,8 @@
 #include "Kernels/Quantized/Product.h"
 #include "qfuse-c/Int8Kernels.h"
 
-#include <algorithm>
-
 using namespace qfuse::rt;
 using namespace qfuse::rt::int8;
-
-namespace {
-
-/// Reads the windows of a convolution's input, pixel by pixel.
-class Windows {
-public:
-  Windows(const Window &window, const View &rows, int64_t channels,
-          uint8_t zeroPoint)
-      : input(Window::withThreeAxes(rows)), z(window.axes[0]),
-        y(window.axes[1]), x(window.axes[2]), channels(channels),
-        zeroPoint(zeroPoint) {}
-
-  /// Copies one group's windows as rows of [taps][channels].
-  void gather(int64_t group, int64_t first, int64_t count, uint8_t *to,
-              int64_t stride) const;
-
-private:
-  /// Calls `body(pixel, line, position)` for each line of each window, in
-  /// order. `line` is null in the padding, and `position` is the result's along
-  /// it.
-  template <typename Body>
-  void forEachLine(int64_t first, int64_t count, Body body) const {
-    int64_t at[4] = {first / x.output / y.output / z.output,
-                     first / x.output / y.output % z.output,
-                     first / x.output % y.output, first % x.output};
-    for (int64_t pixel = 0; pixel < count; ++pixel) {
-      for (int64_t tapZ = 0; tapZ < z.window; ++tapZ) {
-        for (int64_t tapY = 0; tapY < y.window; ++tapY) {
-          int64_t fromZ = z.source(at[1], tapZ), fromY = y.source(at[2], tapY);
-          bool inside = z.contains(fromZ) && y.contains(fromY) && x.input;
-          body(pixel,
-               inside ? input.as<uint8_t>() + at[0] * input.strides[0] +
-                            fromZ * input.strides[1] + fromY * input.strides[2]
-                      : nullptr,
-               at[3]);
-        }
-      }
-      for (int axis = 3; ++at[axis] && axis > 0 &&
-                         at[axis] == (axis == 3   ? x
-                                      : axis == 2 ? y
-                                                  : z)
-                                         .output;
-           --axis)
-        at[axis] = 0;
-    }
-  }
-
-  View input;
-  WindowAxis z, y, x;
-  int64_t channels;
-  uint8_t zeroPoint;
-};
-
-} // namespace
-
-void Windows::gather(int64_t group, int64_t first, int64_t count, uint8_t *to,
-                     int64_t stride) const {
-  int64_t step = input.strides[3], length = x.window * channels;
-  bool adjacent = x.dilation == 1 && step == channels;
-  int64_t current = -1;
-  uint8_t *next = nullptr;
-  forEachLine(
-      first, count, [&](int64_t pixel, const uint8_t *line, int64_t position) {
-        if (std::exchange(current, pixel) != pixel)
-          next = to + pixel * stride;
-        uint8_t *piece = std::exchange(next, next + length);
-        int64_t start = x.source(position, 0);
-        if (line && adjacent && start >= 0 && start + x.window <= x.input) {
-          // A short run, as in a first layer, is one move of a fixed size.
-          const uint8_t *from = line + start * step + group * channels;
-          if (length <= Gemm::copySlack &&
-              (x.input - start) * step >= Gemm::copySlack)
-            std::memcpy(piece, from, Gemm::copySlack);
-          else
-            std::memcpy(piece, from, length);
-          return;
-        }
-        for (int64_t tap = 0; tap < x.window; ++tap, piece += channels) {
-          int64_t source = x.source(position, tap);
-          if (line && x.contains(source))
-            std::memcpy(piece, line + source * step + group * channels,
-                        channels);
-          else
-            std::memset(piece, zeroPoint, channels);
-        }
-      });
-}
 
 static void convolveByGemm(Call &call, const Microkernel *asked,
                            const Conv &conv, const Image &input,
@@ -117,8 +28,8 @@ static void convolveByGemm(Call &call, const Microkernel *asked,
 
   // With VNNI the windows are read in place, unless a tap is too short a loop.
   constexpr int64_t fewChannels = 16;
-  if (inWords && kernel.operands == Operands::Bytes && !panels.preparesLeft &&
-      channels >= fewChannels) {
+  if (inWords && kernel.operands == Operands::Bytes && !kernel.usesTiles &&
+      !panels.preparesLeft && channels >= fewChannels) {
     View image = Window::withThreeAxes(stageUnsigned(call, input.view));
     const uint8_t *padding = allocateFilled<uint8_t>(call, image.extents[-1],
                                                      input.zeroPoint ^ flip);
@@ -133,12 +44,13 @@ static void convolveByGemm(Call &call, const Microkernel *asked,
                     results);
   }
 
-  Windows windows(window, input.view, channels, input.zeroPoint);
+  View image = Window::withThreeAxes(input.view);
   auto copyRows = [&](int64_t group, int64_t first, int64_t rows, uint8_t *to,
                       int64_t stride) {
     if (!stride)
       return;
-    windows.gather(group, first, rows, to, stride);
+    window.gather(image.sliced(4, group * channels, channels), input.zeroPoint,
+                  first, rows, reinterpret_cast<char *>(to), stride);
     if (flip)
       routines().flipSigns(to, to, rows * stride);
   };
@@ -193,7 +105,7 @@ static void convolve(Call &call, const ProductOperands &operands) {
       return results.commit();
   }
   // VNNI has four times the rate of the 16-bit products that Winograd needs.
-  if (asked || findVnni(call) ||
+  if (asked || findMicrokernel(Operands::Bytes) ||
       !convolveByWinograd(call, conv.window, image, weights, results))
     convolveByGemm(call, asked, conv, image, weights, results);
   results.commit();

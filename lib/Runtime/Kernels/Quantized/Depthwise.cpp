@@ -37,11 +37,10 @@ static const Word *packWindows(const Microkernel &kernel, int64_t lines,
                      fill));
 }
 
-static const Microkernel &chooseMicrokernel(Call &call,
-                                            const Microkernel *asked,
+static const Microkernel &chooseMicrokernel(const Microkernel *asked,
                                             const Weights &weights) {
   requireArithmetic(asked, /*integers=*/true);
-  const Microkernel &kernel = asked ? *asked : findGeneralMicrokernel(call);
+  const Microkernel &kernel = asked ? *asked : findGeneralMicrokernel();
   // Only then are the weights less their zero points sure to fit bytes.
   if (kernel.operands == Operands::WidenedBytes ||
       (kernel.operands == Operands::Bytes && weights.isSymmetric()))
@@ -52,7 +51,7 @@ static const Microkernel &chooseMicrokernel(Call &call,
 void convolveDepthwise(Call &call, const Microkernel *asked,
                        const Window &window, const Image &input,
                        Weights &weights, const Results &results) {
-  const Microkernel &kernel = chooseMicrokernel(call, asked, weights);
+  const Microkernel &kernel = chooseMicrokernel(asked, weights);
   const WindowAxis &z = window.axes[0], &y = window.axes[1],
                    &x = window.axes[2];
   View image = Window::withThreeAxes(input.view);

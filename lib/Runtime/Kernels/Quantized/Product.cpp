@@ -9,18 +9,9 @@ static bool allowsSaturation(const Call &call) {
   return call.options().int8 == QFUSE_INT8_SATURATING;
 }
 
-const Microkernel *findVnni(Call &call) {
-  const Microkernel *kernel = findMicrokernel(Operands::Bytes);
-  return kernel && (kernel->timed ||
-                    call.options().kernels == QFUSE_KERNELS_OWN ||
-                    probeOneDNN(call))
-             ? kernel
-             : nullptr;
-}
-
-const Microkernel &findGeneralMicrokernel(Call &call) {
-  const Microkernel *vnni = findVnni(call);
-  return vnni ? *vnni : *findMicrokernel(Operands::WidenedBytes);
+const Microkernel &findGeneralMicrokernel() {
+  const Microkernel *bytes = findMicrokernel(Operands::Bytes);
+  return bytes ? *bytes : *findMicrokernel(Operands::WidenedBytes);
 }
 
 static std::pair<bool, const char *>
@@ -32,12 +23,11 @@ considerOneDNN(Call &call, const Microkernel *asked, Weights &weights) {
     return {false, "oneDNN serves only products with one weight matrix"};
   if (!preferred && !weights.isConstant())
     return {false, "the right operand is not constant"};
+  if (!preferred && findMicrokernel(Operands::Bytes))
+    return {false, "ours is the faster kernel"};
   bool exact = probeOneDNN(call);
-  const Microkernel *rival =
-      findMicrokernel(exact ? Operands::Bytes : Operands::CorrectedBytes);
-  if (!preferred && rival && (rival->beatsOneDNN() || !exact))
-    return {false, exact ? "ours is the faster kernel"
-                   : saturating
+  if (!preferred && !exact && findMicrokernel(Operands::CorrectedBytes))
+    return {false, saturating
                        ? "saturating sums were asked for"
                        : "oneDNN failed the probe for exact sums, and ours is "
                          "the faster kernel even where none could saturate"};
@@ -64,7 +54,7 @@ bool suitsOneDNN(Call &call, const Microkernel *asked, Weights &weights) {
 
 std::pair<const Microkernel &, Panels>
 packForGemm(Call &call, const Microkernel *asked, Weights &weights) {
-  const Microkernel *kernel = asked ? asked : findVnni(call);
+  const Microkernel *kernel = asked ? asked : findMicrokernel(Operands::Bytes);
   // Finding the corrections takes longer than one product does. A short sum
   // gains less from them than it loses by being finished in memory.
   constexpr int64_t shortSum = 32;

@@ -10,13 +10,8 @@
 
 namespace qfuse::rt::int8 {
 
-/// The VNNI microkernel, if it may run. One that has not been timed only stands
-/// in where oneDNN would use VNNI too, or runs if the user asks for ours.
-const Microkernel *findVnni(Call &call);
-
-/// The faster of that and the widened microkernel. Neither needs a proof about
-/// its weights.
-const Microkernel &findGeneralMicrokernel(Call &call);
+/// The fastest microkernel that needs no proof about its weights.
+const Microkernel &findGeneralMicrokernel();
 
 /// Whether oneDNN should have the first try at a product. Says why, or why not,
 /// in the kernel record.

@@ -2,6 +2,7 @@
 
 #include "Kernels/Quantized/Results.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace qfuse::rt::int8 {
@@ -109,6 +110,10 @@ void Results::bindScales(const ProductOperands &operands) {
   if (!operands.outScale)
     return;
   whole.outScales = copyOf<float>(call, operands.outScale, columns);
+  if (std::all_of(whole.outScales, whole.outScales + columns[0],
+                  hasUsableReciprocal))
+    whole.outReciprocals = expand<float>(call, operands.outScale, columns,
+                                         [](float scale) { return 1 / scale; });
   whole.outZeros = expandZeros(call, operands.outZeroPoint, columns, 1);
   whole.outFlip = flipOf(out.view);
 }

@@ -14,17 +14,39 @@ QFUSE_INLINE Floats dequantize(const uint8_t *from, int64_t count,
          parameters.scale;
 }
 
+/// round(quotient) + zero, for a quotient that is not above 512.
+QFUSE_INLINE Ints roundQuotient(Floats quotient, Ints zero) {
+#ifdef QFUSE_X86
+  // What does not fit becomes the lowest integer.
+  return (Ints)QFUSE_X86(cvtps_epi32)(quotient) + zero;
+#else
+  return (Ints)(max(quotient, splat(-512)) + roundingBias) +
+         (zero - (Ints)splat(roundingBias));
+#endif
+}
+
 /// round(x / scale) + zero, which storeSaturated() is left to clamp. NaN gives
 /// the lowest value.
 QFUSE_INLINE Ints quantize(Floats x, Floats scale, Ints zero) {
-  Floats bounded = min(splat(512), x / scale);
-#ifdef QFUSE_X86
-  // What does not fit becomes the lowest integer.
-  return (Ints)QFUSE_X86(cvtps_epi32)(bounded) + zero;
+  return roundQuotient(min(splat(512), x / scale), zero);
+}
+
+/// Whether a division takes longer than three multiply-adds do.
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+constexpr bool dividesSlowly = true;
 #else
-  return (Ints)(max(bounded, splat(-512)) + roundingBias) +
-         (zero - (Ints)splat(roundingBias));
+constexpr bool dividesSlowly = false;
 #endif
+
+/// The same bits as quantize(), for a scale that hasUsableReciprocal(). One
+/// step of Newton's method, on a remainder that is exact, rounds as a division
+/// does.
+QFUSE_INLINE Ints quantize(Floats x, Floats scale, Floats reciprocal,
+                           Ints zero) {
+  x = min(scale * 512, x);
+  Floats estimate = x * reciprocal;
+  return roundQuotient(fma(fma(-estimate, scale, x), reciprocal, estimate),
+                       zero);
 }
 
 /// Clamps vectors to [0, 255], and writes `count` lanes of each as bytes.

@@ -18,6 +18,20 @@ enum class SumType {
   Integer
 };
 
+#ifdef QFUSE_EMULATE
+/// What vpdpbusd or vdpbf16ps gives.
+template <SumType Type>
+QFUSE_INLINE Floats emulateDotProducts(Floats sum, Bits left, Bits right) {
+  if constexpr (Type == SumType::BF16)
+    return sum + (Floats)(left >> 16 << 16) * (Floats)(right >> 16 << 16) +
+           (Floats)(left << 16) * (Floats)(right << 16);
+  for (int shift = 0; shift < 32; shift += 8)
+    sum = (Floats)((Bits)sum + (left << shift >> 24) *
+                                   (Bits)((Ints)(right << shift) >> 24));
+  return sum;
+}
+#endif
+
 /// The sums of a tile. Integers are kept as the bits of floats.
 template <int Rows, int Vectors>
 struct Sums {
@@ -187,6 +201,22 @@ private:
   }
 
   QFUSE_INLINE_LAMBDA void storeBF16() {
+#ifdef __AVX512F__
+    // Like the products, this instruction takes subnormal numbers as 0.
+    if constexpr (Vectors % 2 == 0)
+      return sums.forEachRow(firstOut<uint16_t>(), output.outStride,
+                             [&](Floats *from, uint16_t *to)
+                                 QFUSE_INLINE_LAMBDA {
+                                   QFUSE_UNROLL
+                                   for (int c = 0; c < Vectors; c += 2) {
+                                     Bits pairs;
+                                     asm("vcvtne2ps2bf16 %1, %2, %0"
+                                         : "=v"(pairs)
+                                         : "v"(from[c]), "v"(from[c + 1]));
+                                     storeAs(to + c * lanes, pairs);
+                                   }
+                                 });
+#endif
     sums.forEachPlace(firstOut<uint16_t>(), output.outStride,
                       [&](Floats &sum, uint16_t *at) QFUSE_INLINE_LAMBDA {
                         storeNarrowed(at, toBF16(sum), count);
@@ -194,10 +224,18 @@ private:
   }
 
   QFUSE_INLINE_LAMBDA void storeBytes() {
-    sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-      sum = (Floats)quantize(sum, atColumn(output.outScales, c),
-                             (Ints)atColumn(output.outZeros, c));
-    });
+    const float *scales = output.outScales, *inverses = output.outReciprocals;
+    const int32_t *zeros = output.outZeros;
+    if (dividesSlowly && inverses)
+      sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
+        sum = (Floats)quantize(sum, atColumn(scales, c), atColumn(inverses, c),
+                               (Ints)atColumn(zeros, c));
+      });
+    else
+      sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
+        sum = (Floats)quantize(sum, atColumn(scales, c),
+                               (Ints)atColumn(zeros, c));
+      });
     sums.forEachRow(firstOut<uint8_t>(), output.outStride,
                     [&, flip = output.outFlip](Floats *from, uint8_t *to)
                         QFUSE_INLINE_LAMBDA {

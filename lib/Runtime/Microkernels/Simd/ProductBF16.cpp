@@ -1,7 +1,8 @@
-//===- ProductBF16.cpp - The vdpbf16ps microkernel ------------------------===//
+//===- ProductBF16.cpp - The vdpbf16ps and tdpbf16ps microkernels ---------===//
 
 #include "Microkernels/Simd/Packing.h"
 #include "Microkernels/Simd/Product.h"
+#include "Microkernels/Simd/TileProduct.h"
 
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
@@ -11,8 +12,7 @@ struct BF16 {
 
   QFUSE_INLINE void accumulate(Floats &sum, Bits left, Bits right) {
 #ifdef QFUSE_EMULATE
-    sum += (Floats)(left >> 16 << 16) * (Floats)(right >> 16 << 16);
-    sum += (Floats)(left << 16) * (Floats)(right << 16);
+    sum = emulateDotProducts<sumType>(sum, left, right);
 #else
     asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
 #endif
@@ -29,5 +29,17 @@ extern const ProductRoutines bf16Product = {Operands::BF16,
                                             Product<BF16>::multiply,
                                             /*depthwise=*/nullptr,
                                             Product<BF16>::spin};
+
+extern const ProductRoutines bf16TileProduct = {
+    Operands::BF16,
+    panelWidth,
+    BF16::wordElements,
+    BF16::wordElements,
+    packBF16,
+    /*prepareLeft=*/nullptr,
+    TileProduct<SumType::BF16>::multiply,
+    /*depthwise=*/nullptr,
+    TileProduct<SumType::BF16>::spin,
+    /*usesTiles=*/true};
 
 } // namespace qfuse::rt::QFUSE_ISA

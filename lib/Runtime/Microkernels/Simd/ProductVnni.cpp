@@ -1,8 +1,9 @@
-//===- ProductVnni.cpp - The vpdpbusd microkernel -------------------------===//
+//===- ProductVnni.cpp - The vpdpbusd and tdpbusd microkernels ------------===//
 
 #include "Microkernels/Simd/Depthwise.h"
 #include "Microkernels/Simd/Packing.h"
 #include "Microkernels/Simd/Product.h"
+#include "Microkernels/Simd/TileProduct.h"
 
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
@@ -14,9 +15,7 @@ struct Vnni {
   /// The bytes of `left` are unsigned, and those of `right` signed.
   QFUSE_INLINE void accumulate(Floats &sum, Bits left, Bits right) {
 #if defined(QFUSE_EMULATE)
-    for (int shift = 0; shift < 32; shift += 8)
-      sum = (Floats)((Bits)sum + (left << shift >> 24) *
-                                     (Bits)((Ints)(right << shift) >> 24));
+    sum = emulateDotProducts<sumType>(sum, left, right);
 #elif QFUSE_LANES == 16
     asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(left), "v"(right));
 #else
@@ -57,5 +56,19 @@ extern const ProductRoutines vnniProduct = {Operands::Bytes,
                                             Product<Vnni>::multiply,
                                             Depthwise<Vnni>::convolve,
                                             Product<Vnni>::spin};
+
+#if QFUSE_LANES == 16
+extern const ProductRoutines int8TileProduct = {
+    Operands::Bytes,
+    panelWidth,
+    Vnni::wordElements,
+    Vnni::wordElements,
+    packBytes<Vnni::wordElements>,
+    sumRows,
+    TileProduct<SumType::Integer>::multiply,
+    Depthwise<Vnni>::convolve,
+    TileProduct<SumType::Integer>::spin,
+    /*usesTiles=*/true};
+#endif
 
 } // namespace qfuse::rt::QFUSE_ISA

@@ -132,6 +132,26 @@ void transpose(const void *from, int64_t inStride, void *to, int64_t outStride,
   }
 }
 
+/// Moves `Size` bytes at a time, or fewer if the rows are shorter. The last
+/// move of a row overlaps the one before.
+template <int Size = sizeof(Floats)>
+void copyRows(const char *in, int64_t inStride, char *out, int64_t outStride,
+              int64_t rows, int64_t bytes) {
+  if constexpr (Size > 1)
+    if (bytes < Size)
+      return copyRows<Size / 2>(in, inStride, out, outStride, rows, bytes);
+  const int64_t last = bytes - Size;
+  QFUSE_NO_UNROLL
+  for (; bytes && rows > 0; --rows, in += inStride, out += outStride) {
+    QFUSE_NO_UNROLL
+    for (int64_t at = 0; at < last; at += Size) {
+      conceal(at);
+      std::memcpy(out + at, in + at, Size);
+    }
+    std::memcpy(out + last, in + last, Size);
+  }
+}
+
 void streamRows(const char *in, int64_t inStride, char *out, int64_t outStride,
                 int64_t rows, int64_t bytes) {
   for (int64_t r = 0; r < rows; ++r, in += inStride, out += outStride)
@@ -152,6 +172,7 @@ void transposeWords(const void *in, int64_t inStride, void *out,
 }
 
 void addTransposeRoutines(Routines &table) {
+  table.copyRows = copyRows;
   table.streamRows = streamRows;
   table.transpose[0] = transpose<uint8_t>;
   table.transpose[1] = transpose<uint16_t>;

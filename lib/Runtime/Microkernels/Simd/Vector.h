@@ -138,6 +138,14 @@ template <typename T>
 QFUSE_INLINE Ints widen(const T *from, int64_t count) {
   if (count == lanes)
     return widen<T>(from);
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+  if constexpr (sizeof(T) <= 2) {
+    __mmask16 mask = (1u << count) - 1;
+    __m256i part = sizeof(T) == 1 ? _mm256_maskz_loadu_epi8(mask, from)
+                                  : _mm256_maskz_loadu_epi16(mask, from);
+    return widen<T>(reinterpret_cast<const T *>(&part));
+  }
+#endif
   T part[lanes] = {};
   std::memcpy(part, from, count * sizeof(T));
   return widen<T>(part);
@@ -146,6 +154,14 @@ QFUSE_INLINE Ints widen(const T *from, int64_t count) {
 /// Writes the low bits of the first `count` lanes.
 template <typename T>
 QFUSE_INLINE void storeNarrowed(T *to, Ints value, int64_t count) {
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+  if (count < lanes && sizeof(T) == 1)
+    return _mm512_mask_cvtepi32_storeu_epi8(to, (1u << count) - 1,
+                                            (__m512i)value);
+  if (count < lanes && sizeof(T) == 2)
+    return _mm512_mask_cvtepi32_storeu_epi16(to, (1u << count) - 1,
+                                             (__m512i)value);
+#endif
   typedef T Narrow __attribute__((vector_size(lanes * sizeof(T))));
   Narrow narrow = __builtin_convertvector(value, Narrow);
   std::memcpy(to, &narrow, count * sizeof(T));
@@ -159,6 +175,8 @@ QFUSE_INLINE Floats toFloats(Ints values) {
 QFUSE_INLINE bool allSet(Ints mask) {
 #if QFUSE_LANES == 8 && defined(__AVX2__)
   return _mm256_movemask_ps((__m256)mask) == 0xFF;
+#elif QFUSE_LANES == 16 && defined(__AVX512F__)
+  return _mm512_movepi32_mask((__m512i)mask) == 0xFFFF;
 #else
   int32_t all = -1;
   for (int i = 0; i < lanes; ++i)
@@ -199,15 +217,15 @@ QFUSE_INLINE void addProduct(Floats &sum, Floats a, Floats b) {
 
 /// If either is NaN, these two give `b`.
 QFUSE_INLINE Floats max(Floats a, Floats b) {
-#if defined(QFUSE_X86) && QFUSE_LANES == 8
-  return _mm256_max_ps(a, b);
+#ifdef QFUSE_X86
+  return QFUSE_X86(max_ps)(a, b);
 #else
   return a > b ? a : b;
 #endif
 }
 QFUSE_INLINE Floats min(Floats a, Floats b) {
-#if defined(QFUSE_X86) && QFUSE_LANES == 8
-  return _mm256_min_ps(a, b);
+#ifdef QFUSE_X86
+  return QFUSE_X86(min_ps)(a, b);
 #else
   return a < b ? a : b;
 #endif
