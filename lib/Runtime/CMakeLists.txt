@@ -67,7 +67,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   qfuse_add_isa_objects(QFuseRuntime-avx2-vnni avx2 FLAGS -mavx2 -mfma
     SOURCES Simd/BlockedVnni.cpp Simd/ProductVnni.cpp)
   qfuse_add_isa_objects(QFuseRuntime-avx512 avx512
-    FLAGS -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl
+    FLAGS -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl
     SOURCES ${QFUSE_SIMD_SOURCES} Simd/BlockedVnni.cpp Simd/ProductBF16.cpp
       Simd/ProductVnni.cpp)
   list(APPEND parts avx2 avx2-vnni avx512)

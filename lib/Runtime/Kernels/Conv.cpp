@@ -6,26 +6,8 @@
 #include "qfuse-c/Kernels.h"
 
 #include <cmath>
-#include <cstring>
 
 using namespace qfuse::rt;
-
-/// A copy of `input` that holds the padding, which `window` then lacks.
-static View padWithZeros(Call &call, const View &input, Window &window) {
-  WindowAxis *axes = &window.axes[3 - window.rank];
-  Dims extents = input.extents;
-  for (int i = 0; i < window.rank; ++i)
-    extents[1 + i] += axes[i].low + axes[i].high;
-  View padded = call.temporary(QFUSE_F32, extents), inside = padded;
-  std::memset(padded.data, 0, padded.bytes());
-  for (int i = 0; i < window.rank; ++i) {
-    inside = inside.sliced(1 + i, axes[i].low, axes[i].input);
-    axes[i].input = extents[1 + i];
-    axes[i].low = axes[i].high = 0;
-  }
-  copy(call, input, inside);
-  return padded;
-}
 
 static void convolveDepthwise(Call &call, const Conv &conv,
                               const Epilogue &epilogue, bool sole) {
@@ -44,9 +26,9 @@ static void convolveDepthwise(Call &call, const Conv &conv,
       }));
   // The routine skips padding, which a weight that is not finite makes NaN.
   Window window = conv.window;
-  View input = std::isfinite(weights[count])
-                   ? stage(call, conv.input, Layout::Rows)
-                   : padWithZeros(call, conv.input, window);
+  View input = stage(call, conv.input, Layout::Rows);
+  if (!std::isfinite(weights[count]))
+    input = window.includePadding(call, Window::withThreeAxes(input), 0);
   WindowRow row = {};
   row.bias = epilogue.bias;
   row.activation = epilogue.activation;

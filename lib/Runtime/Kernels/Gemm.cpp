@@ -86,6 +86,7 @@ private:
   };
 
   void chooseSlices();
+  bool choosesRows() const;
   void chooseTasks();
   Task taskAt(int64_t index) const;
   Workspace allocateWorkspace() const;
@@ -107,7 +108,8 @@ private:
   /// Whether a block of rows costs work before it can be multiplied.
   const bool stagesRows = gemm.copyRows || gemm.preparesLeft;
   const int64_t width = kernel.panelWidth, depth = kernel.wordsOf(gemm.depth);
-  const int64_t strip = kernel.stripHeight();
+  const int64_t strip =
+      gemm.tileRows ? 2 * gemm.tileRows : kernel.stripHeight();
   /// The bytes from one copied row to the next: whole cache lines for tiles.
   const int64_t copyStride =
       roundUp(depth * (isInteger ? kernel.wordElements : sizeof(Word)),
@@ -146,6 +148,22 @@ void Schedule::chooseSlices() {
   }
 }
 
+/// Threads that split the rows keep what they wrote for the next layer, but
+/// each reads all the weights.
+bool Schedule::choosesRows() const {
+  if (gemm.rows > gemm.columns)
+    return true;
+  // On vectors, that takes some strips to hide.
+  if (!kernel.usesTiles)
+    return !isInteger && gemm.rows >= 8 * stripRows * threads;
+  // Tiles wait for memory either way. A line of the result that another core
+  // last held costs about twice what a line that is only read does.
+  double rowBytes = double(gemm.taps) * depth * sizeof(Word);
+  double outBytes = double(gemm.columns) * sizeOf(locate(0).output.outElement);
+  return gemm.rows >= strip * threads &&
+         rowBytes * gemm.columns < 1.5 * gemm.rows * (rowBytes + 2 * outBytes);
+}
+
 void Schedule::chooseTasks() {
   // A few rows take as long as their weights take to arrive.
   double work = double(gemm.batches) * std::max<int64_t>(gemm.rows, 8) *
@@ -156,13 +174,13 @@ void Schedule::chooseTasks() {
   int64_t sliceBytes = sliceTaps * sliceDepth * sizeof(Word);
   groups = divideUp(
       units, std::max<int64_t>(cpu().level2 / 4 / (sliceBytes * unit), 1));
-  // Threads that split the rows keep what they wrote for the next layer, but
-  // each reads all the weights, which takes some strips to hide.
-  bool tall = gemm.rows > gemm.columns;
-  bool splitsRows =
-      tall || (!isInteger && gemm.rows >= 8 * stripRows * threads);
+  bool splitsRows = choosesRows();
   byRows = splitsRows || stagesRows;
-  int64_t height = tall ? blockRows / 2 : blockRows;
+  int64_t height = gemm.rows > gemm.columns ? blockRows / 2 : blockRows;
+  // A task of few columns would be over as soon as it is set up.
+  constexpr int64_t leastResults = 1 << 15;
+  if (kernel.usesTiles && !stagesRows)
+    height = std::max(height, leastResults / gemm.columns);
   if (stagesRows)
     height = std::clamp<int64_t>(
         cpu().level2 / 2 / std::max(sliceBytes, copyStride) / strip * strip,
@@ -172,8 +190,10 @@ void Schedule::chooseTasks() {
     return;
 
   // Enough tasks to even out the threads' loads.
-  int64_t wanted = divideUp(std::min<double>(threads * 24, work / leastPerTask),
-                            gemm.batches);
+  int64_t wanted =
+      divideUp(std::min<double>(threads * (kernel.usesTiles ? 8 : 24),
+                                work / leastPerTask),
+               gemm.batches);
   int64_t mostBlocks = divideUp(gemm.rows, roundUp(4 * stripRows, strip));
   if (splitsRows)
     blocks =
@@ -238,6 +258,13 @@ void Schedule::load(const Task &task, const void *left,
   int64_t wanted = task.block + (gemm.listPieces ? 0 : task.batch * blocks);
   if (std::exchange(workspace.held, wanted) == wanted)
     return;
+  if (gemm.tileRows) {
+    workspace.left.stride = gemm.leftStride;
+    for (int64_t tile = 0; tile * gemm.tileRows < task.rows; ++tile)
+      (*gemm.listPieces)(task.firstRow + tile * gemm.tileRows, 1,
+                         workspace.pieces + tile * gemm.taps * stripRows);
+    return;
+  }
   if (gemm.listPieces) {
     int64_t strips = divideUp(task.rows, stripRows);
     for (int64_t index = 0, row = 0; index < strips; ++index) {
@@ -283,6 +310,7 @@ void Schedule::multiply(const Task &task, const Gemm::Product &product,
   block.columns = task.columns;
   block.left = workspace.left;
   block.pieceStride = gemm.taps * stripRows;
+  block.tileRows = gemm.tileRows;
   block.right = product.right + task.firstPanel * panelStride;
   block.panelStride = panelStride;
   block.scratch = workspace.sums;
@@ -336,6 +364,9 @@ void Schedule::run() {
       ahead = (next.batch == task.batch ? product.right
                                         : locate(next.batch).right) +
               next.firstPanel * panelStride;
+    if (kernel.usesTiles &&
+        ahead == product.right + task.firstPanel * panelStride)
+      ahead = nullptr;
     multiply(task, product, *workspaces[thread], ahead);
   });
 }

@@ -51,6 +51,8 @@ struct Gemm {
   int64_t leftStride = 0;
   const ListPieces *listPieces = nullptr;
   const CopyRows *copyRows = nullptr;
+  /// As Block::tileRows, for a microkernel on tiles whose rows come in pieces.
+  int64_t tileRows = 0;
   /// Whether the rows go through the microkernel's `prepareLeft`.
   bool preparesLeft = false;
 };

@@ -22,8 +22,17 @@ using Word = uint32_t;
 
 /// The most rows of one strip, whose sums fill the registers.
 constexpr int stripRows = 6;
-/// The same for AMX's tile registers.
-constexpr int tileStripRows = 32;
+
+/// The most rows of one of AMX's tile registers, and the most words in each. A
+/// strip is two tiles high.
+constexpr int tileSide = 16;
+
+/// The words that a tile takes of a depth at once: as many as divide it, unless
+/// that takes more steps.
+static inline int64_t tileDepthOf(int64_t words) {
+  uint32_t steps = (words + tileSide - 1) / tileSide;
+  return steps && words % steps == 0 ? words / steps : tileSide;
+}
 
 /// The most rows of a Block.
 constexpr int blockRows = 32 * stripRows;
@@ -75,6 +84,10 @@ struct Block {
   /// r].
   const void *const *pieces;
   int64_t taps, pieceStride, pieceOffset;
+  /// Tiles have pieces only for their first row, as if each were a strip, and
+  /// the others follow at `left.stride`. Each tile has this many rows, and the
+  /// depth is a multiple of its tileDepthOf().
+  int64_t tileRows;
   const Word *right;
   int64_t panelStride;
   /// If set, the panels that will be needed next, which the strips prefetch.
@@ -131,8 +144,7 @@ struct ProductRoutines {
   void (*depthwise)(const DepthwiseRun &);
   /// Multiplies in registers, and returns the operations that it did.
   double (*spin)(int64_t rounds);
-  /// Whether it runs on AMX's tile registers, whose rows lie at one distance
-  /// from each other, and so cannot come in pieces.
+  /// Whether it runs on AMX's tile registers. See Block::tileRows.
   bool usesTiles = false;
 };
 
@@ -143,7 +155,7 @@ struct Microkernel : ProductRoutines {
   Features needs;
 
   /// Blocks of a multiple of so many rows leave no strip part empty.
-  int64_t stripHeight() const { return usesTiles ? tileStripRows : stripRows; }
+  int64_t stripHeight() const { return usesTiles ? 2 * tileSide : stripRows; }
   /// The words that a depth of so many elements takes.
   int64_t wordsOf(int64_t depth) const;
   /// The words of a packed matrix.

@@ -4,10 +4,6 @@
 
 using namespace qfuse::rt;
 
-static int64_t sizeOf(Element element) {
-  return element == Element::Byte ? 1 : element == Element::BF16 ? 2 : 4;
-}
-
 Output Output::from(int64_t row, int64_t column) const {
   Output part = *this;
   auto advance = [](int64_t count, auto *&...pointers) {

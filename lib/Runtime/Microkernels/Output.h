@@ -48,6 +48,10 @@ static inline bool hasUsableReciprocal(float scale) {
 
 enum class Element { F32, BF16, I32, Byte };
 
+static inline int64_t sizeOf(Element element) {
+  return element == Element::Byte ? 1 : element == Element::BF16 ? 2 : 4;
+}
+
 /// The epilogue of every product. Each step is left out if its pointer is null.
 ///
 ///   on floats:    x = (sum + bias + addend) * rowScales
@@ -82,7 +86,10 @@ struct Output {
   const float *outScales = nullptr;
   /// 1 / outScales; null unless each hasUsableReciprocal().
   const float *outReciprocals = nullptr;
+  /// Null if they are all 0.
   const int32_t *outZeros = nullptr;
+  /// A promise that x / outScales is below 2^30.
+  bool hasSmallQuotients = false;
   uint8_t outFlip = 0;
 
   void *out = nullptr;

@@ -60,6 +60,39 @@ View Window::withThreeAxes(View view) {
   return view;
 }
 
+View Window::includePadding(Call &call, const View &input, uint8_t fill) {
+  const WindowAxis z = axes[0], y = axes[1], x = axes[2];
+  Dims extents = input.extents;
+  for (int i = 0; i < 3; ++i)
+    extents[1 + i] = axes[i].input +=
+        std::exchange(axes[i].low, 0) + std::exchange(axes[i].high, 0);
+  if (extents == input.extents)
+    return input;
+  View padded = call.temporary(input.dtype, extents);
+  const int64_t size = input.elementSize(), pixel = extents[4] * size;
+  auto padLines = [&](int64_t begin, int64_t end, int) {
+    for (int64_t line = begin; line < end; ++line) {
+      char *to = padded.as<char>() + line * extents[3] * pixel;
+      int64_t plane = line / extents[2];
+      int64_t atZ = plane % extents[1] - z.low, atY = line % extents[2] - y.low;
+      if (!z.contains(atZ) || !y.contains(atY) || !input.count()) {
+        std::memset(to, fill, extents[3] * pixel);
+        continue;
+      }
+      int64_t offset = plane / extents[1] * input.strides[0] +
+                       atZ * input.strides[1] + atY * input.strides[2];
+      std::memset(to, fill, x.low * pixel);
+      routines().copyRows(input.as<char>() + offset * size,
+                          input.strides[3] * size, to + x.low * pixel, pixel,
+                          x.input, pixel);
+      std::memset(to + (x.low + x.input) * pixel, fill, x.high * pixel);
+    }
+  };
+  parallelRanges(call.threads(), extents.product(0, 3), extents[3] * pixel / 4,
+                 padLines);
+  return padded;
+}
+
 /// Cuts some result pixels into runs that lie in one line of the result. Calls
 /// `body(first, count, position, tap, line)` for each run and each line of its
 /// windows: `first` counts from `pixel`, `position` is the run's along its

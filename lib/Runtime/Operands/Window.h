@@ -41,6 +41,9 @@ struct Window {
   Dims resultExtents(int64_t batch, int64_t channels) const;
   /// Gives a view [batch, spatial..., channels] three spatial axes.
   static View withThreeAxes(View view);
+  /// `input` with its padding written out, which this window then lacks. Each
+  /// byte of that is `fill`. The input has Layout::Rows and three spatial axes.
+  View includePadding(Call &call, const View &input, uint8_t fill);
   /// Lists where the taps of some result pixels lie, as Block::pieces does.
   /// `input` has three spatial axes.
   void listTaps(const View &input, const void *padding, int64_t pixel,

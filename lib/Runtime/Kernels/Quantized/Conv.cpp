@@ -1,7 +1,7 @@
 //===- Conv.cpp - qfuse_quantized_conv ------------------------------------===//
 
-#include "Operands/Conv.h"
 #include "Kernels/Quantized/Product.h"
+#include "Kernels/WindowProduct.h"
 #include "qfuse-c/Int8Kernels.h"
 
 using namespace qfuse::rt;
@@ -11,52 +11,16 @@ static void convolveByGemm(Call &call, const Microkernel *asked,
                            const Conv &conv, const Image &input,
                            Weights &weights, const Results &results) {
   auto [kernel, panels] = packForGemm(call, asked, weights);
-  const Window &window = conv.window;
-  int64_t channels = conv.inChannels();
+  const Panels &packed = panels;
   Gemm gemm(kernel);
-  gemm.rows = window.resultExtents(input.view.extents[0], 1)
-                  .product(0, input.view.rank());
-  gemm.depth = weights.depth;
-  uint8_t flip = flipOf(input.view);
-  bool inWords = channels % kernel.depthMultiple == 0 && input.view.count();
-  if (inWords && window.isPointwise() && !flip &&
-      hasLayout(input.view, Layout::Matrix)) {
-    gemm.leftStride = rowStrideOf(input.view);
-    return multiply(call, gemm, input.view.as<uint8_t>(), channels, weights,
-                    panels, results);
-  }
-
-  // With VNNI the windows are read in place, unless a tap is too short a loop.
-  constexpr int64_t fewChannels = 16;
-  if (inWords && kernel.operands == Operands::Bytes && !kernel.usesTiles &&
-      !panels.preparesLeft && channels >= fewChannels) {
-    View image = Window::withThreeAxes(stageUnsigned(call, input.view));
-    const uint8_t *padding = allocateFilled<uint8_t>(call, image.extents[-1],
-                                                     input.zeroPoint ^ flip);
-    auto list = [&](int64_t pixel, int64_t pixels, const void **pieces) {
-      window.listTaps(image, padding, pixel, pixels, pieces);
-    };
-    Gemm::ListPieces listRef = list;
-    gemm.listPieces = &listRef;
-    gemm.taps = window.taps();
-    gemm.depth = channels;
-    return multiply(call, gemm, image.as<uint8_t>(), channels, weights, panels,
-                    results);
-  }
-
-  View image = Window::withThreeAxes(input.view);
-  auto copyRows = [&](int64_t group, int64_t first, int64_t rows, uint8_t *to,
-                      int64_t stride) {
-    if (!stride)
-      return;
-    window.gather(image.sliced(4, group * channels, channels), input.zeroPoint,
-                  first, rows, reinterpret_cast<char *>(to), stride);
-    if (flip)
-      routines().flipSigns(to, to, rows * stride);
-  };
-  Gemm::CopyRows copyRef = copyRows;
-  gemm.copyRows = &copyRef;
-  multiply(call, gemm, nullptr, 0, weights, panels, results);
+  gemm.preparesLeft = packed.preparesLeft;
+  multiplyWindows(
+      call, gemm, conv, stageUnsigned(call, input.view),
+      input.zeroPoint ^ flipOf(input.view),
+      [&](const Gemm &described, const char *left) {
+        multiply(call, described, reinterpret_cast<const uint8_t *>(left),
+                 left ? conv.inChannels() : 0, weights, packed, results);
+      });
 }
 
 /// [channels, 1, window...] as one matrix [1, window..., channels].

@@ -10,7 +10,6 @@
 
 #include "Kernels/Quantized/Product.h"
 #include "OneDNN/Products.h"
-#include "Operands/Map.h"
 
 #include <algorithm>
 #include <cmath>
@@ -140,7 +139,8 @@ static std::optional<ProductTypes> fuseEpilogue(Call &call,
   bool shifts = false;
   for (int64_t column = 0; column < columns; ++column) {
     moderate &= std::isnormal(output.outScales[column]);
-    zeros[column] = output.outZeros[column] - output.outFlip;
+    zeros[column] =
+        (output.outZeros ? output.outZeros[column] : 0) - output.outFlip;
     shifts |= zeros[column] != 0;
   }
   if (!moderate)
@@ -328,19 +328,9 @@ bool convolveWithOneDNN(Call &call, const Window &given, const Image &input,
   }
 
   View from = stageUnsigned(call, image);
-  if (extents != image.extents) {
-    View padded = call.temporary(QFUSE_U8, extents), inside = padded;
-    for (int i = 0; i < window.rank; ++i) {
-      const WindowAxis &axis = given.axes[3 - window.rank + i];
-      View fill = View::dense(&zero, QFUSE_U8, {});
-      rt::copy(call, fill, inside.sliced(1 + i, 0, axis.low));
-      rt::copy(call, fill,
-               inside.sliced(1 + i, axis.low + axis.input, axis.high));
-      inside = inside.sliced(1 + i, axis.low, axis.input);
-    }
-    rt::copy(call, from, inside);
-    from = padded;
-  }
+  if (zero)
+    from =
+        Window(given).includePadding(call, Window::withThreeAxes(from), zero);
   from = stage(call, from, Layout::Dense, QFUSE_U8);
   const void *packed = pack(call, *primitive, weights);
   if (fused) {

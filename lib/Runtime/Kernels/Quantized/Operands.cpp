@@ -18,7 +18,11 @@ uint8_t flipOf(const View &tensor, const View &zeroPoint) {
 }
 
 bool isScalar(const View &parameter) {
-  return parameter.withoutRepeats().count() == 1;
+  for (int axis = 0; axis < parameter.rank(); ++axis)
+    if (int64_t extent = parameter.extents[axis];
+        !extent || (extent > 1 && parameter.strides[axis]))
+      return false;
+  return true;
 }
 
 void copyUnsigned(const uint8_t *from, int64_t fromStride, uint8_t *to,

@@ -6,6 +6,7 @@
 #include "Microkernels/Routines.h"
 #include "Operands/Staging.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace qfuse::rt::int8 {
@@ -46,8 +47,8 @@ auto *expand(Call &call, const View &parameter, const Dims &extents,
     fill([&](int64_t index) { return all.offsetOf(index, all.rank()); });
   else if (stride)
     fill([](int64_t index) { return index; });
-  else
-    fill([](int64_t) { return 0; });
+  else if (count)
+    std::fill_n(values, count, convert(elementAt<Stored>(all, 0)));
   return values;
 }
 

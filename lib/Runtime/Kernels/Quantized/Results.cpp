@@ -47,8 +47,13 @@ ProductOperands::ProductOperands(Call &call, const Records &records)
       scale->requireType({QFUSE_F32});
 }
 
+/// The parameter where it lies, if it needs no broadcast.
 template <typename T>
-static T *copyOf(Call &call, const View &parameter, const Dims &extents) {
+static const T *denseOf(Call &call, const View &parameter,
+                        const Dims &extents) {
+  if (parameter.broadcastTo(extents).isDense() &&
+      reinterpret_cast<uintptr_t>(parameter.data) % alignof(T) == 0)
+    return parameter.as<T>();
   return expand<T>(call, parameter, extents, [](T value) { return value; });
 }
 
@@ -78,9 +83,9 @@ Results::Results(Call &call, const ProductOperands &operands,
     whole.leftZeroPointTerm.rows =
         expandZeros(call, zeroPoint, rowsOf(out.view), -1);
   if (operands.bias.dtype == QFUSE_I32)
-    integerBias = copyOf<int32_t>(call, operands.bias, columns);
+    integerBias = denseOf<int32_t>(call, operands.bias, columns);
   else if (operands.bias)
-    whole.bias = copyOf<float>(call, operands.bias, columns);
+    whole.bias = denseOf<float>(call, operands.bias, columns);
 
   whole.out = out.view.data;
   whole.outStride = rowStrideOf(out.view);
@@ -102,20 +107,36 @@ void Results::bindScales(const ProductOperands &operands) {
   if (isScalar(operands.lhsScale))
     factor = elementAt<float>(operands.lhsScale, 0);
   else
-    whole.rowScales = copyOf<float>(call, operands.lhsScale, rowsOf(out.view));
+    whole.rowScales = denseOf<float>(call, operands.lhsScale, rowsOf(out.view));
   whole.scales =
       expand<float>(call, operands.rhsScale, columns,
                     [factor](float scale) { return scale * factor; });
-  whole.outElement = operands.outScale ? Element::Byte : Element::F32;
-  if (!operands.outScale)
-    return;
-  whole.outScales = copyOf<float>(call, operands.outScale, columns);
-  if (std::all_of(whole.outScales, whole.outScales + columns[0],
-                  hasUsableReciprocal))
-    whole.outReciprocals = expand<float>(call, operands.outScale, columns,
-                                         [](float scale) { return 1 / scale; });
-  whole.outZeros = expandZeros(call, operands.outZeroPoint, columns, 1);
+  whole.outElement = Element::F32;
+  if (operands.outScale)
+    bindQuantization(operands);
+}
+
+void Results::bindQuantization(const ProductOperands &operands) {
+  const int64_t columns = out.view.extents[-1];
+  const View &scale = operands.outScale, &zeroPoint = operands.outZeroPoint;
+  whole.outElement = Element::Byte;
   whole.outFlip = flipOf(out.view);
+  if (!isScalar(zeroPoint) || *zeroPoint.as<uint8_t>() != whole.outFlip)
+    whole.outZeros = expandZeros(call, zeroPoint, {columns}, 1);
+  const float *scales = whole.outScales =
+      denseOf<float>(call, scale, {columns});
+  const float *end = scales + (isScalar(scale) ? 1 : columns);
+  if (!std::all_of(scales, end, hasUsableReciprocal))
+    return;
+  whole.outReciprocals = expand<float>(call, scale, {columns},
+                                       [](float each) { return 1 / each; });
+  // No sum reaches 2^31.
+  ActivationKind kind = whole.activation.kind;
+  whole.hasSmallQuotients =
+      !whole.bias && !whole.rowScales && !operands.residual &&
+      (kind == ActivationKind::None || kind == ActivationKind::Relu) &&
+      routines().largestMagnitude(whole.scales, columns) <
+          *std::min_element(scales, end) / 2;
 }
 
 void Results::bindResidual(const ProductOperands &operands) {
@@ -140,9 +161,9 @@ void Results::deferIfScalesAreExtreme(const ProductOperands &operands) {
     return;
   deferred = whole;
   deferred->leftZeroPointTerm = {};
-  deferred->scales = copyOf<float>(call, operands.rhsScale, {columns});
+  deferred->scales = denseOf<float>(call, operands.rhsScale, {columns});
   deferred->rowScales =
-      copyOf<float>(call, operands.lhsScale, rowsOf(out.view));
+      denseOf<float>(call, operands.lhsScale, rowsOf(out.view));
   Output sums;
   sums.leftZeroPointTerm = whole.leftZeroPointTerm;
   sums.out = call.allocate<int32_t>(out.view.count());

@@ -33,6 +33,7 @@ public:
 
 private:
   void bindScales(const ProductOperands &operands);
+  void bindQuantization(const ProductOperands &operands);
   void bindResidual(const ProductOperands &operands);
   void deferIfScalesAreExtreme(const ProductOperands &operands);
   void finishDeferred();

@@ -14,21 +14,21 @@ QFUSE_INLINE Floats dequantize(const uint8_t *from, int64_t count,
          parameters.scale;
 }
 
-/// round(quotient) + zero, for a quotient that is not above 512.
-QFUSE_INLINE Ints roundQuotient(Floats quotient, Ints zero) {
+/// Rounds a quotient that is below 2^30. NaN, and one that is far below 0, give
+/// an integer that is below -255.
+QFUSE_INLINE Ints roundQuotient(Floats quotient) {
 #ifdef QFUSE_X86
-  // What does not fit becomes the lowest integer.
-  return (Ints)QFUSE_X86(cvtps_epi32)(quotient) + zero;
+  return (Ints)QFUSE_X86(cvtps_epi32)(quotient);
 #else
-  return (Ints)(max(quotient, splat(-512)) + roundingBias) +
-         (zero - (Ints)splat(roundingBias));
+  return (Ints)(max(quotient, splat(-512)) + roundingBias) -
+         (Ints)splat(roundingBias);
 #endif
 }
 
 /// round(x / scale) + zero, which storeSaturated() is left to clamp. NaN gives
 /// the lowest value.
 QFUSE_INLINE Ints quantize(Floats x, Floats scale, Ints zero) {
-  return roundQuotient(min(splat(512), x / scale), zero);
+  return roundQuotient(min(splat(512), x / scale)) + zero;
 }
 
 /// Whether a division takes longer than three multiply-adds do.
@@ -38,15 +38,12 @@ constexpr bool dividesSlowly = true;
 constexpr bool dividesSlowly = false;
 #endif
 
-/// The same bits as quantize(), for a scale that hasUsableReciprocal(). One
-/// step of Newton's method, on a remainder that is exact, rounds as a division
-/// does.
-QFUSE_INLINE Ints quantize(Floats x, Floats scale, Floats reciprocal,
-                           Ints zero) {
-  x = min(scale * 512, x);
+/// x / scale, for a scale that hasUsableReciprocal(). A step of Newton's method
+/// on the exact remainder gives the bits that a division would, unless the
+/// quotient is tiny, or overflows and so becomes NaN.
+QFUSE_INLINE Floats divide(Floats x, Floats scale, Floats reciprocal) {
   Floats estimate = x * reciprocal;
-  return roundQuotient(fma(fma(-estimate, scale, x), reciprocal, estimate),
-                       zero);
+  return fma(fma(-estimate, scale, x), reciprocal, estimate);
 }
 
 /// Clamps vectors to [0, 255], and writes `count` lanes of each as bytes.

@@ -37,6 +37,30 @@ private:
   static constexpr int tilePixels = lanes == 16 ? 7 : 6;
   static_assert(tilePixels <= DepthwiseRun::sparePixels);
 
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+  /// Writes 32 words, each with one byte of each row. It moves the rows' words
+  /// into place, and then transposes each four by four bytes.
+  QFUSE_INLINE void interleaveBytes(const __m256i (&rows)[4], Word flips,
+                                    Word *to) {
+    auto join = [&](int first) QFUSE_INLINE_LAMBDA {
+      return _mm512_inserti64x4(_mm512_castsi256_si512(rows[first]),
+                                rows[first + 1], 1);
+    };
+    Ints places = {0, 8, 16, 24, 1, 9, 17, 25, 2, 10, 18, 26, 3, 11, 19, 27};
+    // If the compiler sees them, it makes twenty shuffles of these two.
+    asm("" : "+v"(places));
+    const __m512i transposed =
+        _mm512_set4_epi32(0x0F0B0703, 0x0E0A0602, 0x0D090501, 0x0C080400);
+    QFUSE_UNROLL
+    for (int v = 0; v < 2; ++v) {
+      __m512i words = _mm512_permutex2var_epi32(
+          join(0), (__m512i)(places + 4 * v), join(2));
+      storeAs(to + v * lanes,
+              (Bits)_mm512_shuffle_epi8(words, transposed) ^ flips);
+    }
+  }
+#endif
+
   /// Interleaves up to `Lines` of the `available` lines from `lines` on.
   template <int Vectors, int Lines = wordElements>
   QFUSE_INLINE void interleave(const DepthwiseRun &run,
@@ -53,6 +77,16 @@ private:
     auto copy = [&](int64_t pixels) QFUSE_INLINE_LAMBDA {
       QFUSE_NO_UNROLL
       for (int64_t x = 0; x < pixels; ++x, to += Vectors * lanes) {
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+        if constexpr (Vectors == 2 && wordElements == 4) {
+          __m256i rows[4] = {};
+          QFUSE_UNROLL
+          for (int i = 0; i < Lines; ++i)
+            rows[i] = loadAs<__m256i>(from[i] + x * strides[i]);
+          interleaveBytes(rows, flips, to);
+          continue;
+        }
+#endif
         QFUSE_UNROLL
         for (int v = 0; v < Vectors; ++v) {
           Bits words = {};

@@ -135,11 +135,15 @@ private:
       });
   }
 
-  QFUSE_INLINE_LAMBDA void addIntegers() {
-    if (const int32_t *offsets = output.offsets)
+  QFUSE_INLINE_LAMBDA void addToColumns(const int32_t *values) {
+    if (values)
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-        sum = (Floats)((Bits)sum + (Bits)atColumn(offsets, c));
+        sum = (Floats)((Bits)sum + (Bits)atColumn(values, c));
       });
+  }
+
+  QFUSE_INLINE_LAMBDA void addIntegers() {
+    addToColumns(output.offsets);
     addTerm(output.leftZeroPointTerm);
     addTerm(output.rightZeroPointTerm);
   }
@@ -225,17 +229,21 @@ private:
 
   QFUSE_INLINE_LAMBDA void storeBytes() {
     const float *scales = output.outScales, *inverses = output.outReciprocals;
-    const int32_t *zeros = output.outZeros;
-    if (dividesSlowly && inverses)
+    if (dividesSlowly && inverses) {
+      if (!output.hasSmallQuotients)
+        sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
+          sum = min(atColumn(scales, c) * 512, sum);
+        });
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-        sum = (Floats)quantize(sum, atColumn(scales, c), atColumn(inverses, c),
-                               (Ints)atColumn(zeros, c));
+        sum = (Floats)roundQuotient(
+            divide(sum, atColumn(scales, c), atColumn(inverses, c)));
       });
-    else
+    } else {
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-        sum = (Floats)quantize(sum, atColumn(scales, c),
-                               (Ints)atColumn(zeros, c));
+        sum = (Floats)quantize(sum, atColumn(scales, c), Ints{});
       });
+    }
+    addToColumns(output.outZeros);
     sums.forEachRow(firstOut<uint8_t>(), output.outStride,
                     [&, flip = output.outFlip](Floats *from, uint8_t *to)
                         QFUSE_INLINE_LAMBDA {

@@ -152,19 +152,19 @@ private:
   template <int Rows>
   QFUSE_INLINE void prefetchTile(const void *matrix, int64_t stride,
                                  Element element, int64_t row, int64_t column) {
-    int64_t size = sumType == SumType::F32    ? 4
-                   : element == Element::Byte ? 1
-                   : element == Element::BF16 ? 2
-                                              : 4;
+    int64_t size = sumType == SumType::F32 ? 4 : sizeOf(element);
     auto *at =
         static_cast<const char *>(matrix) + (row * stride + column) * size;
-    QFUSE_UNROLL
-    for (int r = 0; r < Rows; ++r, at += stride * size) {
-      conceal(at);
+    auto fetch = [&](int lines) QFUSE_INLINE_LAMBDA {
       QFUSE_UNROLL
-      for (int line = 0; line < linesPerStep; ++line)
-        __builtin_prefetch(at + 16 * size * line);
-    }
+      for (int r = 0; r < Rows; ++r, at += stride * size) {
+        conceal(at);
+        QFUSE_UNROLL
+        for (int line = 0; line < lines; ++line)
+          __builtin_prefetch(at + 16 * size * line);
+      }
+    };
+    size == 1 ? fetch(1) : fetch(linesPerStep);
   }
 
   /// Computes the tiles of a strip from `column` to `end`.

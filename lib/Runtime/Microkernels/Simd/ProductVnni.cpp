@@ -45,6 +45,17 @@ void sumRows(LeftRows &left, int64_t rows, int64_t depth, void *scratch) {
   left.sums = sums;
 }
 
+#if QFUSE_LANES == 16
+/// Moving sums out of the tiles takes as long as a few vector products do. Both
+/// ways give the same sums.
+void multiplyOnTiles(const Block &block) {
+  constexpr int64_t fewRows = 3, fewWords = 8;
+  if (!block.pieces && (block.rows <= fewRows || block.depth <= fewWords))
+    return Product<Vnni>::multiply(block);
+  TileProduct<SumType::Integer>::multiply(block);
+}
+#endif
+
 } // namespace
 
 extern const ProductRoutines vnniProduct = {Operands::Bytes,
@@ -65,7 +76,7 @@ extern const ProductRoutines int8TileProduct = {
     Vnni::wordElements,
     packBytes<Vnni::wordElements>,
     sumRows,
-    TileProduct<SumType::Integer>::multiply,
+    multiplyOnTiles,
     Depthwise<Vnni>::convolve,
     TileProduct<SumType::Integer>::spin,
     /*usesTiles=*/true};

@@ -18,7 +18,6 @@ namespace qfuse::rt::QFUSE_ISA {
 template <SumType Type>
 class TileProduct {
 public:
-  /// The rows must not come in pieces.
   static void multiply(const Block &block) { TileProduct(block).run(); }
 
   static double spin(int64_t rounds) {
@@ -38,7 +37,7 @@ public:
 private:
   static constexpr int upper = TileRegisters::FirstLeft, lower = upper + 1;
   static constexpr int first = TileRegisters::FirstRight, second = first + 1;
-  static constexpr int side = tileStripRows;
+  static constexpr int side = 2 * tileSide;
   static constexpr int64_t wordBytes = sizeof(Word);
   /// The rows of a square that are finished at once.
   static constexpr int bandRows = 8;
@@ -51,27 +50,75 @@ private:
 
   explicit TileProduct(const Block &block)
       : block(block), bounds(block.output.activation),
-        height(lesser(tileSide, block.rows)),
-        step(block.depth ? lesser(tileSide, block.depth) : 1),
-        steps(uint32_t(block.depth) / uint32_t(step)),
-        rest(block.depth - steps * step), tiles(height, step) {}
+        height(block.pieces ? block.tileRows : lesser(tileSide, block.rows)),
+        taps(block.pieces ? block.taps : 1), step(tileDepthOf(block.depth)),
+        steps(block.depth / step), rest(block.depth % step),
+        tiles(height, step) {}
+
+  template <int Rows, int Vectors>
+  QFUSE_INLINE_LAMBDA void finish(int64_t offset, int64_t count) {
+    Sums<Rows, Vectors> band;
+    band.reload(waiting.sums + offset, side);
+    Finisher<Type, Rows, Vectors>(band, block.output, waiting.row,
+                                  waiting.column + offset, count)
+        .run(bounds);
+  }
+
+  /// Finishes so many rows of a whole square, if there is code for them.
+  template <int Rows = bandRows>
+  QFUSE_INLINE_LAMBDA bool finishWhole(int64_t rows) {
+    if (rows == Rows) {
+      finish<Rows, 2>(0, lanes);
+      return true;
+    }
+    if constexpr (Rows > 5)
+      return finishWhole<Rows - 1>(rows);
+    return false;
+  }
 
   __attribute__((noinline)) void finishBand() {
-    int64_t rows = lesser(bandRows, waiting.rows);
-    int64_t columns = block.columns - waiting.column;
-    if (rows == bandRows && columns >= side) {
-      Sums<bandRows, 2> band;
-      band.reload(waiting.sums, side);
-      Finisher<Type, bandRows, 2>(band, block.output, waiting.row,
-                                  waiting.column)
-          .run(bounds);
-    } else {
+    // Fourteen rows are two bands of seven, and so on.
+    int64_t rows = waiting.rows;
+    if (rows > bandRows)
+      rows = rows % 7 == 0         ? 7
+             : rows > 2 * bandRows ? bandRows
+                                   : (rows + 1) / 2;
+    int64_t columns = lesser(side, block.columns - waiting.column);
+    if (columns < side && waiting.rows >= tileSide) {
+      rows = tileSide;
+      QFUSE_NO_UNROLL
+      for (int64_t offset = 0; offset < columns; offset += lanes)
+        finish<tileSide, 1>(offset, lesser(lanes, columns - offset));
+    } else if (columns < side || !finishWhole(rows)) {
       finishSums<Type>(block.output, waiting.sums, side, waiting.row, rows,
-                       waiting.column, lesser(side, columns));
+                       waiting.column, columns);
     }
+    const Output &output = block.output;
+    prefetchBand(output.addend, output.addendStride, output.addendElement);
+    prefetchBand(output.out, output.outStride, output.outElement);
     waiting.sums += rows * side;
     waiting.row += rows;
     waiting.rows -= rows;
+  }
+
+  /// Prefetches the part of the addend or of the result that the same band of
+  /// the next square has, which lies to the right or else below.
+  QFUSE_INLINE_LAMBDA void prefetchBand(const void *matrix, int64_t stride,
+                                        Element element) {
+    bool wraps = waiting.column + side >= block.columns;
+    int64_t row = waiting.row + (wraps ? 2 * height : 0);
+    int64_t column = wraps ? 0 : waiting.column + side, size = sizeOf(element);
+    // Two squares of bytes share their cache lines.
+    if (!matrix || row >= block.rows || column * size & 63)
+      return;
+    uintptr_t at = uintptr_t(matrix) + (row * stride + column) * size;
+    QFUSE_UNROLL
+    for (int r = 0; r < bandRows; ++r, at += stride * size) {
+      conceal(at);
+      __builtin_prefetch(reinterpret_cast<const void *>(at), 1);
+      if (size == sizeof(float))
+        __builtin_prefetch(reinterpret_cast<const void *>(at + 64), 1);
+    }
   }
 
   template <bool Tall, bool Wide>
@@ -93,82 +140,96 @@ private:
     }
   }
 
-  /// Computes the square whose upper tile starts at `row`, and whose lower one
-  /// starts `drop` rows further down.
+  /// Where a piece of the tile that starts at `row` lies.
+  const char *pieceOf(int64_t row, int64_t tile, int64_t tap) const {
+    if (!block.pieces)
+      return static_cast<const char *>(block.left.data) +
+             row * block.left.stride;
+    return static_cast<const char *>(
+               block.pieces[tile * block.pieceStride + tap * stripRows]) +
+           block.pieceOffset;
+  }
+
+  /// Computes the square whose upper tile, the `tile`th, starts at `row`, and
+  /// whose lower one starts `drop` rows further down.
   template <bool Tall, bool Wide>
-  QFUSE_INLINE_LAMBDA void multiplySquare(int64_t row, int64_t drop,
-                                          int64_t column, Word *sums) {
-    const int64_t stride = block.left.stride;
-    const char *left =
-        static_cast<const char *>(block.left.data) + row * stride;
-    const Word *right = block.right +
-                        uint64_t(column) / panelWidth * block.panelStride +
-                        uint64_t(column) % panelWidth;
-    for (int64_t k = 0; k < rest; ++k)
-      std::memcpy(rightRest[k], right + (steps * step + k) * panelWidth,
-                  sizeof(rightRest[k]));
+  QFUSE_INLINE_LAMBDA void multiplySquare(int64_t tile, int64_t row,
+                                          int64_t drop, int64_t column) {
+    const Word *panel =
+        block.right + uint64_t(column) / panelWidth * block.panelStride;
+    const Word *right = panel + uint64_t(column) % panelWidth;
+    if (rest && restPanel != panel) {
+      restPanel = panel;
+      for (int64_t k = 0; k < rest; ++k)
+        std::memcpy(rightRest[k], panel + (steps * step + k) * panelWidth,
+                    sizeof(rightRest[k]));
+    }
     tiles.zero<0>();
     tiles.zero<1>();
     tiles.zero<2>();
     tiles.zero<3>();
+    const int64_t stride = block.left.stride, turns = taps * steps;
     int64_t due = 0;
-    for (int64_t k = steps; k; --k) {
-      accumulate<Tall, Wide>(left, left + drop * stride, stride, right,
-                             panelWidth * wordBytes);
-      left += tileSide * wordBytes;
-      right += tileSide * panelWidth;
-      for (int64_t line = 0; line < linesAhead; ++line, ahead += 64)
-        __builtin_prefetch(reinterpret_cast<const void *>(ahead), 0, 2);
-      for (due += side / bandRows; due >= steps && waiting.rows; due -= steps)
-        finishBand();
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const char *top = pieceOf(row, tile, tap);
+      const char *bottom = Tall ? pieceOf(row + drop, tile + 1, tap) : top;
+      for (int64_t k = 0; k < steps * step; k += step) {
+        accumulate<Tall, Wide>(top + k * wordBytes, bottom + k * wordBytes,
+                               stride, right, panelWidth * wordBytes);
+        right += step * panelWidth;
+        for (int64_t line = 0; line < linesAhead; ++line, ahead += 64)
+          __builtin_prefetch(reinterpret_cast<const void *>(ahead), 0, 2);
+        for (due += side / bandRows; due >= turns && waiting.rows; due -= turns)
+          finishBand();
+      }
     }
     if (rest)
       accumulate<Tall, Wide>(leftRest[0], leftRest[drop], sizeof(leftRest[0]),
-                             rightRest[0], sizeof(rightRest[0]));
+                             rightRest[0] + uint64_t(column) % panelWidth,
+                             sizeof(rightRest[0]));
     while (waiting.rows)
       finishBand();
-    tiles.store<0>(sums, side * wordBytes);
+    tiles.store<0>(stored, side * wordBytes);
     if constexpr (Wide)
-      tiles.store<1>(sums + tileSide, side * wordBytes);
+      tiles.store<1>(stored + tileSide, side * wordBytes);
     if constexpr (Tall)
-      tiles.store<2>(sums + drop * side, side * wordBytes);
+      tiles.store<2>(stored + drop * side, side * wordBytes);
     if constexpr (Tall && Wide)
-      tiles.store<3>(sums + drop * side + tileSide, side * wordBytes);
+      tiles.store<3>(stored + drop * side + tileSide, side * wordBytes);
   }
 
   /// A tile that would pass the last row starts earlier instead.
   template <bool Tall>
-  void multiplyStrip(int64_t row, int64_t rows) {
+  void multiplyStrip(int64_t tile, int64_t row, int64_t rows) {
     int64_t top = lesser(row, block.rows - height);
-    int64_t drop = Tall ? rows - tileSide : 0;
+    int64_t drop = Tall ? rows - height : 0;
     for (int64_t r = 0; rest && r < height + drop; ++r)
-      storeAs(leftRest[r], load(reinterpret_cast<const float *>(
-                                    static_cast<const char *>(block.left.data) +
-                                    (top + r) * block.left.stride) +
-                                    steps * step,
-                                rest));
+      storeAs(leftRest[r],
+              load(reinterpret_cast<const float *>(pieceOf(top + r, 0, 0)) +
+                       steps * step,
+                   rest));
     for (int64_t column = 0; column < block.columns; column += side) {
       if (block.columns - column > tileSide)
-        multiplySquare<Tall, true>(top, drop, column, stored);
+        multiplySquare<Tall, true>(tile, top, drop, column);
       else
-        multiplySquare<Tall, false>(top, drop, column, stored);
+        multiplySquare<Tall, false>(tile, top, drop, column);
       waiting = {stored + (row - top) * side, row, rows, column};
     }
   }
 
   void run() {
     if (rest)
-      std::memset(rightRest, 0, sizeof(rightRest));
+      std::memset(rightRest[rest], 0, (tileSide - rest) * sizeof(rightRest[0]));
     // Each step prefetches its share of the next panels.
-    uint32_t strips = (block.rows + side - 1) / side;
+    int64_t strips = (block.rows + 2 * height - 1) / (2 * height);
     if (block.ahead && strips > 1)
-      linesAhead = (side + strips - 1) / strips;
-    for (int64_t row = 0; row < block.rows; row += side) {
-      int64_t rows = lesser(side, block.rows - row);
-      if (rows > tileSide)
-        multiplyStrip<true>(row, rows);
+      linesAhead = (2 * step + strips - 1) / strips;
+    for (int64_t tile = 0; tile < 2 * strips; tile += 2) {
+      int64_t row = tile * height, rows = lesser(2 * height, block.rows - row);
+      if (rows > height)
+        multiplyStrip<true>(tile, row, rows);
       else
-        multiplyStrip<false>(row, rows);
+        multiplyStrip<false>(tile, row, rows);
     }
     while (waiting.rows)
       finishBand();
@@ -176,9 +237,9 @@ private:
 
   const Block &block;
   const Bounds bounds;
-  /// The rows of a left tile, and its depth in words.
-  const int64_t height, step;
-  /// The whole steps in the depth, and the words that they leave.
+  /// The rows of a left tile, the pieces of each, and its depth in words.
+  const int64_t height, taps, step;
+  /// The whole steps in a piece, and the words that they leave.
   const int64_t steps, rest;
   TileRegisters tiles;
   uintptr_t ahead = uintptr_t(block.ahead);
@@ -187,7 +248,8 @@ private:
   alignas(64) Word stored[side * side];
   /// The operands of the last step, if it is not whole, padded with zeros.
   alignas(64) char leftRest[side][tileSide * wordBytes];
-  alignas(64) Word rightRest[tileSide][side];
+  alignas(64) Word rightRest[tileSide][panelWidth];
+  const Word *restPanel = nullptr;
 };
 
 } // namespace qfuse::rt::QFUSE_ISA

@@ -7,9 +7,6 @@
 
 namespace qfuse::rt::QFUSE_ISA {
 
-/// The most rows of a tile register, and the most words in each.
-constexpr int tileSide = 16;
-
 /// The eight tile registers, for as long as this object lives. The first four
 /// hold sums, the next two left operands, and the last two right ones.
 class TileRegisters {
