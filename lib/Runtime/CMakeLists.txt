@@ -69,7 +69,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   qfuse_add_isa_objects(QFuseRuntime-avx512 avx512
     FLAGS -mfma -mprfchw -mavx512f -mavx512bw -mavx512dq -mavx512vl
     SOURCES ${QFUSE_SIMD_SOURCES} Simd/BlockedVnni.cpp Simd/ProductBF16.cpp
-      Simd/ProductVnni.cpp)
+      Simd/ProductSplit.cpp Simd/ProductVnni.cpp)
   list(APPEND parts avx2 avx2-vnni avx512)
 endif()
 

@@ -14,13 +14,15 @@ void qfuse::rt::convolveByGemm(Call &call, const Microkernel &kernel,
   const View &addend = epilogue.addend;
   Output output = epilogue.output(addend ? rowStrideOf(addend) : 0,
                                   rowStrideOf(epilogue.out));
-  Gemm gemm(kernel);
+  int64_t depth = conv.window.taps() * conv.inChannels();
+  Gemm gemm(chooseForSize(kernel, call.attributes<ConvAttributes>().microkernel,
+                          epilogue.out.count() / epilogue.out.extents[-1],
+                          depth, conv.outChannels()));
   gemm.batches = conv.groups;
   gemm.columns = conv.outChannels();
   int64_t groupBytes = conv.inChannels() * input.elementSize();
-  int64_t groupSize =
-      kernel.packedSize(conv.window.taps() * conv.inChannels(), gemm.columns);
-  useMicrokernel(call, "gemm", kernel);
+  int64_t groupSize = kernel.packedSize(depth, gemm.columns);
+  useMicrokernel(call, "gemm", gemm.kernel);
   multiplyWindows(call, gemm, conv, input, 0,
                   [&](const Gemm &described, const char *left) {
                     described.run(call, [&](int64_t group) -> Gemm::Product {

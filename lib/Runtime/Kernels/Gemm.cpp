@@ -77,20 +77,26 @@ private:
   struct Workspace {
     /// Tells which block of rows it holds.
     int64_t held;
+    bool repeatsLeft;
     LeftRows left;
     const void **pieces;
     uint8_t *copy;
     void *prepared;
-    Word *sums;
+    Word *scratch;
     double *totals;
   };
 
   void chooseSlices();
+  bool isOneSlice() const {
+    return sliceTaps == gemm.taps && sliceDepth >= depth;
+  }
   bool choosesRows() const;
+  void chooseSplitTasks();
   void chooseTasks();
   Task taskAt(int64_t index) const;
   Workspace allocateWorkspace() const;
-  void load(const Task &task, const void *left, Workspace &workspace) const;
+  /// Returns whether the workspace held these rows already.
+  bool load(const Task &task, const void *left, Workspace &workspace) const;
   void multiply(const Task &task, const Gemm::Product &product,
                 const Workspace &workspace, const Word *next) const;
 
@@ -103,8 +109,9 @@ private:
   Gemm::Locate locate;
   const char *firstLeft =
       gemm.listPieces ? static_cast<const char *>(locate(0).left) : nullptr;
-  const bool isF32 = kernel.operands == Operands::F32;
-  const bool isInteger = !isF32 && kernel.operands != Operands::BF16;
+  const bool isInteger = !kernel.takesFloats();
+  /// Each task then splits its rows and its panels, so tasks should be large.
+  const bool splits = kernel.operands == Operands::SplitF32;
   /// Whether a block of rows costs work before it can be multiplied.
   const bool stagesRows = gemm.copyRows || gemm.preparesLeft;
   const int64_t width = kernel.panelWidth, depth = kernel.wordsOf(gemm.depth);
@@ -132,17 +139,19 @@ private:
 
 Schedule::Schedule(Call &call, const Gemm &gemm, Gemm::Locate locate)
     : call(call), gemm(gemm), locate(locate) {
-  if (isF32)
+  if (kernel.takesF32())
     chooseSlices();
   chooseTasks();
 }
 
 void Schedule::chooseSlices() {
-  int64_t deepest = std::min<int64_t>(cpu().level2 / 8 / (width * sizeof(Word)),
+  int64_t deepest = std::min<int64_t>(cpu().level2 / (splits ? 10 : 8) /
+                                          (width * sizeof(Word)),
                                       longestPlainSum);
   if (depth > deepest) {
     sliceTaps = 1;
-    sliceDepth = roundUp(divideUp(depth, divideUp(depth, deepest)), 16);
+    sliceDepth = roundUp(divideUp(depth, divideUp(depth, deepest)),
+                         splits ? splitDepth : 16);
   } else if (depth) {
     sliceTaps = divideUp(gemm.taps, divideUp(gemm.taps, deepest / depth));
   }
@@ -164,12 +173,26 @@ bool Schedule::choosesRows() const {
          rowBytes * gemm.columns < 1.5 * gemm.rows * (rowBytes + 2 * outBytes);
 }
 
+/// Each block of rows splits all the panels anew. Each group splits the rows
+/// anew, unless they are one slice and its thread has just split them.
+void Schedule::chooseSplitTasks() {
+  byRows = true;
+  const int64_t strips = divideUp(gemm.rows, strip);
+  blocks = divideUp(gemm.rows, blockRows);
+  if (gemm.rows > gemm.columns)
+    blocks = std::min(roundUp(blocks, threads), strips);
+  int64_t wanted = threads == 1 ? 1 : threads * (isOneSlice() ? 16 : 3);
+  groups = std::min(divideUp(wanted, gemm.batches * blocks), units);
+}
+
 void Schedule::chooseTasks() {
   // A few rows take as long as their weights take to arrive.
   double work = double(gemm.batches) * std::max<int64_t>(gemm.rows, 8) *
                 gemm.columns * (gemm.taps * depth + 8);
   constexpr double leastPerTask = 1 << 17;
   threads = work < 2 * leastPerTask ? 1 : call.threads();
+  if (splits)
+    return chooseSplitTasks();
 
   int64_t sliceBytes = sliceTaps * sliceDepth * sizeof(Word);
   groups = divideUp(
@@ -237,15 +260,15 @@ Schedule::Workspace Schedule::allocateWorkspace() const {
   Workspace made = {};
   made.held = -1;
   if (gemm.listPieces)
-    made.pieces =
-        call.allocate<const void *>(checkedProduct({rows, gemm.taps}));
+    made.pieces = call.allocate<const void *>(
+        checkedProduct({roundUp(rows, stripRows), gemm.taps}));
   if (gemm.copyRows)
     made.copy = call.allocate<uint8_t>(checkedProduct({rows, copyStride}));
   if (gemm.preparesLeft)
     made.prepared =
         call.allocateBytes(kernel.leftScratchBytes(rows, gemm.depth));
-  if (kernel.operands == Operands::CorrectedBytes)
-    made.sums = call.allocate<Word>(rows * 64);
+  if (int64_t words = kernel.scratchWords(rows, sliceTaps, sliceDepth))
+    made.scratch = call.allocate<Word>(words);
   if (divideUp(gemm.taps, sliceTaps) * divideUp(depth, sliceDepth) >
       slicesPerTotal)
     made.totals = call.allocate<double>(
@@ -253,17 +276,17 @@ Schedule::Workspace Schedule::allocateWorkspace() const {
   return made;
 }
 
-void Schedule::load(const Task &task, const void *left,
+bool Schedule::load(const Task &task, const void *left,
                     Workspace &workspace) const {
   int64_t wanted = task.block + (gemm.listPieces ? 0 : task.batch * blocks);
   if (std::exchange(workspace.held, wanted) == wanted)
-    return;
+    return true;
   if (gemm.tileRows) {
     workspace.left.stride = gemm.leftStride;
     for (int64_t tile = 0; tile * gemm.tileRows < task.rows; ++tile)
       (*gemm.listPieces)(task.firstRow + tile * gemm.tileRows, 1,
                          workspace.pieces + tile * gemm.taps * stripRows);
-    return;
+    return false;
   }
   if (gemm.listPieces) {
     int64_t strips = divideUp(task.rows, stripRows);
@@ -273,7 +296,7 @@ void Schedule::load(const Task &task, const void *left,
                          workspace.pieces + index * gemm.taps * stripRows);
       row = end;
     }
-    return;
+    return false;
   }
   if (gemm.copyRows) {
     workspace.left = {workspace.copy, copyStride};
@@ -287,6 +310,7 @@ void Schedule::load(const Task &task, const void *left,
   if (gemm.preparesLeft)
     kernel.prepareLeft(workspace.left, task.rows, gemm.depth,
                        workspace.prepared);
+  return false;
 }
 
 /// Adds the f32 results of `block` to `totals`, and leaves there what f32 can
@@ -313,7 +337,8 @@ void Schedule::multiply(const Task &task, const Gemm::Product &product,
   block.tileRows = gemm.tileRows;
   block.right = product.right + task.firstPanel * panelStride;
   block.panelStride = panelStride;
-  block.scratch = workspace.sums;
+  block.scratch = workspace.scratch;
+  block.repeatsLeft = workspace.repeatsLeft;
   Output &output = block.output;
   output = product.output.from(task.firstRow, task.firstPanel * width);
   output.rightZeroPointTerm.rows = workspace.left.sums;
@@ -358,7 +383,11 @@ void Schedule::run() {
   parallelFor(threads, tasks, [&](int64_t index, int thread) {
     Task task = taskAt(index), next = taskAt(index + 1);
     Gemm::Product product = locate(task.batch);
-    load(task, product.left, *workspaces[thread]);
+    Workspace &workspace = *workspaces[thread];
+    // Products that share their lists of pieces do not share their rows.
+    workspace.repeatsLeft = load(task, product.left, workspace) &&
+                            isOneSlice() &&
+                            (!gemm.listPieces || gemm.batches == 1);
     const Word *ahead = nullptr;
     if (index + 1 < tasks)
       ahead = (next.batch == task.batch ? product.right
@@ -367,7 +396,7 @@ void Schedule::run() {
     if (kernel.usesTiles &&
         ahead == product.right + task.firstPanel * panelStride)
       ahead = nullptr;
-    multiply(task, product, *workspaces[thread], ahead);
+    multiply(task, product, workspace, ahead);
   });
 }
 

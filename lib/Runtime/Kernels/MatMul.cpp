@@ -72,11 +72,10 @@ static void multiply(Call &call, const Microkernel &kernel, const View &lhs,
   }
 
   // Products that share a matrix become one with more rows, where they can.
-  Gemm gemm(kernel);
-  int64_t addendStride = 0, outStride = 0;
+  int64_t leftStride = 0, addendStride = 0, outStride = 0;
   auto rowsCollapse = [&](int first) {
     int last = out.rank() - 1;
-    return left.collapses(first, last, gemm.leftStride) &&
+    return left.collapses(first, last, leftStride) &&
            out.collapses(first, last, outStride) &&
            (!addend || addend.collapses(first, last, addendStride));
   };
@@ -84,11 +83,15 @@ static void multiply(Call &call, const Microkernel &kernel, const View &lhs,
          rowsCollapse(batchAxes - 1))
     --batchAxes;
   rowsCollapse(batchAxes);
+  int64_t rows = out.extents.product(batchAxes, out.rank() - 1);
+  Gemm gemm(chooseForSize(kernel,
+                          call.attributes<MatMulAttributes>().microkernel, rows,
+                          lhs.extents[-1], out.extents[-1]));
   gemm.batches = out.extents.product(0, batchAxes);
-  gemm.rows = out.extents.product(batchAxes, out.rank() - 1);
+  gemm.rows = rows;
   gemm.columns = out.extents[-1];
   gemm.depth = lhs.extents[-1];
-  gemm.leftStride *= left.elementSize();
+  gemm.leftStride = leftStride * left.elementSize();
   const Output output = epilogue.output(addendStride, outStride);
   gemm.run(call, [&](int64_t batch) {
     auto at = [&](const View &view) {
@@ -101,7 +104,7 @@ static void multiply(Call &call, const Microkernel &kernel, const View &lhs,
     product.output.out = at(out);
     return product;
   });
-  useMicrokernel(call, "gemm", kernel);
+  useMicrokernel(call, "gemm", gemm.kernel);
 }
 
 qfuse_status qfuse_matmul(qfuse_context *context, qfuse_plan *plan,

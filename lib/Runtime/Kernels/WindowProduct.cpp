@@ -54,7 +54,8 @@ void qfuse::rt::multiplyWindows(
       kernel.operands != Operands::CorrectedBytes &&
       (kernel.usesTiles
            ? cutIntoTiles(call, gemm, window, input, channels, fill)
-           : channels >= fewChannels)) {
+       : kernel.operands == Operands::SplitF32 ? channels % splitDepth == 0
+                                               : channels >= fewChannels)) {
     gemm.taps = window.taps();
     if (!kernel.usesTiles)
       gemm.depth = channels;

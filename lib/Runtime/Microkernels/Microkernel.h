@@ -34,12 +34,18 @@ static inline int64_t tileDepthOf(int64_t words) {
   return steps && words % steps == 0 ? words / steps : tileSide;
 }
 
-/// The most rows of a Block.
+/// The parts of a SplitF32, and the depth that fills a tile with one of them.
+constexpr int splitParts = 3, splitDepth = 2 * tileSide;
+
+/// The most rows of a Block, unless the microkernel `usesTiles`.
 constexpr int blockRows = 32 * stripRows;
 
 /// The types that a microkernel multiplies.
 enum class Operands {
   F32,
+  /// f32, each split into bf16 parts as it is read; see Simd/ProductSplit.cpp.
+  /// The panels are those of F32.
+  SplitF32,
   BF16,
   /// u8 by i8, summed in 32 bits.
   Bytes,
@@ -92,8 +98,10 @@ struct Block {
   int64_t panelStride;
   /// If set, the panels that will be needed next, which the strips prefetch.
   const Word *ahead;
-  /// Room for 64 sums of each row, for CorrectedBytes.
+  /// Room for Microkernel::scratchWords().
   Word *scratch;
+  /// Whether the last Block with this scratch had the same left operand.
+  bool repeatsLeft;
   Output output;
 };
 
@@ -144,7 +152,8 @@ struct ProductRoutines {
   void (*depthwise)(const DepthwiseRun &);
   /// Multiplies in registers, and returns the operations that it did.
   double (*spin)(int64_t rounds);
-  /// Whether it runs on AMX's tile registers. See Block::tileRows.
+  /// Whether it loads the rows straight into tile registers. See
+  /// Block::tileRows.
   bool usesTiles = false;
 };
 
@@ -155,12 +164,20 @@ struct Microkernel : ProductRoutines {
   Features needs;
 
   /// Blocks of a multiple of so many rows leave no strip part empty.
-  int64_t stripHeight() const { return usesTiles ? 2 * tileSide : stripRows; }
+  int64_t stripHeight() const {
+    return needs & feature::Amx ? 2 * tileSide : stripRows;
+  }
+  bool takesF32() const {
+    return operands == Operands::F32 || operands == Operands::SplitF32;
+  }
+  bool takesFloats() const { return takesF32() || operands == Operands::BF16; }
   /// The words that a depth of so many elements takes.
   int64_t wordsOf(int64_t depth) const;
   /// The words of a packed matrix.
   int64_t packedSize(int64_t depth, int64_t columns) const;
   int64_t leftScratchBytes(int64_t rows, int64_t depth) const;
+  /// What a Block of this size needs as its `scratch`.
+  int64_t scratchWords(int64_t rows, int64_t taps, int64_t depth) const;
 };
 
 /// The rows that this processor can run, the fastest of each arithmetic first.

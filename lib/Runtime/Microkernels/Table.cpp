@@ -17,7 +17,7 @@ extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
 } // namespace avx2
 namespace avx512 {
 extern const ProductRoutines f32Product, widenedProduct, vnniProduct,
-    bf16Product, int8TileProduct, bf16TileProduct;
+    bf16Product, int8TileProduct, bf16TileProduct, splitProduct;
 } // namespace avx512
 
 const Microkernel *microkernelAt(int index) {
@@ -27,6 +27,7 @@ const Microkernel *microkernelAt(int index) {
   static const Microkernel table[] = {
 #ifdef __x86_64__
     {avx512::f32Product,       "f32_avx512",            Avx512},
+    {avx512::splitProduct,     "f32_amx",               tiles},
     {avx2::f32Product,         "f32_avx2",              Avx2},
     {avx512::bf16TileProduct,  "bf16_amx",              tiles},
     {avx512::bf16Product,      "bf16_avx512",           Avx512BF16},
@@ -68,6 +69,17 @@ int64_t Microkernel::packedSize(int64_t depth, int64_t columns) const {
 int64_t Microkernel::leftScratchBytes(int64_t rows, int64_t depth) const {
   int64_t words = operands == Operands::Bytes ? 1 : wordsOf(depth);
   return checkedProduct({roundUp(rows, 16), words, sizeof(Word)});
+}
+
+int64_t Microkernel::scratchWords(int64_t rows, int64_t taps,
+                                  int64_t depth) const {
+  if (operands == Operands::CorrectedBytes)
+    return rows * 64;
+  if (operands != Operands::SplitF32)
+    return 0;
+  // A flag for each row, and the parts of one panel and of the rows.
+  int64_t words = taps * divideUp(depth, splitDepth) * splitParts * tileSide;
+  return blockRows + panelWidth * words + rows * (words + tileSide);
 }
 
 } // namespace qfuse::rt

@@ -2,11 +2,9 @@
 
 #include "Operands/Choice.h"
 
-namespace qfuse::rt {
+#include <algorithm>
 
-static bool takesFloats(const Microkernel &kernel) {
-  return kernel.operands == Operands::F32 || kernel.operands == Operands::BF16;
-}
+namespace qfuse::rt {
 
 const Microkernel *readMicrokernel(Spec &spec) {
   std::optional<std::string_view> name = spec.text("microkernel");
@@ -21,7 +19,7 @@ const Microkernel *readMicrokernel(Spec &spec) {
 
 void requireArithmetic(const Microkernel *asked, bool integers) {
   if (asked)
-    require(takesFloats(*asked) != integers,
+    require(asked->takesFloats() != integers,
             "the microkernel '{}' does not multiply {}", asked->name,
             integers ? "integers" : "floats");
 }
@@ -40,6 +38,21 @@ const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,
   return inF32;
 }
 
+const Microkernel &chooseForSize(const Microkernel &kernel, bool isAsked,
+                                 int64_t rows, int64_t depth, int64_t columns) {
+  static const Microkernel *split = findMicrokernel(Operands::SplitF32);
+  if (!split || isAsked || kernel.operands != Operands::F32 || !rows ||
+      !columns)
+    return kernel;
+  // Its time over that of vectors. Splitting an operand and storing the sums
+  // pay once they serve many products, and a tile that is not full is no
+  // faster.
+  double filled = double(rows) / roundUp(rows, tileSide) * depth /
+                  roundUp(std::max<int64_t>(depth, 1), splitDepth);
+  double cost = (1 + 24.0 / rows + 32.0 / columns + 96.0 / (depth + 1)) * 0.55;
+  return cost < filled ? *split : kernel;
+}
+
 qfuse_dtype operandTypeOf(const Microkernel &kernel) {
   return kernel.operands == Operands::BF16 ? QFUSE_BF16 : QFUSE_F32;
 }
@@ -51,7 +64,7 @@ void useMicrokernel(Call &call, std::string_view algorithm,
       .append(":")
       .append(kernel.name);
   call.choice.arithmetic =
-      takesFloats(kernel) ? dtypeName(operandTypeOf(kernel)) : "int8";
+      kernel.takesFloats() ? dtypeName(operandTypeOf(kernel)) : "int8";
 }
 
 } // namespace qfuse::rt

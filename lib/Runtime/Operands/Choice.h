@@ -20,6 +20,11 @@ void requireArithmetic(const Microkernel *asked, bool integers);
 const Microkernel &chooseFloatMicrokernel(Call &call, const Microkernel *asked,
                                           bool bf16, int64_t depth = 0);
 
+/// `kernel`, or one with the same panels that is faster on a product of this
+/// size. The threads have no say, so that they do not change a result.
+const Microkernel &chooseForSize(const Microkernel &kernel, bool isAsked,
+                                 int64_t rows, int64_t depth, int64_t columns);
+
 /// The type that a float microkernel reads.
 qfuse_dtype operandTypeOf(const Microkernel &kernel);
 

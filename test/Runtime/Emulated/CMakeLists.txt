@@ -9,7 +9,7 @@ endif()
 set(flags -O1 -mavx2 -mfma -Wno-psabi -DQFUSE_EMULATE)
 qfuse_add_isa_objects(QFuseEmulated-avx512 avx512 FLAGS ${flags} -DQFUSE_LANES=16
   SOURCES ${QFUSE_SIMD_SOURCES} Simd/BlockedVnni.cpp Simd/ProductBF16.cpp
-    Simd/ProductVnni.cpp)
+    Simd/ProductSplit.cpp Simd/ProductVnni.cpp)
 qfuse_add_isa_objects(QFuseEmulated-avx2-vnni avx2 FLAGS ${flags}
   SOURCES Simd/BlockedVnni.cpp Simd/ProductVnni.cpp)
 

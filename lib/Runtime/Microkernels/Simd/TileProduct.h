@@ -15,7 +15,8 @@
 #if QFUSE_LANES == 16
 namespace qfuse::rt::QFUSE_ISA {
 
-template <SumType Type>
+/// With several `Parts`, each step has a tile of each, from the largest down.
+template <SumType Type, int Parts = 1>
 class TileProduct {
 public:
   static void multiply(const Block &block) { TileProduct(block).run(); }
@@ -121,23 +122,52 @@ private:
     }
   }
 
-  template <bool Tall, bool Wide>
+  /// Adds a step's products. What it does not load is in the registers already.
+  template <bool Tall, bool Wide, bool LoadsLeft = true, bool LoadsRight = true>
   QFUSE_INLINE_LAMBDA void accumulate(const char *top, const char *bottom,
-                                      int64_t leftStride, const Word *right,
-                                      int64_t rightStride) {
-    tiles.load<upper>(top, leftStride);
-    tiles.load<first, true>(right, rightStride);
+                                      int64_t leftStride, const Word *right) {
+    constexpr int64_t rightStride = panelWidth * wordBytes;
+    if constexpr (LoadsLeft)
+      tiles.load<upper>(top, leftStride);
+    if constexpr (LoadsRight)
+      tiles.load<first, true>(right, rightStride);
     tiles.accumulate<Type, 0, upper, first>();
-    if constexpr (Wide) {
+    if constexpr (Wide && LoadsRight)
       tiles.load<second, true>(right + tileSide, rightStride);
+    // What is to be replaced next is used up first.
+    if constexpr (Tall && !LoadsLeft)
+      tiles.accumulate<Type, 2, lower, first>();
+    if constexpr (Wide)
       tiles.accumulate<Type, 1, upper, second>();
-    }
-    if constexpr (Tall) {
+    if constexpr (Tall && LoadsLeft) {
       tiles.load<lower>(bottom, leftStride);
       tiles.accumulate<Type, 2, lower, first>();
-      if constexpr (Wide)
-        tiles.accumulate<Type, 3, lower, second>();
     }
+    if constexpr (Tall && Wide)
+      tiles.accumulate<Type, 3, lower, second>();
+  }
+
+  /// Adds the products of parts i and j where i + j < 3. Each but one keeps an
+  /// operand of the one before.
+  template <bool Tall, bool Wide>
+  QFUSE_INLINE_LAMBDA void accumulateParts(const char *top, const char *bottom,
+                                           int64_t stride, const Word *right) {
+    constexpr int64_t i = tileSide * wordBytes, j = tileSide * panelWidth;
+    accumulate<Tall, Wide>(top + 2 * i, bottom + 2 * i, stride, right);
+    prefetchAhead();
+    accumulate<Tall, Wide, true, false>(top + i, bottom + i, stride, right);
+    accumulate<Tall, Wide, false, true>(top, bottom, stride, right + j);
+    prefetchAhead();
+    accumulate<Tall, Wide, true, false>(top, bottom, stride, right);
+    accumulate<Tall, Wide, false, true>(top, bottom, stride, right + 2 * j);
+    accumulate<Tall, Wide, false, true>(top, bottom, stride, right);
+  }
+
+  QFUSE_INLINE_LAMBDA void prefetchAhead() {
+    uintptr_t at = ahead;
+    ahead += linesAhead * 64;
+    for (uintptr_t end = ahead; at < end; at += 64)
+      __builtin_prefetch(reinterpret_cast<const void *>(at), 0, 2);
   }
 
   /// Where a piece of the tile that starts at `row` lies.
@@ -173,20 +203,23 @@ private:
     for (int64_t tap = 0; tap < taps; ++tap) {
       const char *top = pieceOf(row, tile, tap);
       const char *bottom = Tall ? pieceOf(row + drop, tile + 1, tap) : top;
-      for (int64_t k = 0; k < steps * step; k += step) {
-        accumulate<Tall, Wide>(top + k * wordBytes, bottom + k * wordBytes,
-                               stride, right, panelWidth * wordBytes);
-        right += step * panelWidth;
-        for (int64_t line = 0; line < linesAhead; ++line, ahead += 64)
-          __builtin_prefetch(reinterpret_cast<const void *>(ahead), 0, 2);
+      for (int64_t k = steps; k; --k) {
+        if constexpr (Parts == 1) {
+          accumulate<Tall, Wide>(top, bottom, stride, right);
+          prefetchAhead();
+        } else {
+          accumulateParts<Tall, Wide>(top, bottom, stride, right);
+        }
+        top += Parts * step * wordBytes;
+        bottom += Parts * step * wordBytes;
+        right += Parts * step * panelWidth;
         for (due += side / bandRows; due >= turns && waiting.rows; due -= turns)
           finishBand();
       }
     }
     if (rest)
       accumulate<Tall, Wide>(leftRest[0], leftRest[drop], sizeof(leftRest[0]),
-                             rightRest[0] + uint64_t(column) % panelWidth,
-                             sizeof(rightRest[0]));
+                             rightRest[0] + uint64_t(column) % panelWidth);
     while (waiting.rows)
       finishBand();
     tiles.store<0>(stored, side * wordBytes);
