@@ -4,6 +4,8 @@
 
 #include "Appends.h"
 #include "Dialect/QFuseRT/Utils/Buffers.h"
+#include "Support/ExcessPrecision.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
 #include "qfuse/Dialect/QFuse/IR/QFuseOps.h"
@@ -72,6 +74,55 @@ private:
 
 } // namespace
 
+static bool isCast(Operation *op, bool widens) {
+  auto cast = dyn_cast_or_null<CastOp>(op);
+  return cast &&
+         getElementTypeOrSelf(widens ? Value(cast.getInput())
+                                     : cast.getResult())
+             .isBF16() &&
+         getElementTypeOrSelf(widens ? cast.getResult()
+                                     : Value(cast.getInput()))
+             .isF32();
+}
+
+/// Joins the casts around a product to it. Its types then differ, which only
+/// its call can stand.
+static void keepExcessPrecision(Operation *op,
+                                SmallVectorImpl<Operation *> &casts) {
+  for (OpOperand &added : op->getOpOperands().drop_front(2)) {
+    if (Operation *cast = added.get().getDefiningOp();
+        isCast(cast, /*widens=*/false)) {
+      added.set(cast->getOperand(0));
+      casts.push_back(cast);
+    }
+  }
+  Value result = op->getResult(0);
+  auto readers = llvm::filter_to_vector(result.getUsers(), [](Operation *user) {
+    return !isa<tensor::DimOp>(user);
+  });
+  if (!llvm::all_of(readers, [](Operation *user) {
+        return isCast(user, /*widens=*/true);
+      }))
+    return;
+  result.setType(getWideType(result));
+  for (Operation *cast : readers) {
+    cast->getResult(0).replaceAllUsesWith(result);
+    casts.push_back(cast);
+  }
+}
+
+static void keepExcessPrecision(ModuleOp module, const KernelTable &table) {
+  SmallVector<Operation *> casts;
+  module.walk([&](Operation *op) {
+    if (isa<MatMulOp, FusedMatMulOp, ConvOp, FusedConvOp>(op) &&
+        op->hasAttr(kExcessPrecisionAttr) && table.lookUp(op))
+      keepExcessPrecision(op, casts);
+  });
+  for (Operation *cast : SetVector<Operation *>(llvm::from_range, casts))
+    if (cast->use_empty())
+      cast->erase();
+}
+
 void qfuse::legalizeForKernels(ModuleOp module, const KernelTable &table) {
   Widener widener;
   for (bool changed = true; std::exchange(changed, false);) {
@@ -92,6 +143,7 @@ void qfuse::legalizeForKernels(ModuleOp module, const KernelTable &table) {
       op->erase();
     });
   }
+  keepExcessPrecision(module, table);
 }
 
 void qfuse::makeUnsignedGlobals(ModuleOp module) {

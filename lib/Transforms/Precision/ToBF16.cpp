@@ -3,6 +3,7 @@
 #include "Passes.h"
 
 #include "Dialect/QFuse/Folding/Folding.h"
+#include "Support/ExcessPrecision.h"
 #include "Support/Memory.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -47,6 +48,14 @@ static bool isConverted(Operation *op) {
                            return step.getKind() == ScoreStepKind::Round;
                          });
   return isa<MatMulOp, FusedMatMulOp, ConvOp, FusedConvOp, BNReluOp>(op);
+}
+
+/// Whether `value` exists in f32 even once all ops are converted.
+static bool isNeededWide(Value value) {
+  return !getNarrowSource(value) ||
+         llvm::any_of(value.getUsers(), [](Operation *user) {
+           return !isa<tensor::DimOp>(user) && !isConverted(user);
+         });
 }
 
 namespace {
@@ -116,10 +125,21 @@ void Narrower::keepMasksFinite(AttentionOp attention) {
 void Narrower::convert(Operation *op) {
   if (auto attention = dyn_cast<AttentionOp>(op))
     keepMasksFinite(attention);
-  for (OpOperand &operand : op->getOpOperands())
-    if (holdsF32(operand.get()))
-      operand.set(narrow(operand.get()));
-  OpBuilder builder(op->getContext());
+  OpBuilder builder(op);
+  bool isProduct = isa<MatMulOp, FusedMatMulOp, ConvOp, FusedConvOp>(op);
+  if (isProduct)
+    op->setAttr(kExcessPrecisionAttr, builder.getUnitAttr());
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value value = operand.get();
+    if (!holdsF32(value))
+      continue;
+    // The kernel adds a bias or a residual in f32, and can read it so.
+    bool isAdded = isProduct && operand.getOperandNumber() >= 2;
+    operand.set(
+        isAdded && isNeededWide(value)
+            ? createCast(builder, op->getLoc(), value, builder.getBF16Type())
+            : narrow(value));
+  }
   builder.setInsertionPointAfter(op);
   Value result = op->getResult(0);
   RankedTensorType wide = getTensorType(result);

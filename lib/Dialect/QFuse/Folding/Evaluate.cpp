@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Folding.h"
+#include "Loops.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "qfuse/Dialect/QFuse/IR/Builders.h"
 #include "qfuse/Dialect/QFuse/IR/Constants.h"
@@ -199,6 +200,13 @@ ElementsAttr qfuse::evaluateElementwise(Operation *op) {
       getElementTypeOrSelf(op->getOperand(0)).isF16())
     return makeConstant(type, [&](MutableArrayRef<char> bytes) {
       cursors[0].data.copyTo(reinterpret_cast<float *>(bytes.data()));
+    });
+  // And `--precision bf16` narrows them all.
+  if (isa<CastOp>(op) && !isSplat && type.getElementType().isBF16() &&
+      getElementTypeOrSelf(op->getOperand(0)).isF32())
+    return makeConstant(type, [&](MutableArrayRef<char> bytes) {
+      narrowToBF16(bytes.data(), cursors[0].data.getBytes().data(),
+                   type.getNumElements());
     });
   SmallVector<int64_t> position(type.getRank(), 0);
   auto next = [&](const auto &function) {

@@ -65,3 +65,14 @@ void qfuse::lookUpHalves(float *to, const char *from, const float *table,
     to[i] = table[bits];
   }
 }
+
+void qfuse::narrowToBF16(char *to, const char *from, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, from + i * sizeof(bits), sizeof(bits));
+    bool isNaN = (bits & 0x7FFFFFFF) > 0x7F800000;
+    auto half = static_cast<uint16_t>(
+        (isNaN ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    std::memcpy(to + i * sizeof(half), &half, sizeof(half));
+  }
+}

@@ -21,6 +21,9 @@ void copyStrided(char *to, const int64_t *toStrides, const char *from,
 void scaleFloats(char *to, const char *from, const double *factors,
                  int64_t outer, int64_t count, int64_t inner);
 
+/// Rounds `count` floats to the nearest even bf16.
+void narrowToBF16(char *to, const char *from, int64_t count);
+
 /// Replaces each of `count` elements of 16 bits by its entry in `table`.
 void lookUpHalves(float *to, const char *from, const float *table,
                   int64_t count);
