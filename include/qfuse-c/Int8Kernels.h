@@ -37,6 +37,18 @@ QFUSE_RUNTIME_API qfuse_status qfuse_quantized_matmul(
     const qfuse_tensor *residual_zero_point, const qfuse_tensor *out_scale,
     const qfuse_tensor *out_zero_point, const qfuse_tensor *out);
 
+/// qfuse_quantized_matmul, and qfuse_extrema of its f32 result in the same
+/// pass. Its record has the op "quantized_matmul".
+QFUSE_RUNTIME_API qfuse_status qfuse_quantized_matmul_with_extrema(
+    qfuse_context *context, qfuse_plan *plan, const qfuse_tensor *lhs,
+    const qfuse_tensor *lhs_zero_point, const qfuse_tensor *rhs,
+    const qfuse_tensor *rhs_zero_point, const qfuse_tensor *lhs_scale,
+    const qfuse_tensor *rhs_scale, const qfuse_tensor *bias,
+    const qfuse_tensor *residual, const qfuse_tensor *residual_scale,
+    const qfuse_tensor *residual_zero_point, const qfuse_tensor *out_scale,
+    const qfuse_tensor *out_zero_point, const qfuse_tensor *out,
+    const qfuse_tensor *least, const qfuse_tensor *greatest);
+
 /// `qfuse.quantized_conv`, with the shapes of qfuse_conv and the operands of
 /// qfuse_quantized_matmul. The input's parameters have one element.
 /// Keys: strides, dilations, padding, groups, activation.

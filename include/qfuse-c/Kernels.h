@@ -131,6 +131,23 @@ QFUSE_RUNTIME_API qfuse_status qfuse_layer_norm(qfuse_context *context,
                                                 const qfuse_tensor *bias,
                                                 const qfuse_tensor *out);
 
+/// The minimum and the maximum of all of an f32 tensor, as dynamic quantization
+/// needs them. Each result has one element, and is NaN if any input is. Those
+/// of an empty tensor are inf and -inf.
+QFUSE_RUNTIME_API qfuse_status qfuse_extrema(qfuse_context *context,
+                                             qfuse_plan *plan,
+                                             const qfuse_tensor *input,
+                                             const qfuse_tensor *least,
+                                             const qfuse_tensor *greatest);
+
+/// qfuse_layer_norm, and qfuse_extrema of its result in the same pass. Its
+/// record has the op "layer_norm".
+QFUSE_RUNTIME_API qfuse_status qfuse_layer_norm_with_extrema(
+    qfuse_context *context, qfuse_plan *plan, const qfuse_tensor *input,
+    const qfuse_tensor *scale, const qfuse_tensor *bias,
+    const qfuse_tensor *out, const qfuse_tensor *least,
+    const qfuse_tensor *greatest);
+
 /// Batch normalization of floats, then ReLU if asked. NaN stays NaN.
 /// Keys: axis, epsilon, relu (a flag).
 ///

@@ -3,6 +3,7 @@ qfuse_add_library(QFuseToRT
   BlockedKernels.cpp
   Concatenations.cpp
   DecoderKernels.cpp
+  Extrema.cpp
   FloatKernels.cpp
   KernelTable.cpp
   LayerKernels.cpp

@@ -7,6 +7,7 @@
 
 #include "Appends.h"
 #include "Concatenations.h"
+#include "Extrema.h"
 #include "Legalize.h"
 
 #include "Dialect/QFuseRT/Utils/RuntimeBuilder.h"
@@ -63,8 +64,9 @@ private:
   void copy(const View &from, const View &to);
   View placeResult(OpResult result, const KernelCall &call,
                    ConcatPlan &concats);
-  void convertKernel(Operation *op, const KernelCall &call,
-                     ConcatPlan &concats);
+  void convertKernel(Operation *op, KernelCall call, ConcatPlan &concats);
+  void placeExtrema(ArrayRef<OpResult> extrema, SmallVectorImpl<View> &outputs);
+  bool convertExtrema(ReduceOp reduce);
   void convertConcat(tensor::ConcatOp concat, ConcatPlan &concats);
   void convertAppend(OpResult result, const Append &append);
 
@@ -229,7 +231,32 @@ View Converter::placeResult(OpResult result, const KernelCall &call,
       .transpose(invertPermutationVector(order));
 }
 
-void Converter::convertKernel(Operation *op, const KernelCall &call,
+void Converter::placeExtrema(ArrayRef<OpResult> extrema,
+                             SmallVectorImpl<View> &outputs) {
+  for (OpResult extreme : extrema) {
+    outputs.push_back(b.allocate(
+        b.getF32Type(), Quantities(getRank(extreme), b.getConstant(1))));
+    replace(extreme, outputs.back());
+  }
+}
+
+bool Converter::convertExtrema(ReduceOp reduce) {
+  if (replaced.contains(reduce))
+    return true;
+  SmallVector<OpResult, 2> extrema =
+      findExtrema(reduce.getInput(), reduce->getBlock());
+  if (!llvm::is_contained(extrema, reduce->getResult(0)))
+    return false;
+  KernelCall call;
+  call.name = "extrema";
+  call.operand(getTensor(reduce.getInput()));
+  SmallVector<View, 2> outputs;
+  placeExtrema(extrema, outputs);
+  invoke(call, call.inputs, outputs);
+  return true;
+}
+
+void Converter::convertKernel(Operation *op, KernelCall call,
                               ConcatPlan &concats) {
   // A user's kernel need not know of strides.
   SmallVector<Value> inputs =
@@ -244,6 +271,9 @@ void Converter::convertKernel(Operation *op, const KernelCall &call,
   if (!call.permutation.empty())
     outputs[0] =
         outputs[0].transpose(invertPermutationVector(call.permutation));
+  if (auto extrema = findExtrema(op->getResult(0), op->getBlock());
+      !extrema.empty() && addExtrema(call))
+    placeExtrema(extrema, outputs);
   invoke(call, inputs, outputs);
 }
 
@@ -364,7 +394,10 @@ void Converter::visit(Operation *op, ConcatPlan &concats) {
       concat && canCopy(concat.getType().getElementType(), concat.getRank()))
     return convertConcat(concat, concats);
   if (std::optional<KernelCall> call = table ? table->lookUp(op) : std::nullopt)
-    return convertKernel(op, *call, concats);
+    return convertKernel(op, std::move(*call), concats);
+  if (auto reduce = dyn_cast<ReduceOp>(op);
+      reduce && table && convertExtrema(reduce))
+    return;
   visitUser(op);
 }
 

@@ -56,9 +56,12 @@ qfuse_plan &qfuse_model::plan(std::string_view spec,
 qfuse_model::Record::Record(const qfuse_plan &plan, KernelChoice given,
                             bool listed)
     : choice(std::move(given)), listed(listed),
-      record{plan.op.c_str(),           plan.location.c_str(),
-             choice.arithmetic.c_str(), choice.implementation.c_str(),
-             choice.reason.c_str(),     choice.flags} {}
+      record{choice.op ? choice.op : plan.op.c_str(),
+             plan.location.c_str(),
+             choice.arithmetic.c_str(),
+             choice.implementation.c_str(),
+             choice.reason.c_str(),
+             choice.flags} {}
 
 const qfuse_kernel_record &
 qfuse_model::record(qfuse_plan &plan, const KernelChoice &choice, bool listed) {

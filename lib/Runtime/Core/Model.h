@@ -14,6 +14,8 @@ namespace qfuse::rt {
 struct KernelChoice {
   std::string arithmetic = "f32", implementation, reason;
   int64_t flags = 0;
+  /// If not null, the op that is recorded in place of the plan's.
+  const char *op = nullptr;
 };
 
 } // namespace qfuse::rt

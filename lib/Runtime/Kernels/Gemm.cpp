@@ -397,6 +397,12 @@ void Schedule::run() {
         ahead == product.right + task.firstPanel * panelStride)
       ahead = nullptr;
     multiply(task, product, workspace, ahead);
+    if (const Output &output = product.output;
+        gemm.extrema && output.outElement == Element::F32)
+      gemm.extrema->include(static_cast<const float *>(output.out) +
+                                task.firstRow * output.outStride +
+                                task.firstPanel * width,
+                            task.rows, task.columns, output.outStride, thread);
   });
 }
 

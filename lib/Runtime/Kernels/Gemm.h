@@ -10,6 +10,7 @@
 #ifndef QFUSE_RUNTIME_KERNELS_GEMM_H
 #define QFUSE_RUNTIME_KERNELS_GEMM_H
 
+#include "Kernels/Extrema.h"
 #include "Operands/Choice.h"
 
 namespace qfuse::rt {
@@ -55,6 +56,8 @@ struct Gemm {
   int64_t tileRows = 0;
   /// Whether the rows go through the microkernel's `prepareLeft`.
   bool preparesLeft = false;
+  /// If set, it is shown the results, provided that they are f32.
+  const Extrema *extrema = nullptr;
 };
 
 } // namespace qfuse::rt

@@ -1,5 +1,6 @@
 //===- LayerNorm.cpp - qfuse_layer_norm -----------------------------------===//
 
+#include "Kernels/Extrema.h"
 #include "OneDNN/Kernels.h"
 #include "Operands/Staging.h"
 #include "qfuse-c/Kernels.h"
@@ -69,53 +70,75 @@ static void normalizeByMoments(const float *in, float *out, int64_t length,
   }
 }
 
+/// `extrema` may be null.
+static void normalize(Call &call, const qfuse_tensor *input,
+                      const qfuse_tensor *scale, const qfuse_tensor *bias,
+                      const qfuse_tensor *out, const Extrema *extrema) {
+  const auto &attributes = call.attributes<LayerNormAttributes>();
+  View from = call.operand(input, "input"), to = call.operand(out, "out");
+  from.requireFloat();
+  from.requireRank(1);
+  to.requireFloat();
+  to.requireExtents(from.extents);
+  int64_t length = from.extents[-1];
+  const float *scales =
+      stageVector(call, call.optionalOperand(scale, "scale"), length);
+  const float *biases =
+      stageVector(call, call.optionalOperand(bias, "bias"), length);
+  if (!to.count())
+    return;
+  call.operations = 7.0 * to.count();
+
+  bool useOneDNN = call.prefersOneDNN() && !attributes.rms &&
+                   !attributes.moments && length <= onednn::longestSum;
+  Layout layout = useOneDNN ? Layout::Dense : Layout::Rows;
+  from = stage(call, from, layout);
+  StagedResult result(call, to, layout);
+  if (useOneDNN) {
+    onednn::layerNorm(call, from, scales, biases, attributes.epsilon,
+                      result.view);
+    return result.commit();
+  }
+  auto rowOf = [](const View &view, int64_t row) {
+    return view.as<float>() + view.offsetOf(row, view.rank() - 1);
+  };
+  parallelRanges(
+      call.threads(), to.count() / length, 2 * length,
+      [&](int64_t begin, int64_t end, int thread) {
+        for (int64_t row = begin; row < end; ++row) {
+          float *in = rowOf(from, row), *to = rowOf(result.view, row);
+          if (attributes.moments)
+            normalizeByMoments(in, to, length, scales, biases, attributes);
+          else
+            routines().normalize(in, to, length, scales, biases,
+                                 attributes.epsilon, attributes.rms);
+          if (extrema)
+            extrema->include(to, 1, length, 0, thread);
+        }
+      });
+  result.commit();
+  call.useOwn("layer_norm");
+}
+
 qfuse_status qfuse_layer_norm(qfuse_context *context, qfuse_plan *plan,
                               const qfuse_tensor *input,
                               const qfuse_tensor *scale,
                               const qfuse_tensor *bias,
                               const qfuse_tensor *out) {
   return runKernel(context, plan, "layer_norm", [&](Call &call) {
-    const auto &attributes = call.attributes<LayerNormAttributes>();
-    View from = call.operand(input, "input"), to = call.operand(out, "out");
-    from.requireFloat();
-    from.requireRank(1);
-    to.requireFloat();
-    to.requireExtents(from.extents);
-    int64_t length = from.extents[-1];
-    const float *scales =
-        stageVector(call, call.optionalOperand(scale, "scale"), length);
-    const float *biases =
-        stageVector(call, call.optionalOperand(bias, "bias"), length);
-    if (!to.count())
-      return;
-    call.operations = 7.0 * to.count();
+    normalize(call, input, scale, bias, out, nullptr);
+  });
+}
 
-    bool useOneDNN = call.prefersOneDNN() && !attributes.rms &&
-                     !attributes.moments && length <= onednn::longestSum;
-    Layout layout = useOneDNN ? Layout::Dense : Layout::Rows;
-    from = stage(call, from, layout);
-    StagedResult result(call, to, layout);
-    if (useOneDNN) {
-      onednn::layerNorm(call, from, scales, biases, attributes.epsilon,
-                        result.view);
-      return result.commit();
-    }
-    auto rowOf = [](const View &view, int64_t row) {
-      return view.as<float>() + view.offsetOf(row, view.rank() - 1);
-    };
-    parallelRanges(
-        call.threads(), to.count() / length, 2 * length,
-        [&](int64_t begin, int64_t end, int) {
-          for (int64_t row = begin; row < end; ++row) {
-            float *in = rowOf(from, row), *to = rowOf(result.view, row);
-            if (attributes.moments)
-              normalizeByMoments(in, to, length, scales, biases, attributes);
-            else
-              routines().normalize(in, to, length, scales, biases,
-                                   attributes.epsilon, attributes.rms);
-          }
-        });
-    result.commit();
-    call.useOwn("layer_norm");
+qfuse_status qfuse_layer_norm_with_extrema(
+    qfuse_context *context, qfuse_plan *plan, const qfuse_tensor *input,
+    const qfuse_tensor *scale, const qfuse_tensor *bias,
+    const qfuse_tensor *out, const qfuse_tensor *least,
+    const qfuse_tensor *greatest) {
+  return runKernel(context, plan, "layer_norm_with_extrema", [&](Call &call) {
+    call.choice.op = "layer_norm";
+    Extrema extrema(call, least, greatest);
+    normalize(call, input, scale, bias, out, &extrema);
+    extrema.commit(View::of(out, "out"));
   });
 }

@@ -23,11 +23,14 @@ struct PoolAttributes : WindowAttributes {
 static void pool(Call &call, PoolKind kind, const Window &window,
                  const View &input, const View &out) {
   const Routines &simd = routines();
-  auto routine = kind != PoolKind::Max     ? simd.averagePool
-                 : input.dtype == QFUSE_I8 ? simd.maxPoolI8
-                 : input.dtype == QFUSE_U8 ? simd.maxPoolU8
-                                           : simd.maxPool;
-  qfuse_dtype dtype = input.isFloat() ? qfuse_dtype(QFUSE_F32) : input.dtype;
+  qfuse_dtype dtype = kind == PoolKind::Max && input.dtype == out.dtype
+                          ? input.dtype
+                          : qfuse_dtype(QFUSE_F32);
+  auto routine = kind != PoolKind::Max ? simd.averagePool
+                 : dtype == QFUSE_I8   ? simd.maxPoolI8
+                 : dtype == QFUSE_U8   ? simd.maxPoolU8
+                 : dtype == QFUSE_BF16 ? simd.maxPoolBF16
+                                       : simd.maxPool;
   WindowRow row = {};
   row.divisor = kind == PoolKind::AverageWithPadding ? window.taps() : 0;
   StagedResult result(call, out, Layout::Rows, dtype);

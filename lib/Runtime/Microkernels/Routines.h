@@ -136,6 +136,10 @@ struct Routines {
   float (*largestMagnitude)(const float *row, int64_t count);
   /// The same for `count` pairs of bf16.
   float (*largestMagnitudeOfPairs)(const float *row, int64_t count);
+  /// Lowers bounds[0] and raises bounds[1] to hold some rows. A NaN makes both
+  /// NaN for good.
+  void (*widenBounds)(const float *values, int64_t rows, int64_t columns,
+                      int64_t stride, float *bounds);
   /// `scale` and `bias` may be null.
   void (*normalize)(const float *in, float *out, int64_t count,
                     const float *scale, const float *bias, float epsilon,
@@ -165,6 +169,7 @@ struct Routines {
   void (*depthwise)(const WindowRow &);
   void (*averagePool)(const WindowRow &);
   void (*maxPool)(const WindowRow &);
+  void (*maxPoolBF16)(const WindowRow &);
   void (*maxPoolI8)(const WindowRow &);
   void (*maxPoolU8)(const WindowRow &);
 

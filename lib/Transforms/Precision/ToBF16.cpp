@@ -41,6 +41,9 @@ static bool isConverted(Operation *op) {
   // A view of a converted op's result keeps its type.
   if (isa<TransposeOp, ReshapeOp, tensor::ExtractSliceOp>(op))
     return getNarrowSource(op->getOperand(0)) != nullptr;
+  // Nor does a maximum round anything.
+  if (auto pool = dyn_cast<PoolOp>(op))
+    return pool.getKind() == PoolKind::Max && getNarrowSource(pool.getInput());
   // Scores that are rounded to 8 bits need their scale exactly.
   if (auto attention = dyn_cast<AttentionOp>(op))
     return llvm::none_of(attention.getSteps().getAsRange<ScoreStepAttr>(),

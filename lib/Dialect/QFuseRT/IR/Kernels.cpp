@@ -23,10 +23,12 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
     {"copy", "input -> out"},
     {"dequantize", "input, scale, zero_point? -> out"},
     {"dft", "input -> out"},
+    {"extrema", "input -> least, greatest"},
     {"gated", "gate, up -> out"},
     {"gather", "input, indices* -> out"},
     {"group_norm", "input, scale?, bias? -> out"},
     {"layer_norm", "input, scale?, bias? -> out"},
+    {"layer_norm_with_extrema", "input, scale?, bias? -> out, least, greatest"},
     {"log_softmax", "input -> out"},
     {"matmul", "lhs, rhs, bias?, residual? -> out"},
     {"pool", "input -> out"},
@@ -48,6 +50,10 @@ static constexpr std::pair<StringLiteral, StringLiteral> kKernels[] = {
      "lhs, lhs_zero_point, rhs, rhs_zero_point, lhs_scale?, rhs_scale?, bias?, "
      "residual?, residual_scale?, residual_zero_point?, out_scale?, "
      "out_zero_point? -> out"},
+    {"quantized_matmul_with_extrema",
+     "lhs, lhs_zero_point, rhs, rhs_zero_point, lhs_scale?, rhs_scale?, bias?, "
+     "residual?, residual_scale?, residual_zero_point?, out_scale?, "
+     "out_zero_point? -> out, least, greatest"},
     {"recurrent", "input, weights, bias?, hidden?, memory?, lengths? -> out"},
     {"relative_attention",
      "query, key, value, relative_key, relative_value, steps* -> out"},

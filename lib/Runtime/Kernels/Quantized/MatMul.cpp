@@ -20,9 +20,10 @@ struct QuantizedMatMulAttributes {
 
 static void multiplyByGemm(Call &call, const Microkernel *asked,
                            const View &lhs, int matrixAxes, Weights &weights,
-                           const Results &results) {
+                           const Results &results, const Extrema *extrema) {
   auto [kernel, panels] = packForGemm(call, asked, weights);
   Gemm gemm(kernel);
+  gemm.extrema = extrema;
   gemm.rows = lhs.extents.product(matrixAxes, lhs.rank() - 1);
   gemm.depth = weights.depth;
   gemm.leftStride = matrixAxes ? lhs.strides[-2] : rowStrideOf(lhs);
@@ -40,7 +41,8 @@ static void multiplyByGemm(Call &call, const Microkernel *asked,
   multiply(call, gemm, lhs.as<uint8_t>(), step, weights, panels, results);
 }
 
-static void multiplyMatrices(Call &call, const ProductOperands &operands) {
+static void multiplyMatrices(Call &call, const ProductOperands &operands,
+                             const Extrema *extrema = nullptr) {
   const auto &attributes = call.attributes<QuantizedMatMulAttributes>();
   const View &out = operands.out;
   for (const View *view : {&operands.lhs, &operands.rhs, &out})
@@ -83,7 +85,7 @@ static void multiplyMatrices(Call &call, const ProductOperands &operands) {
       return results.commit();
   }
   multiplyByGemm(call, attributes.microkernel, lhs, matrixAxes, weights,
-                 results);
+                 results, extrema);
   results.commit();
 }
 
@@ -102,4 +104,28 @@ qfuse_status qfuse_quantized_matmul(
                        rhs_scale, bias, residual, residual_scale,
                        residual_zero_point, out_scale, out_zero_point, out}});
   });
+}
+
+qfuse_status qfuse_quantized_matmul_with_extrema(
+    qfuse_context *context, qfuse_plan *plan, const qfuse_tensor *lhs,
+    const qfuse_tensor *lhs_zero_point, const qfuse_tensor *rhs,
+    const qfuse_tensor *rhs_zero_point, const qfuse_tensor *lhs_scale,
+    const qfuse_tensor *rhs_scale, const qfuse_tensor *bias,
+    const qfuse_tensor *residual, const qfuse_tensor *residual_scale,
+    const qfuse_tensor *residual_zero_point, const qfuse_tensor *out_scale,
+    const qfuse_tensor *out_zero_point, const qfuse_tensor *out,
+    const qfuse_tensor *least, const qfuse_tensor *greatest) {
+  return runKernel(
+      context, plan, "quantized_matmul_with_extrema", [&](Call &call) {
+        call.choice.op = "quantized_matmul";
+        Extrema extrema(call, least, greatest);
+        multiplyMatrices(
+            call,
+            {call,
+             {lhs, lhs_zero_point, rhs, rhs_zero_point, lhs_scale, rhs_scale,
+              bias, residual, residual_scale, residual_zero_point, out_scale,
+              out_zero_point, out}},
+            &extrema);
+        extrema.commit(View::of(out, "out"));
+      });
 }

@@ -6,30 +6,6 @@
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
 
-/// Quantizes `count` values, which `valuesAt(offset, count)` gives a vector at
-/// a time.
-template <typename Source>
-QFUSE_INLINE void storeQuantized(uint8_t *to, int64_t count,
-                                 const Quantization parameters,
-                                 Source valuesAt) {
-  auto quantizedAt = [&](int64_t at, int64_t some) QFUSE_INLINE_LAMBDA {
-    return quantize(valuesAt(at, some), splat(parameters.scale),
-                    Ints{} + parameters.zero);
-  };
-  int64_t at = 0;
-  for (; at + 4 * lanes <= count; at += 4 * lanes) {
-    Ints values[4];
-    QFUSE_UNROLL
-    for (int v = 0; v < 4; ++v)
-      values[v] = quantizedAt(at + v * lanes, lanes);
-    storeSaturated(to + at, values, parameters.flip);
-  }
-  forEachVector(count - at, [&](int64_t i, int64_t some) QFUSE_INLINE_LAMBDA {
-    storeSaturated<1>(to + at + i, {quantizedAt(at + i, some)}, parameters.flip,
-                      some);
-  });
-}
-
 /// `Plain` promises that no operand repeats, and no activation but a clamp.
 template <bool Multiplies, bool Plain>
 void combine(const BinaryRun run) {

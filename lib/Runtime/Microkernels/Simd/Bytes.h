@@ -46,6 +46,19 @@ QFUSE_INLINE Floats divide(Floats x, Floats scale, Floats reciprocal) {
   return fma(fma(-estimate, scale, x), reciprocal, estimate);
 }
 
+/// Calls `body` with a function for min(x / scale, 512), which may give NaN for
+/// a quotient of -inf.
+template <typename Body>
+QFUSE_INLINE void withDivisor(float scale, Body body) {
+  if (dividesSlowly && hasUsableReciprocal(scale))
+    return body(
+        [=, reciprocal = splat(1 / scale)](Floats x) QFUSE_INLINE_LAMBDA {
+          return divide(min(splat(512 * scale), x), splat(scale), reciprocal);
+        });
+  body([=](Floats x)
+           QFUSE_INLINE_LAMBDA { return min(splat(512), x / scale); });
+}
+
 /// Clamps vectors to [0, 255], and writes `count` lanes of each as bytes.
 template <int Vectors>
 QFUSE_INLINE void storeSaturated(uint8_t *to, const Ints (&values)[Vectors],
@@ -75,6 +88,31 @@ QFUSE_INLINE void storeSaturated(uint8_t *to, const Ints (&values)[Vectors],
     Ints x = values[v] < 0 ? Ints{} : values[v];
     storeNarrowed(to + v * lanes, (x > 255 ? Ints{} + 255 : x) ^ flip, count);
   }
+}
+
+/// Quantizes `count` values, which `valuesAt(offset, count)` gives a vector at
+/// a time.
+template <typename Source>
+QFUSE_INLINE void storeQuantized(uint8_t *to, int64_t count,
+                                 const Quantization parameters,
+                                 Source valuesAt) {
+  withDivisor(parameters.scale, [&](auto quotientOf) QFUSE_INLINE_LAMBDA {
+    auto quantizedAt = [&](int64_t at, int64_t some) QFUSE_INLINE_LAMBDA {
+      return roundQuotient(quotientOf(valuesAt(at, some))) + parameters.zero;
+    };
+    int64_t at = 0;
+    for (; at + 4 * lanes <= count; at += 4 * lanes) {
+      Ints values[4];
+      QFUSE_UNROLL
+      for (int v = 0; v < 4; ++v)
+        values[v] = quantizedAt(at + v * lanes, lanes);
+      storeSaturated(to + at, values, parameters.flip);
+    }
+    forEachVector(count - at, [&](int64_t i, int64_t some) QFUSE_INLINE_LAMBDA {
+      storeSaturated<1>(to + at + i, {quantizedAt(at + i, some)},
+                        parameters.flip, some);
+    });
+  });
 }
 
 } // namespace qfuse::rt::QFUSE_ISA

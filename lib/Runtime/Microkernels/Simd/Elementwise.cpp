@@ -1,5 +1,6 @@
 //===- Elementwise.cpp - Activations, batch norm and conversions ----------===//
 
+#include "Microkernels/Simd/Bytes.h"
 #include "Microkernels/Simd/Math.h"
 #include "Microkernels/Simd/Table.h"
 
@@ -181,7 +182,22 @@ void quantizeByGroups(const MapBlock block) {
 #endif
 
 template <int Lowest>
-void quantize(const MapBlock &block) {
+void quantizeBlock(const MapBlock &block) {
+  if (dividesSlowly && !block.perColumn && block.columns >= 4 * lanes) {
+    for (int64_t r = 0; r < block.rows; ++r) {
+      const float *in =
+          static_cast<const float *>(block.in) + r * block.inStride;
+      int64_t at = r * block.parameterStride;
+      storeQuantized(static_cast<uint8_t *>(block.out) + r * block.outStride,
+                     block.columns,
+                     {block.parameters[0][at],
+                      int32_t(block.parameters[1][at]) - Lowest,
+                      uint8_t(Lowest)},
+                     [=](int64_t c, int64_t count)
+                         QFUSE_INLINE_LAMBDA { return load(in + c, count); });
+    }
+    return;
+  }
 #if QFUSE_LANES == 8 && defined(__AVX2__)
   if (!block.perColumn && block.columns >= 32)
     return quantizeByGroups<Lowest>(block);
@@ -226,8 +242,8 @@ void addElementwiseRoutines(Routines &table) {
   table.activate = activate;
   table.activateBlock = activateBlock;
   table.batchNorm = batchNorm;
-  table.quantizeI8 = quantize<-128>;
-  table.quantizeU8 = quantize<0>;
+  table.quantizeI8 = quantizeBlock<-128>;
+  table.quantizeU8 = quantizeBlock<0>;
   table.dequantizeI8 = dequantize<int8_t>;
   table.dequantizeU8 = dequantize<uint8_t>;
   table.narrowToBF16 = narrowToBF16;

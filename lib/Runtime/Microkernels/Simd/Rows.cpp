@@ -1,5 +1,6 @@
 //===- Rows.cpp - The inner loops of softmax and layer norm ---------------===//
 
+#include "Microkernels/Simd/Bytes.h"
 #include "Microkernels/Simd/Math.h"
 #include "Microkernels/Simd/Table.h"
 
@@ -89,10 +90,12 @@ void keep(float *row, int64_t length, const uint8_t *mask, float fill) {
 }
 
 void roundToGrid(float *row, int64_t length, float step, float lowest) {
-  forEachVector(length, [=](int64_t i, int64_t count) {
-    Floats x = max(load(row + i, count) / step, splat(lowest));
-    x = (min(x, splat(lowest + 255)) + roundingBias) - roundingBias;
-    store(row + i, x * step, count);
+  withDivisor(step, [=](auto quotientOf) QFUSE_INLINE_LAMBDA {
+    forEachVector(length, [=](int64_t i, int64_t count) QFUSE_INLINE_LAMBDA {
+      Floats x = max(quotientOf(load(row + i, count)), splat(lowest));
+      x = (min(x, splat(lowest + 255)) + roundingBias) - roundingBias;
+      store(row + i, x * step, count);
+    });
   });
 }
 
@@ -167,6 +170,30 @@ float largestMagnitude(const float *row, int64_t length) {
   return loadAs<float>(&largest);
 }
 
+void widenBounds(const float *values, int64_t rows, int64_t columns,
+                 int64_t stride, float *bounds) {
+  Floats low = splat(bounds[0]), high = splat(bounds[1]);
+  Ints ordered = low == low;
+  auto widen = [&](Floats a, Floats b) QFUSE_INLINE_LAMBDA {
+    low = min(min(a, b), low);
+    high = max(max(a, b), high);
+    ordered &= (a == a) & (b == b);
+  };
+  for (; rows; --rows, values += stride) {
+    int64_t c = 0;
+    for (; c + 2 * lanes <= columns; c += 2 * lanes)
+      widen(load(values + c), load(values + c + lanes));
+    forEachVector(columns - c,
+                  [&](int64_t at, int64_t count) QFUSE_INLINE_LAMBDA {
+                    Floats x = firstLanes(count) ? load(values + c + at, count)
+                                                 : splat(values[0]);
+                    widen(x, x);
+                  });
+  }
+  bounds[0] = allSet(ordered) ? -maxOf(-low) : __builtin_nanf("");
+  bounds[1] = allSet(ordered) ? maxOf(high) : __builtin_nanf("");
+}
+
 void normalize(const float *in, float *out, int64_t length, const float *scale,
                const float *bias, float epsilon, bool rms) {
   auto value = [=](int64_t i, int64_t count) { return load(in + i, count); };
@@ -205,6 +232,7 @@ void addRowRoutines(Routines &table) {
   table.exponentiate = exponentiate;
   table.largestMagnitude = largestMagnitude<false>;
   table.largestMagnitudeOfPairs = largestMagnitude<true>;
+  table.widenBounds = widenBounds;
   table.normalize = normalize;
 }
 

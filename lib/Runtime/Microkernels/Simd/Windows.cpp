@@ -199,36 +199,46 @@ void foldRow(const WindowRow &given) {
                  row.activation);
 }
 
-/// The maximum of `Count` channels from `c`.
+/// The maximum of `Count` channels from `c`. An int16_t holds a bf16.
 template <typename T, int Count>
-QFUSE_INLINE void maxOfBytes(const WindowRow &row, const TapRange &taps,
-                             int64_t x, int64_t c) {
-  typedef T Bytes __attribute__((vector_size(Count)));
-  constexpr T lowest = T(-1) < 0 ? T(-128) : T(0);
-  Bytes largest = Bytes{} + lowest;
+QFUSE_INLINE void maxOfIntegers(const WindowRow &row, const TapRange &taps,
+                                int64_t x, int64_t c) {
+  typedef T Values __attribute__((vector_size(Count * sizeof(T))));
+  typedef uint16_t Wrapping __attribute__((vector_size(Count * 2)));
+  constexpr bool isBF16 = sizeof(T) == 2;
+  constexpr T lowest = isBF16 ? T(-32768) : T(-1) < 0 ? T(-128) : T(0);
+  // Reversing the negative floats orders them as integers. Turning the circle
+  // by their 127 NaNs then puts -inf lowest, and every NaN above inf.
+  Values largest = Values{} + lowest;
   for (int64_t r = 0; r < row.rowCount; ++r) {
     QFUSE_NO_UNROLL
     for (int64_t tap = taps.first; tap < taps.last; ++tap) {
       auto value =
-          loadAs<Bytes>(static_cast<const T *>(row.rows[r]) +
-                        (taps.origin + tap * row.dilation) * row.inStride + c);
+          loadAs<Values>(static_cast<const T *>(row.rows[r]) +
+                         (taps.origin + tap * row.dilation) * row.inStride + c);
+      if constexpr (isBF16)
+        value = (Values)((Wrapping)(value ^ (value >> 15 & 0x7FFF)) - 127);
       largest = value > largest ? value : largest;
     }
+  }
+  if constexpr (isBF16) {
+    largest = (Values)((Wrapping)largest + 127);
+    largest ^= largest >> 15 & 0x7FFF;
   }
   storeAs(static_cast<T *>(row.out) + x * row.outStride + c, largest);
 }
 
 template <typename T>
-void maxPoolBytes(const WindowRow &given) {
+void maxPoolIntegers(const WindowRow &given) {
   const WindowRow row = given;
-  constexpr int width = sizeof(Floats);
+  constexpr int width = sizeof(Floats) / sizeof(T);
   for (int64_t x = 0; x < row.outWidth; ++x) {
     TapRange taps(row, x);
     int64_t c = 0;
     for (; c + width <= row.channels; c += width)
-      maxOfBytes<T, width>(row, taps, x, c);
+      maxOfIntegers<T, width>(row, taps, x, c);
     for (; c < row.channels; ++c)
-      maxOfBytes<T, 1>(row, taps, x, c);
+      maxOfIntegers<T, 1>(row, taps, x, c);
   }
 }
 
@@ -238,8 +248,9 @@ void addWindowRoutines(Routines &table) {
   table.depthwise = foldRow<Fold::Weighted>;
   table.averagePool = foldRow<Fold::Average>;
   table.maxPool = foldRow<Fold::Max>;
-  table.maxPoolI8 = maxPoolBytes<int8_t>;
-  table.maxPoolU8 = maxPoolBytes<uint8_t>;
+  table.maxPoolBF16 = maxPoolIntegers<int16_t>;
+  table.maxPoolI8 = maxPoolIntegers<int8_t>;
+  table.maxPoolU8 = maxPoolIntegers<uint8_t>;
 }
 
 } // namespace qfuse::rt::QFUSE_ISA
