@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--quick", action="store_true", help="only qfuse, its baseline and the peers, for 3 rounds and with no chart")
     add("--baseline", type=Path, metavar="BUILD", help="the build folder of another qfuse, to time beside this one")
     add("--engines", default="*", metavar="NAME,...", help="names or shell patterns (default: all)")
+    add("--without-amx", action="store_true", help="keep every engine from using AMX, to time VNNI and bf16")
     add("--threads", type=int, default=min(2, len(os.sched_getaffinity(0))), help="default: %(default)s")
     add("--rounds", type=int, help="turns for each engine (default: 15)")
     add("--turn-ms", type=float, default=80, help="the least time of a turn (default: %(default)s)")
@@ -79,6 +80,8 @@ def choose_rows(arguments: argparse.Namespace, settings: measure.Settings) -> li
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.without_amx:
+        os.environ[cpu.WITHOUT_AMX] = "1"
     host = cpu.find_host()
     settings = measure.Settings(
         host, arguments.threads, arguments.rounds, arguments.turn_ms, arguments.engines.split(","), arguments.baseline

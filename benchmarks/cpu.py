@@ -1,6 +1,10 @@
 """The CPU that is measured, and the kinds of CPU that a row or a target applies to."""
 
+import ctypes
+import errno
+import os
 import re
+import struct
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +18,9 @@ FEATURES = {
     "bf16": {"avx512_bf16"},
     "AMX": {"amx_tile", "amx_int8", "amx_bf16"},
 }
+
+# Set in the environment, for the workers' sake, by --without-amx.
+WITHOUT_AMX = "QFUSE_BENCHMARK_WITHOUT_AMX"
 
 
 class Cpu(NamedTuple):
@@ -46,4 +53,27 @@ def parse(cpuinfo: str) -> Cpu:
 
 
 def find_host() -> Cpu:
-    return parse(Path("/proc/cpuinfo").read_text())
+    host = parse(Path("/proc/cpuinfo").read_text())
+    if "AMX" in host.features and WITHOUT_AMX in os.environ:
+        return Cpu(f"{host.model}, with AMX withheld", [feature for feature in host.features if feature != "AMX"])
+    return host
+
+
+def withhold_amx() -> None:
+    """Makes Linux refuse this process's request for AMX, and so every engine's alike, by a seccomp filter."""
+    load, jump_unless_equal, give = 0x20, 0x15, 0x06
+    arch_prctl, request_permission, refuse, allow = 158, 0x1023, 0x50000 | errno.EPERM, 0x7FFF0000
+    steps = [
+        (load, 0, 0, 0),
+        (jump_unless_equal, 0, 3, arch_prctl),
+        (load, 0, 0, 16),
+        (jump_unless_equal, 0, 1, request_permission),
+        (give, 0, 0, refuse),
+        (give, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    prctl = ctypes.CDLL(None, use_errno=True).prctl
+    set_no_new_privileges, set_seccomp, filter_mode = 38, 22, 2
+    if prctl(set_no_new_privileges, 1, 0, 0, 0) or prctl(set_seccomp, filter_mode, program, 0, 0):
+        raise OSError(ctypes.get_errno(), "AMX cannot be withheld")

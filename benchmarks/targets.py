@@ -71,6 +71,8 @@ def _int8(rows: dict[str, Result], cpu: Cpu) -> Iterator[Target]:
     saturates = "AVX2" in cpu.features and not cpu.vnni
     if cpu.vnni:
         yield from _judge_together("int8 with VNNI", rows, five, mean=1.25, worst=1.0)
+    # Memory cannot feed AMX at its peak, which is seven times that of VNNI.
+    if cpu.vnni and "AMX" not in cpu.features:
         for name in _section("products"):
             yield Target(f"{name}: share of the int8 instruction's peak", share_of_peak(rows.get(name)), 0.7)
     if saturates:

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from typing import IO, Any, cast
 
+from . import cpu
 from .engines import LOADERS, Feed
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -123,6 +124,8 @@ def _serve() -> None:
     # Whatever an engine prints must not mix with the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    if cpu.WITHOUT_AMX in os.environ:
+        cpu.withhold_amx()
     server = _Server()
     requests = open(0, "rb")
     while requests.peek(1):
