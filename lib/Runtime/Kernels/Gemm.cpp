@@ -112,6 +112,9 @@ private:
   const bool isInteger = !kernel.takesFloats();
   /// Each task then splits its rows and its panels, so tasks should be large.
   const bool splits = kernel.operands == Operands::SplitF32;
+  /// Whether products take so little time that moving their operands between
+  /// caches, and setting up a task, weigh as much.
+  const bool isFast = kernel.usesTiles || kernel.operands == Operands::Bytes;
   /// Whether a block of rows costs work before it can be multiplied.
   const bool stagesRows = gemm.copyRows || gemm.preparesLeft;
   const int64_t width = kernel.panelWidth, depth = kernel.wordsOf(gemm.depth);
@@ -162,10 +165,10 @@ void Schedule::chooseSlices() {
 bool Schedule::choosesRows() const {
   if (gemm.rows > gemm.columns)
     return true;
-  // On vectors, that takes some strips to hide.
-  if (!kernel.usesTiles)
+  // That takes some strips to hide.
+  if (!isFast)
     return !isInteger && gemm.rows >= 8 * stripRows * threads;
-  // Tiles wait for memory either way. A line of the result that another core
+  // These wait for memory either way. A line of the result that another core
   // last held costs about twice what a line that is only read does.
   double rowBytes = double(gemm.taps) * depth * sizeof(Word);
   double outBytes = double(gemm.columns) * sizeOf(locate(0).output.outElement);
@@ -202,7 +205,7 @@ void Schedule::chooseTasks() {
   int64_t height = gemm.rows > gemm.columns ? blockRows / 2 : blockRows;
   // A task of few columns would be over as soon as it is set up.
   constexpr int64_t leastResults = 1 << 15;
-  if (kernel.usesTiles && !stagesRows)
+  if (isFast && !stagesRows)
     height = std::max(height, leastResults / gemm.columns);
   if (stagesRows)
     height = std::clamp<int64_t>(
@@ -213,10 +216,9 @@ void Schedule::chooseTasks() {
     return;
 
   // Enough tasks to even out the threads' loads.
-  int64_t wanted =
-      divideUp(std::min<double>(threads * (kernel.usesTiles ? 8 : 24),
-                                work / leastPerTask),
-               gemm.batches);
+  int64_t wanted = divideUp(
+      std::min<double>(threads * (isFast ? 8 : 24), work / leastPerTask),
+      gemm.batches);
   int64_t mostBlocks = divideUp(gemm.rows, roundUp(4 * stripRows, strip));
   if (splitsRows)
     blocks =
@@ -389,7 +391,8 @@ void Schedule::run() {
                             isOneSlice() &&
                             (!gemm.listPieces || gemm.batches == 1);
     const Word *ahead = nullptr;
-    if (index + 1 < tasks)
+    // The task after a thread's own is the first of another's, and long done.
+    if (index + 1 < tasks && index + 1 != partStart(tasks, threads, thread + 1))
       ahead = (next.batch == task.batch ? product.right
                                         : locate(next.batch).right) +
               next.firstPanel * panelStride;

@@ -59,26 +59,31 @@ QFUSE_INLINE void withDivisor(float scale, Body body) {
            QFUSE_INLINE_LAMBDA { return min(splat(512), x / scale); });
 }
 
+#ifdef QFUSE_X86
+/// Packing four vectors into bytes works within each 128 bits. This puts the
+/// bytes of each vector together.
+QFUSE_INLINE Bits sortQuarters(Bits packed) {
+#if QFUSE_LANES == 16
+  return __builtin_shufflevector(packed, packed, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6,
+                                 10, 14, 3, 7, 11, 15);
+#else
+  return __builtin_shufflevector(packed, packed, 0, 4, 1, 5, 2, 6, 3, 7);
+#endif
+}
+#endif
+
 /// Clamps vectors to [0, 255], and writes `count` lanes of each as bytes.
 template <int Vectors>
 QFUSE_INLINE void storeSaturated(uint8_t *to, const Ints (&values)[Vectors],
                                  uint8_t flip, int64_t count = lanes) {
 #ifdef QFUSE_X86
-  // Packing works within each 128 bits, which leaves the quarters to be sorted.
   using Native = decltype(QFUSE_X86(set1_epi8)(0));
   auto pairAt = [&](int v) QFUSE_INLINE_LAMBDA {
     return QFUSE_X86(packs_epi32)((Native)values[v], (Native)values[v + 1]);
   };
   if constexpr (Vectors == 2 || Vectors == 4) {
-    Ints packed = (Ints)QFUSE_X86(packus_epi16)(pairAt(0), pairAt(Vectors - 2));
-#if QFUSE_LANES == 16
-    Ints sorted = __builtin_shufflevector(packed, packed, 0, 4, 8, 12, 1, 5, 9,
-                                          13, 2, 6, 10, 14, 3, 7, 11, 15);
-#else
-    Ints sorted =
-        __builtin_shufflevector(packed, packed, 0, 4, 1, 5, 2, 6, 3, 7);
-#endif
-    Bits flipped = (Bits)sorted ^ (flip * 0x01010101u);
+    Bits packed = (Bits)QFUSE_X86(packus_epi16)(pairAt(0), pairAt(Vectors - 2));
+    Bits flipped = sortQuarters(packed) ^ (flip * 0x01010101u);
     std::memcpy(to, &flipped, Vectors * lanes);
     return;
   }

@@ -227,6 +227,37 @@ private:
                       });
   }
 
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+  /// Two rows of two vectors fill one vector of bytes.
+  QFUSE_INLINE_LAMBDA void storePairsOfRows() {
+    auto narrow = [](Floats first, Floats second) QFUSE_INLINE_LAMBDA {
+      return _mm512_packs_epi32((__m512i)first, (__m512i)second);
+    };
+    __m512i shorts[Rows + 1] = {};
+    QFUSE_UNROLL
+    for (int r = 0; r < Rows; ++r)
+      shorts[r] = narrow(sums.v[r][0], sums.v[r][1]);
+    if (const int32_t *zeros = output.outZeros) {
+      __m512i both = narrow(atColumn(zeros, 0), atColumn(zeros, lanes));
+      QFUSE_UNROLL
+      for (int r = 0; r < Rows; ++r)
+        shorts[r] = _mm512_adds_epi16(shorts[r], both);
+    }
+    uint8_t *to = firstOut<uint8_t>();
+    const int64_t stride = output.outStride;
+    const Word flips = output.outFlip * 0x01010101u;
+    QFUSE_UNROLL
+    for (int r = 0; r < Rows; r += 2, to += 2 * stride) {
+      auto bytes = (__m512i)(sortQuarters((Bits)_mm512_packus_epi16(
+                                 shorts[r], shorts[r + 1])) ^
+                             flips);
+      storeAs(to, _mm512_castsi512_si256(bytes));
+      if (r + 1 < Rows)
+        storeAs(to + stride, _mm512_extracti64x4_epi64(bytes, 1));
+    }
+  }
+#endif
+
   QFUSE_INLINE_LAMBDA void storeBytes() {
     const float *scales = output.outScales, *inverses = output.outReciprocals;
     if (dividesSlowly && inverses) {
@@ -243,6 +274,10 @@ private:
         sum = (Floats)quantize(sum, atColumn(scales, c), Ints{});
       });
     }
+#if QFUSE_LANES == 16 && defined(__AVX512F__)
+    if constexpr (Vectors == 2)
+      return storePairsOfRows();
+#endif
     addToColumns(output.outZeros);
     sums.forEachRow(firstOut<uint8_t>(), output.outStride,
                     [&, flip = output.outFlip](Floats *from, uint8_t *to)
