@@ -13,6 +13,8 @@ torch = pytest.importorskip("torch")
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(Path(os.environ.get("QFUSE_BUILD_DIR", ROOT / "build")) / "python"))
+# transformers would import the model suite's, which is built for another PyTorch.
+sys.modules["torchvision"] = None
 
 import qfuse.torch  # noqa: E402
 import transformers  # noqa: E402
