@@ -26,7 +26,8 @@ def load_qfuse(path: str, feed: Feed, threads: int, **options: Any) -> Loaded:
 
     def describe() -> dict[str, Any]:
         operations = sum(event["operations"] for event in model.profile(feed))
-        return {"fused": model.report["fused"], "operations": operations}
+        implementations = sorted({kernel["implementation"] for kernel in model.report["kernels"]})
+        return {"fused": model.report["fused"], "operations": operations, "implementations": implementations}
 
     return Loaded(model.run, describe)
 

@@ -177,7 +177,6 @@ def draw(rows: dict[str, Result], cpu: Cpu, path: Path) -> None:
     axes.barh(labels, ratios, color="#9ec5e8", label="qfuse")
     for engine, marker, color in (
         ("qfuse-unfused", "x", "#555555"),
-        ("qfuse-own", "1", "#555555"),
         ("qfuse-onednn", "+", "#555555"),
         ("ort", "o", "#d95f02"),
         ("ort-offline", "s", "#d95f02"),

@@ -37,8 +37,6 @@ class Engine:
 QFUSE = Engine("qfuse", "qfuse")
 UNFUSED = Engine("qfuse-unfused", "qfuse", {"disable": "all"})
 ONEDNN = Engine("qfuse-onednn", "qfuse", {"kernels": "onednn"})
-# On other CPUs, qfuse's own kernels are the default already.
-OWN = Engine("qfuse-own", "qfuse", {"kernels": "own"}, suits=lambda cpu: cpu.vnni or cpu.bf16)
 AHEAD = Engine("qfuse-ahead", "qfuse", file="library")
 ONE_THREAD = Engine("qfuse-1-thread", "qfuse", threads=1)
 FLOAT = Engine("qfuse-f32", "qfuse", file="float")
@@ -109,7 +107,7 @@ ATTENTION_HEADLINE = "attention-384", "attention-2048"
 
 
 def _network(section: str, model: str, batch: int = 1, length: int = 0, transformer: str = "") -> Row:
-    engines = (QFUSE, BASELINE, UNFUSED, OWN, ONEDNN, ORT, *([ORT_OFFLINE] if transformer else []), OPENVINO)
+    engines = (QFUSE, BASELINE, UNFUSED, ONEDNN, ORT, *([ORT_OFFLINE] if transformer else []), OPENVINO)
     name = f"{model}-{batch}x{length}" if length else model
     return Row(name, section, engines, model, batch=batch, length=length, transformer=transformer)
 
@@ -131,7 +129,6 @@ def _networks() -> Iterator[Row]:
         QFUSE,
         BASELINE,
         SATURATING,
-        OWN,
         ONEDNN,
         FLOAT,
         ORT,
@@ -144,7 +141,7 @@ def _networks() -> Iterator[Row]:
         for form in forms[model].split():
             yield Row(f"{model}-int8-{form}", "int8", engines, f"{model}-int8-{form}", length=128, float_model=model)
 
-    engines = *map(in_bf16, (QFUSE, BASELINE, OWN, ONEDNN)), FLOAT, OPENVINO_BF16
+    engines = *map(in_bf16, (QFUSE, BASELINE, ONEDNN)), FLOAT, OPENVINO_BF16
     for model, length in ("resnet-50", 0), ("bert-base", 128):
         yield Row(f"{model}-bf16", "bf16", engines, model, length=length, bf16=True)
 
@@ -154,7 +151,7 @@ def make_products(height: int, width: int, inner: int) -> Row:
     return Row(
         name,
         "products",
-        (QFUSE, BASELINE, SATURATING, OWN, ONEDNN, ORT, ORT_EXACT, OPENVINO),
+        (QFUSE, BASELINE, SATURATING, ONEDNN, ORT, ORT_EXACT, OPENVINO),
         f"{name}-int8",
         partial(graphs.products, height, width, inner),
         float_model=name,
@@ -195,7 +192,7 @@ def _all() -> Iterator[Row]:
     rows = {row.name: row for row in (*_networks(), *_applications(), *_kernels())}
     yield from rows.values()
     for name in "minilm-1x128", "resnet-50", "minilm-int8-dynamic", "resnet-50-int8-qdq":
-        engines = QFUSE, OWN, ONEDNN, ORT
+        engines = QFUSE, ONEDNN, ORT
         yield replace(rows[name], name=f"busy-{name}", section="busy", engines=engines, neighbor=True)
     for name in "minilm-1x128", "resnet-50", "densenet-121", "minilm-int8-dynamic", "resnet-50-int8-qdq":
         yield replace(rows[name], name=f"fusions-{name}", section="fusions", engines=(QFUSE,), each_fusion=True)
@@ -215,9 +212,9 @@ def is_headline(row: Row) -> bool:
 def keep_compared(row: Row, cpu: Cpu) -> Row:
     """The row without the engines that only explain qfuse's time, which no headline target needs."""
     kept = [QFUSE.name, SATURATING.name, BASELINE.name]
-    # Where the CPU has an instruction for the row's arithmetic, these two show whether the default is the right one.
+    # Where the CPU has an instruction for the row's arithmetic, this shows whether the default is the right one.
     if row.neighbor or {"int8": cpu.vnni, "bf16": cpu.bf16}.get(row.arithmetic):
-        kept += OWN.name, ONEDNN.name
+        kept.append(ONEDNN.name)
     return replace(row, engines=tuple(engine for engine in row.engines if engine.peer or engine.name in kept))
 
 

@@ -90,7 +90,7 @@ def _int8(rows: dict[str, Result], cpu: Cpu) -> Iterator[Target]:
 
 
 def _busy(rows: dict[str, Result]) -> Iterator[Target]:
-    for engine in "qfuse", "qfuse-own", "qfuse-onednn":
+    for engine in "qfuse", "qfuse-onednn":
         if found := [(ratio, name) for name in _section("busy") if (ratio := slowdown(rows.get(name), engine))]:
             most, name = max(found)
             yield Target(f"{engine} beside a busy process: the worst slowdown ({name})", most, 3.0, at_least=False)

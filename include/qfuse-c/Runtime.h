@@ -102,7 +102,7 @@ enum {
   QFUSE_KERNELS_AUTO = 0,
   /// oneDNN's, wherever they give the right answer.
   QFUSE_KERNELS_ONEDNN = 1,
-  /// The runtime's own, even those that have not been timed against oneDNN's.
+  /// The runtime's own, even where oneDNN's are faster.
   QFUSE_KERNELS_OWN = 2
 };
 enum { QFUSE_INT8_EXACT = 0, QFUSE_INT8_SATURATING = 1 };

@@ -156,7 +156,7 @@ TEST(Map, QuantizesNearTiesAsDivisionDoes) {
   Runtime runtime;
   // Each row has one value that is a few floats from a tie, so that no other
   // value sends it down the slow path.
-  Tensor scale({6000}), input({6000, 32}), out({6000, 32}, QFUSE_I8);
+  Tensor scale({6000}), input({6000, 64}), out({6000, 64}, QFUSE_I8);
   scale.fill([](Index) { return randomInt(1, 1000000) / 77777.0; });
   input.fill([&](Index at) {
     double step = scale[Shape{at[0]}],

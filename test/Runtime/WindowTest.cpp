@@ -136,11 +136,15 @@ TEST(Conv, KeepsAHugePixelWithinItsWindow) {
 }
 
 TEST(Pool, KeepsNaNAnywhereInItsWindow) {
-  for (int64_t place = 0; place < 3; ++place) {
+  for (int round = 0; round < 12; ++round) {
     Runtime runtime;
-    Tensor input({1, 3, 19}), out({1, 1, 19});
-    input.fill(
-        [&](Index at) { return at[1] == place && at[2] % 2 ? NAN : at[1]; });
+    qfuse_dtype type = round % 2 ? QFUSE_F32 : QFUSE_BF16;
+    Tensor input({1, 3, 51}, type), out({1, 1, 51}, type);
+    input.fill([&](Index at) {
+      if (at[1] == round % 3 && at[2] % 2)
+        return round < 6 ? NAN : -NAN;
+      return at[2] % 4 == 3 ? INFINITY : float(at[1]);
+    });
     runtime.run(qfuse_pool, "pool kind=max window=3", input, out);
     runtime.check(out, [](Index at) { return at[2] % 2 ? NAN : 2; }, 0);
   }
@@ -151,8 +155,9 @@ TEST(Pool, OnAnyGeometry) {
     Runtime runtime;
     Geometry geometry = Geometry::random();
     std::string kind = pick({"max", "average", "average_with_padding"});
-    qfuse_dtype type = kind == "max" ? pick({QFUSE_F32, QFUSE_I8, QFUSE_U8})
-                                     : pick({QFUSE_F32, QFUSE_F32, QFUSE_BF16});
+    qfuse_dtype type = kind == "max"
+                           ? pick({QFUSE_F32, QFUSE_BF16, QFUSE_I8, QFUSE_U8})
+                           : pick({QFUSE_F32, QFUSE_F32, QFUSE_BF16});
     int64_t batch = randomInt(0, 2), channels = pick({1, 7, 35, 131});
     Tensor input =
         Tensor::strided(Shape{batch} + geometry.input + Shape{channels}, type);

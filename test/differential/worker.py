@@ -22,7 +22,8 @@ _ISAS = {
     "avx2_vnni": ("avx_vnni", "AVX2_VNNI"),
     "avx512": ("avx512vl", "AVX512_CORE"),
     "avx512_vnni": ("avx512_vnni", "AVX512_CORE_VNNI"),
-    "avx512_bf16": ("avx512_bf16", "ALL"),
+    "avx512_bf16": ("avx512_bf16", "AVX512_CORE_BF16"),
+    "amx": ("amx_tile", "ALL"),
 }
 # Processor time catches a loop however busy the machine is. Only a deadlock has to wait for the clock.
 _CPU_SECONDS, _WALL_SECONDS = 20, 600

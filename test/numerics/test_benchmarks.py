@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -16,6 +17,7 @@ from harness import BUILD, Graph
 from benchmarks import __main__ as command
 from benchmarks import accuracy, cpu, figures, files, graphs, measure, neighbor, report, rows, targets
 from benchmarks.cpu import Cpu
+from benchmarks.worker import Worker
 from test.models import catalog
 
 AVX2 = Cpu("Zen 3", ["AVX2"])
@@ -23,6 +25,7 @@ SKYLAKE = Cpu("Skylake", ["AVX2", "AVX-512"])
 ALDER_LAKE = Cpu("Alder Lake", ["AVX2", "AVX-VNNI"])
 ICE_LAKE = Cpu("Ice Lake", ["AVX2", "AVX-512", "VNNI"])
 ZEN_5 = Cpu("Zen 5", ["AVX2", "AVX-512", "VNNI", "AVX-VNNI", "bf16"])
+EMERALD_RAPIDS = Cpu("Emerald Rapids", [*ZEN_5.features, "AMX"])
 ARM = Cpu("Graviton", [])
 QUICK = measure.Settings(AVX2, threads=1, rounds=2, turn_ms=1, engines=["*"])
 SMALL = rows.Row("small", "attention", (rows.QFUSE, rows.ORT), "small", partial(graphs.attention, 8))
@@ -162,9 +165,9 @@ def test_the_cpu_is_named_with_its_features(flags, features, vnni, bf16):
     [
         ("resnet-50", ZEN_5, "qfuse ort openvino"),
         ("resnet-50-int8-qdq", AVX2, "qfuse qfuse-saturating ort ort-exact openvino"),
-        ("resnet-50-int8-qdq", ICE_LAKE, "qfuse qfuse-own qfuse-onednn ort ort-exact openvino"),
-        ("resnet-50-int8-qdq", ZEN_5, "qfuse qfuse-own qfuse-onednn ort ort-exact openvino openvino-bf16"),
-        ("resnet-50-bf16", ZEN_5, "qfuse qfuse-own qfuse-onednn openvino-bf16"),
+        ("resnet-50-int8-qdq", ICE_LAKE, "qfuse qfuse-onednn ort ort-exact openvino"),
+        ("resnet-50-int8-qdq", ZEN_5, "qfuse qfuse-onednn ort ort-exact openvino openvino-bf16"),
+        ("resnet-50-bf16", ZEN_5, "qfuse qfuse-onednn openvino-bf16"),
         ("busy-resnet-50", AVX2, "qfuse qfuse-onednn ort"),
     ],
 )
@@ -176,7 +179,7 @@ def test_the_engines_follow_the_cpu(name, host, wanted):
 
 def test_an_engine_that_is_named_runs_on_any_cpu():
     [row] = rows.select(["resnet-50-int8-qdq"])
-    assert measure.choose_engines(row, replace(QUICK, engines=["qfuse-own"])) == [rows.OWN]
+    assert measure.choose_engines(row, replace(QUICK, engines=["openvino-bf16"])) == [rows.OPENVINO_BF16]
 
 
 def timed(qfuse, errors=None, **others):
@@ -284,7 +287,25 @@ def test_attention_is_judged_by_its_share_of_peak():
 def test_int8_products_are_judged_by_their_share_of_peak_only_with_vnni():
     measured = {"products-128x768x768": timed(2) | {"operations": 1.5e9, "peak_gops": 1000}}
     assert judge(measured, ICE_LAKE) == [(0.75, 0.7, True)]
-    assert judge(measured, SKYLAKE) == []
+    assert judge(measured, SKYLAKE) == judge(measured, EMERALD_RAPIDS) == []
+
+
+@pytest.mark.skipif("AMX" not in cpu.find_host().features, reason="this CPU has no AMX")
+@pytest.mark.parametrize("withheld", [False, True])
+def test_a_process_that_is_refused_amx_uses_vnni(tmp_path, monkeypatch, withheld):
+    if withheld:
+        monkeypatch.setenv(cpu.WITHOUT_AMX, "1")
+    assert ("AMX" in cpu.find_host().features) != withheld
+    g = Graph()
+    onnx.save(
+        g.model(g.MatMulInteger(g.input("x", np.uint8, [32, 64]), np.full((64, 32), 3, np.int8))), tmp_path / "m.onnx"
+    )
+    with closing(Worker()) as worker:
+        _, (sums,) = worker.call(
+            "load", "qfuse", str(tmp_path / "m.onnx"), {"x": np.full((32, 64), 255, np.uint8)}, 1, {}
+        )
+        assert (sums == 64 * 3 * 255).all()
+        assert ("amx" in worker.call("describe")["implementations"][0]) != withheld
 
 
 def test_each_choice_of_kernels_is_judged_by_its_worst_mean_beside_a_busy_process():

@@ -1,16 +1,13 @@
 """bf16, as a tensor type and as `--precision bf16`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from harness import Graph, assert_close, reference
 from onnx import TensorProto
 
 F32 = np.float32
-
-
-@pytest.fixture(autouse=True)
-def without_bf16_instructions(monkeypatch):
-    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
 
 
 def network(rng, convert):
@@ -30,7 +27,11 @@ def network(rng, convert):
 
 
 @pytest.mark.parametrize("as_type", [True, False])
-def test_computes_in_f32_and_says_so(run, as_type):
+@pytest.mark.parametrize("isa", ["avx2", "avx512_bf16", "amx"])
+def test_says_what_it_computes_in(run, monkeypatch, as_type, isa):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    monkeypatch.setenv("QFUSE_MAX_ISA", isa)
+
     def build(narrows):
         return network(np.random.default_rng(1), lambda g, x: g.Cast(x, to=TensorProto.BFLOAT16) if narrows else x)
 
@@ -41,8 +42,24 @@ def test_computes_in_f32_and_says_so(run, as_type):
     assert not (result.outputs[0].view(np.uint32) & 0xFFFF).any()
     assert result.fused["attention"] == result.fused["bn_relu"] == 1
     kernels = {kernel["op"]: kernel for kernel in result.report["kernels"]}
+    has_instructions = isa != "avx2" and "avx512_bf16" in Path("/proc/cpuinfo").read_text()
     for op in ("conv", "batch_norm", "matmul", "attention"):
-        assert kernels[op]["arithmetic"] == "f32" and "bf16" in kernels[op]["reason"]
+        if has_instructions and op != "batch_norm":
+            assert kernels[op]["arithmetic"] == "bf16"
+        else:
+            assert kernels[op]["arithmetic"] == "f32" and "bf16" in kernels[op]["reason"]
+
+
+def test_a_stream_of_residuals_keeps_its_digits(run, rng):
+    """Each layer adds far less than bf16's step at the stream's size."""
+    g = Graph(17)
+    y = g.input("x", F32, ["rows", 16])
+    for _ in range(4):
+        normalized = g.LayerNormalization(y, np.ones(16, F32))
+        y = g.Add(g.MatMul(normalized, rng.normal(0, 0.05, (16, 16)).astype(F32)), y)
+    model, x = g.model(y), rng.normal(1000, 1, (5, 16)).astype(F32)
+    (want,) = reference(model, [x])
+    assert_close(run(model, [x], "--precision", "bf16").outputs[0] - x, want - x, tolerance=2e-2)
 
 
 def test_masked_rows_keep_their_meaning(run, rng):

@@ -128,6 +128,19 @@ def test_dynamic_quantization(check, rng):
         assert ran(result) == ["quantized_matmul"] and result.fused["merge_projections"] == 1
 
 
+def test_the_layer_before_a_dynamic_quantization_finds_its_range(check, rng):
+    g = Graph(21)
+    y = g.LayerNormalization(g.input("x", F32, ["batch", "length", 48]), np.ones(48, F32))
+    for _ in range(2):
+        codes, scale, zero = g.DynamicQuantizeLinear(y, outputs=3)
+        sums = g.MatMulInteger(codes, rng.integers(-63, 64, (48, 48)).astype(I8), zero, I8(0))
+        y = g.Mul(g.Cast(sums, to=1), g.Mul(scale, F32(0.003)))
+    for x in (rng.normal(size=(2, 9, 48)), np.zeros((1, 2, 48))):
+        result = check(g.model(y), [x.astype(F32)])
+        ops = [kernel["op"] for kernel in result.report["kernels"]]
+        assert ops.count("layer_norm") == 1 and ops.count("quantized_matmul") == 2 and "extrema" not in ops
+
+
 def test_convolutional_block(check, rng):
     """Every tensor between the input and the output has 8 bits."""
     g = Graph(21)

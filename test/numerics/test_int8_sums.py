@@ -188,6 +188,7 @@ def test_onednn_where_no_pair_can_saturate(run, rng, threads):
 def test_only_saturating_mode_saturates(run, rng, monkeypatch, kernels):
     # Without VNNI, oneDNN fails the probe.
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    monkeypatch.setenv("QFUSE_MAX_ISA", "avx2")
     products = Products(rng)
     w = np.zeros((64, 32), I8)
     w[:2] = 127

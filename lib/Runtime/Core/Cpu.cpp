@@ -18,7 +18,8 @@ static Features allowedFeatures() {
       {"avx2_vnni", Avx2 | AvxVnni},
       {"avx512", Avx2 | Avx512},
       {"avx512_vnni", Avx2 | Avx512 | Avx512Vnni},
-      {"avx512_bf16", Avx2 | Avx512 | Avx512Vnni | Avx512BF16}};
+      {"avx512_bf16", Avx2 | Avx512 | Avx512Vnni | Avx512BF16},
+      {"amx", Avx2 | Avx512 | Avx512Vnni | Avx512BF16 | Amx}};
   if (const char *limit = std::getenv("QFUSE_MAX_ISA"))
     for (auto [name, features] : limits)
       if (!strcasecmp(limit, name))

@@ -24,6 +24,9 @@ static bool cutIntoTiles(Call &call, Gemm &gemm, Window &window, View &input,
   int64_t words = gemm.kernel.wordsOf(joined * channels);
   if (height < fewestRows || words < leastDepth || words % tileDepthOf(words))
     return false;
+  for (const WindowAxis &axis : window.axes)
+    if (axis.low + axis.high > 2 * axis.input)
+      return false;
   input = window.includePadding(call, input, fill);
   x.window /= joined;
   gemm.tileRows = height;

@@ -16,9 +16,7 @@ namespace qfuse::rt::onednn {
 /// drift by more than 10^-4.
 constexpr int64_t longestSum = 8 * longestPlainSum;
 
-/// Whether a product of these operands may be taken in bf16. A microkernel that
-/// has not been timed only stands in where oneDNN would use bf16 too, or runs
-/// if the user asks for ours.
+/// Whether a product of these operands may be taken in bf16, and can be.
 bool allowsBF16(Call &call, std::initializer_list<const View *> operands);
 
 /// The type in which oneDNN should take sums of `depth` products of floats, or

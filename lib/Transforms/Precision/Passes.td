@@ -11,8 +11,12 @@ def ToBF16Pass : Pass<"qfuse-to-bf16"> {
     Trades accuracy for speed on CPUs with bf16 arithmetic. This is `--precision
     bf16`, and it runs after `--qfuse-fuse`. The f32 operands and results of
     matmuls, convolutions, attention and BN-ReLU become bf16, and so do the
-    transposes, reshapes and slices between them. Constants are converted at
-    once. Other ops and the function's own types stay f32.
+    transposes, reshapes, slices and max pools between them. Weights are
+    converted at once. Other ops and the function's own types stay f32.
+
+    Each product gets the attribute `qfuse.excess_precision`, which lets its
+    kernel read a bias or a residual, and write its result, on the f32 side of a
+    cast.
 
     A finite mask stays finite: the lowest f32, which would round to -inf,
     becomes the lowest bf16.

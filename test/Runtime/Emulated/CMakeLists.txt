@@ -1,5 +1,5 @@
-# The same tests, on a runtime that takes the processor to have AVX-512, VNNI
-# and bf16. Their kernels are compiled at their own width for AVX2, with plain
+# The same tests, on a runtime that takes the processor to have AVX-512, VNNI,
+# bf16 and AMX. Their kernels are compiled at their own width for AVX2, with plain
 # arithmetic for the instructions that it lacks. That tests their logic, and
 # says nothing of their speed.
 if(NOT TARGET QFuseRuntime-avx2)

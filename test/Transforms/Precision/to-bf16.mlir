@@ -36,3 +36,25 @@ func.func @untouched(%x: tensor<4x4xf64>, %y: tensor<4x4xf32>, %s: tensor<f32>) 
       : (tensor<4x4xf32>, tensor<4x4xf32>, tensor<4x4xf32>, tensor<f32>) -> tensor<4x4xf32>
   return %0, %1 : tensor<4x4xf64>, tensor<4x4xf32>
 }
+
+// Two ties, a value that overflows, and a NaN whose payload is all in its low bits.
+// CHECK-LABEL: @rounds_weights
+// CHECK: dense<{{\[\[}}1.000000e+00, 1.015630e+00, 0x7F80, 0x7FC0]]> : tensor<1x4xbf16>
+// CHECK: qfuse.matmul {{.*}}qfuse.excess_precision
+func.func @rounds_weights(%x: tensor<2x1xf32>) -> tensor<2x4xf32> {
+  %w = arith.constant dense<[[1.00390625, 1.01171875, 0x7F7FFFFF, 0x7F800001]]> : tensor<1x4xf32>
+  %0 = qfuse.matmul %x, %w : (tensor<2x1xf32>, tensor<1x4xf32>) -> tensor<2x4xf32>
+  return %0 : tensor<2x4xf32>
+}
+
+// CHECK-LABEL: @pools
+// CHECK: qfuse.pool max {{.*}} -> tensor<1x7x4xbf16>
+// CHECK: qfuse.pool average {{.*}} -> tensor<1x6x4xf32>
+// CHECK: qfuse.pool max {{.*}} -> tensor<1x5x4xf32>
+func.func @pools(%x: tensor<1x8x4xf32>, %w: tensor<4x4xf32>) -> tensor<1x5x4xf32> {
+  %0 = qfuse.matmul %x, %w : (tensor<1x8x4xf32>, tensor<4x4xf32>) -> tensor<1x8x4xf32>
+  %1 = qfuse.pool max %0 window [2] strides [1] dilations [1] padding [0, 0] : (tensor<1x8x4xf32>) -> tensor<1x7x4xf32>
+  %2 = qfuse.pool average %1 window [2] strides [1] dilations [1] padding [0, 0] : (tensor<1x7x4xf32>) -> tensor<1x6x4xf32>
+  %3 = qfuse.pool max %2 window [2] strides [1] dilations [1] padding [0, 0] : (tensor<1x6x4xf32>) -> tensor<1x5x4xf32>
+  return %3 : tensor<1x5x4xf32>
+}

@@ -81,11 +81,16 @@ public:
   }
   template <SumType Type, int Sums, int Left, int Right>
   __attribute__((noinline)) void accumulate() {
-    for (int r = 0; r < shapes.rows[Sums]; ++r)
+    for (int r = 0; r < shapes.rows[Sums]; ++r) {
+      // The instruction, too, adds up its products before it adds them to this.
+      Bits &sum = words[Sums][r];
+      Floats products = {};
       for (int k = 0; k < shapes.rows[Right]; ++k)
-        words[Sums][r] = (Bits)emulateDotProducts<Type>(
-            (Floats)words[Sums][r], Bits{} + words[Left][r][k],
-            words[Right][k]);
+        products = emulateDotProducts<Type>(
+            products, Bits{} + words[Left][r][k], words[Right][k]);
+      sum = Type == SumType::Integer ? sum + (Bits)products
+                                     : (Bits)((Floats)sum + products);
+    }
   }
 #endif
 
