@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from importlib import metadata
 from pathlib import Path
 
-from . import cpu, measure, neighbor, report, rows
+from . import ROOT, cpu, measure, neighbor, report, rows
 from .figures import Result
-from .worker import ROOT, Worker, WorkerError
+from .worker import Worker, WorkerError
 
 FORMAT_VERSION = 2
 

@@ -11,10 +11,8 @@ import time
 from pathlib import Path
 from typing import IO, Any, cast
 
-from . import cpu
+from . import BUILD, ROOT, cpu
 from .engines import LOADERS, Feed
-
-ROOT = Path(__file__).resolve().parent.parent
 
 
 class WorkerError(Exception):
@@ -25,7 +23,7 @@ class Worker:
     """The parent's handle. `call` runs a method of `_Server` in the child."""
 
     def __init__(self, build: Path | None = None) -> None:
-        build = build or Path(os.environ.get("QFUSE_BUILD_DIR", ROOT / "build"))
+        build = build or BUILD
         # An installed qfuse serves where there is no build.
         paths = ROOT, build / "python", os.environ.get("PYTHONPATH")
         # NumPy's own pool would only compete with the engine's.
