@@ -32,11 +32,20 @@ static int64_t cacheSize(int name, int64_t typical) {
   return size > 0 ? std::clamp(size, typical / 2, typical * 4) : typical;
 }
 
+static bool isIntel() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 const Cpu &qfuse::rt::cpu() {
   static const Cpu detected = {detectFeatures(allowedFeatures()),
                                cacheSize(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
                                cacheSize(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
-                               cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20)};
+                               cacheSize(_SC_LEVEL3_CACHE_SIZE, 8 << 20),
+                               isIntel()};
   return detected;
 }
 

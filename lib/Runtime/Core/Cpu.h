@@ -36,6 +36,9 @@ struct Cpu {
   int64_t level1, level2;
   /// Bytes of the cache that cores share.
   int64_t level3;
+  /// Whether a loop that works long on each cache line of a stream should
+  /// prefetch it. That gains up to a half on Intel's cores, and slows AMD's.
+  bool wantsPrefetches;
 };
 
 const Cpu &cpu();

@@ -89,8 +89,7 @@ public:
   }
 
 private:
-  /// Reads the groups of some adjacent panels from the packed matrix. It
-  /// leaves prefetching to the hardware, which does better by itself.
+  /// Reads the groups of some adjacent panels from the packed matrix.
   template <int Width>
   class PackedReader {
   public:
@@ -142,6 +141,8 @@ private:
       column = 0;
       QFUSE_NO_UNROLL
       do {
+        if (prefetches)
+          prefetchAhead();
         pass = 0;
         body(column);
         if constexpr (passes == 2) {
@@ -158,11 +159,20 @@ private:
     }
 
   private:
+    QFUSE_INLINE_LAMBDA void prefetchAhead() const {
+      constexpr int lead = 2048, bytes = Width * width * longestGroup / 8;
+      QFUSE_UNROLL
+      for (int at = lead; at < lead + bytes; at += 64)
+        __builtin_prefetch(
+            reinterpret_cast<const void *>(uintptr_t(words) + at));
+    }
+
     const BlockedParameters scaleSource, zeroSource;
     const Word *group, *words = nullptr;
     const int64_t groupWords, panelStride, columns, groupsPerBlock;
     int64_t untilBlock, block, column = 0;
     const float commonZeroPoint;
+    const bool prefetches = cpu().wantsPrefetches;
     int pass = 0;
   };
 
