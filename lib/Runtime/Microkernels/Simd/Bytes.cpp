@@ -61,8 +61,8 @@ void addByEstimates(const BinaryRun run) {
       margin + one * (out.zero + 0.5 - left * lhs.zero - right * rhs.zero));
   auto levelOf = [&](float value) {
     int32_t level = quantize(splat(value), splat(out.scale), Ints{})[0];
-    return Shorts{} +
-           int16_t(level < -out.zero ? 0 : lesser(level + out.zero, 255));
+    int16_t clamped = level < -out.zero ? 0 : lesser(level + out.zero, 255);
+    return Shorts{} + clamped;
   };
   const Bounds bounds(run.activation);
   Shorts low = levelOf(bounds.low), high = levelOf(bounds.high);
