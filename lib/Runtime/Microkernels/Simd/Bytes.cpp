@@ -12,7 +12,8 @@ void combine(const BinaryRun run) {
   const Bounds bounds(run.activation);
   auto reader = [](const uint8_t *bytes, bool repeats,
                    Quantization parameters) {
-    Floats first = splat(dequantize(bytes, 1, parameters)[0]);
+    // A run may be empty, and then has no first element.
+    Floats first = splat(repeats ? dequantize(bytes, 1, parameters)[0] : 0);
     return [=](int64_t at, int64_t count) QFUSE_INLINE_LAMBDA {
       return !Plain && repeats ? first
                                : dequantize(bytes + at, count, parameters);
