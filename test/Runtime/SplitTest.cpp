@@ -119,14 +119,14 @@ TEST_F(Split, KeepsAnInfinityWithinItsWindows) {
 }
 
 TEST_F(Split, IsChosenBySizeAndNotByThreads) {
-  Tensor lhs = fullFloats({200, 384}), rhs = fullFloats({384, 400}).constant();
+  Tensor lhs = fullFloats({208, 640}), rhs = fullFloats({640, 400}).constant();
   lhs.set({77, 5}, 1e30);
   rhs.set({9, 300}, 1e-30);
-  Tensor first({200, 400}), none;
+  Tensor first({208, 400}), none;
   for (int threads : {1, 2, 5}) {
     Runtime runtime(qfuse_model_options{sizeof(qfuse_model_options), threads});
-    Tensor out({200, 400}), few({4, 400});
-    runtime.run(qfuse_matmul, "matmul", Tensor({4, 384}), rhs, none, none, few);
+    Tensor out({208, 400}), few({4, 400});
+    runtime.run(qfuse_matmul, "matmul", Tensor({4, 640}), rhs, none, none, few);
     EXPECT_FALSE(runtime.ran("amx"));
     runtime.run(qfuse_matmul, "matmul", lhs, rhs, none, none,
                 threads == 1 ? first : out);

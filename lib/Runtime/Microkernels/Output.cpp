@@ -12,8 +12,9 @@ Output Output::from(int64_t row, int64_t column) const {
   advance(row, part.rowScales, part.leftZeroPointTerm.rows,
           part.rightZeroPointTerm.rows);
   advance(column, part.offsets, part.leftZeroPointTerm.columns,
-          part.rightZeroPointTerm.columns, part.scales, part.bias,
-          part.outScales, part.outReciprocals, part.outZeros);
+          part.rightZeroPointTerm.columns, part.scales, part.bias);
+  if (!isUniform)
+    advance(column, part.outScales, part.outReciprocals, part.outZeros);
   if (addend)
     part.addend = static_cast<const char *>(addend) +
                   (row * addendStride + column) * sizeOf(addendElement);

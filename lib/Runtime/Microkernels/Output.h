@@ -82,7 +82,10 @@ struct Output {
   Quantization addendQuantization;
 
   Activation activation;
-  /// For each column of a result in bytes.
+  /// The three arrays of a result in bytes have a value for each column. If it
+  /// `isUniform`, they have `uniformColumns` equal ones, and stay in the cache.
+  static constexpr int64_t uniformColumns = 64;
+  bool isUniform = false;
   const float *outScales = nullptr;
   /// 1 / outScales; null unless each hasUsableReciprocal().
   const float *outReciprocals = nullptr;

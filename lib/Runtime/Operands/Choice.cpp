@@ -44,12 +44,12 @@ const Microkernel &chooseForSize(const Microkernel &kernel, bool isAsked,
   if (!split || isAsked || kernel.operands != Operands::F32 || !rows ||
       !columns)
     return kernel;
-  // Its time over that of vectors. Splitting an operand and storing the sums
-  // pay once they serve many products, and a tile that is not full is no
-  // faster.
+  // Splitting an operand and storing the sums pay once they serve many
+  // products, and a tile that is not full is no faster. Tiles must also win by
+  // a margin: a busy host can halve their rate, and takes less from vectors.
   double filled = double(rows) / roundUp(rows, tileSide) * depth /
                   roundUp(std::max<int64_t>(depth, 1), splitDepth);
-  double cost = (1 + 24.0 / rows + 32.0 / columns + 96.0 / (depth + 1)) * 0.55;
+  double cost = (1 + 24.0 / rows + 32.0 / columns + 96.0 / (depth + 1)) * 0.72;
   return cost < filled ? *split : kernel;
 }
 

@@ -135,19 +135,22 @@ static std::optional<ProductTypes> fuseEpilogue(Call &call,
     return types;
 
   types.out = output.outFlip ? QFUSE_I8 : QFUSE_U8;
+  auto *scales = call.allocate<float>(columns);
   auto *zeros = call.allocate<float>(columns);
   bool shifts = false;
   for (int64_t column = 0; column < columns; ++column) {
-    moderate &= std::isnormal(output.outScales[column]);
+    int64_t at = output.isUniform ? 0 : column;
+    scales[column] = output.outScales[at];
+    moderate &= std::isnormal(scales[column]);
     zeros[column] =
-        (output.outZeros ? output.outZeros[column] : 0) - output.outFlip;
+        (output.outZeros ? output.outZeros[at] : 0) - output.outFlip;
     shifts |= zeros[column] != 0;
   }
   if (!moderate)
     return std::nullopt;
   // Storing a byte rounds and saturates by itself, but the zero point is added
   // after rounding.
-  types.postOps.push_back({PostOp::Divide, output.outScales});
+  types.postOps.push_back({PostOp::Divide, scales});
   if (shifts)
     types.postOps.insert(types.postOps.end(),
                          {{PostOp::Round}, {PostOp::Add, zeros}});

@@ -117,8 +117,13 @@ void Results::bindScales(const ProductOperands &operands) {
 }
 
 void Results::bindQuantization(const ProductOperands &operands) {
-  const int64_t columns = out.view.extents[-1];
-  const View &scale = operands.outScale, &zeroPoint = operands.outZeroPoint;
+  View scale = operands.outScale, zeroPoint = operands.outZeroPoint;
+  int64_t columns = out.view.extents[-1];
+  for (View *parameter : {&scale, &zeroPoint})
+    *parameter = parameter->broadcastTo({columns}).withoutRepeats();
+  whole.isUniform = isScalar(scale) && isScalar(zeroPoint);
+  if (whole.isUniform)
+    columns = Output::uniformColumns;
   whole.outElement = Element::Byte;
   whole.outFlip = flipOf(out.view);
   if (!isScalar(zeroPoint) || *zeroPoint.as<uint8_t>() != whole.outFlip)
@@ -135,7 +140,7 @@ void Results::bindQuantization(const ProductOperands &operands) {
   whole.hasSmallQuotients =
       !whole.bias && !whole.rowScales && !operands.residual &&
       (kind == ActivationKind::None || kind == ActivationKind::Relu) &&
-      routines().largestMagnitude(whole.scales, columns) <
+      routines().largestMagnitude(whole.scales, out.view.extents[-1]) <
           *std::min_element(scales, end) / 2;
 }
 

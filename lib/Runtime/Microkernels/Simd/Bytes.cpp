@@ -55,8 +55,10 @@ void addByEstimates(const BinaryRun run) {
       !isMild(out.scale) || largest > 4096)
     return combine<false, true>(run);
 
-  // Both ways together round at most ten times, each by 2^-24 of `largest`.
-  int32_t margin = 10 * 0x1p-24 * largest * one + 2;
+  // Where a sum is not clamped, the roundings of both ways add up to at most
+  // five times 2^-24 of `largest`: four of its products' part, and five of the
+  // rest.
+  int32_t margin = 5 * 0x1p-24 * largest * one + 2;
   float leftFactor = left * one, rightFactor = right * one;
   Floats offset = splat(
       margin + one * (out.zero + 0.5 - left * lhs.zero - right * rhs.zero));
@@ -68,6 +70,8 @@ void addByEstimates(const BinaryRun run) {
   const Bounds bounds(run.activation);
   Shorts low = levelOf(bounds.low), high = levelOf(bounds.high);
 
+  const bool prefetches = cpu().wantsPrefetches;
+  constexpr int64_t lead = 1024;
   int64_t doubts = 0, at = 0;
   auto addExactly = [&](int64_t count) {
     BinaryRun part = run;
@@ -80,6 +84,14 @@ void addByEstimates(const BinaryRun run) {
   // Some ratios of scales make many ties.
   for (; at + size <= run.count && doubts * 8 * size < at + 32 * size;
        at += size) {
+    if (prefetches) {
+      __builtin_prefetch(
+          reinterpret_cast<const void *>(uintptr_t(run.lhs) + at + lead));
+      __builtin_prefetch(
+          reinterpret_cast<const void *>(uintptr_t(run.rhs) + at + lead));
+      __builtin_prefetch(
+          reinterpret_cast<const void *>(uintptr_t(run.out) + at + lead), 1);
+    }
     // Each byte of a word is read where it lies, which takes no shuffle.
     Bits a = loadAs<Bits>(run.lhs + at) ^ lhs.flip * 0x01010101u;
     Bits b = loadAs<Bits>(run.rhs + at) ^ rhs.flip * 0x01010101u;

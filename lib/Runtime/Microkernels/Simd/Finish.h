@@ -122,6 +122,15 @@ private:
   QFUSE_INLINE_LAMBDA Floats atColumn(const T *values, int c) const {
     return load(reinterpret_cast<const float *>(values) + column + c, count);
   }
+  /// The same, for a parameter of a result in bytes.
+  template <typename T>
+  QFUSE_INLINE_LAMBDA Floats atOutColumn(const T *values, int c) const {
+    static_assert(Type != SumType::Integer ||
+                  Vectors * lanes <= Output::uniformColumns);
+    return load(reinterpret_cast<const float *>(values) +
+                    (output.isUniform ? 0 : column) + c,
+                count);
+  }
   template <typename T>
   QFUSE_INLINE_LAMBDA T *firstOut() const {
     return static_cast<T *>(output.out) + row * output.outStride + column;
@@ -135,15 +144,11 @@ private:
       });
   }
 
-  QFUSE_INLINE_LAMBDA void addToColumns(const int32_t *values) {
-    if (values)
-      sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-        sum = (Floats)((Bits)sum + (Bits)atColumn(values, c));
-      });
-  }
-
   QFUSE_INLINE_LAMBDA void addIntegers() {
-    addToColumns(output.offsets);
+    if (const int32_t *offsets = output.offsets)
+      sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
+        sum = (Floats)((Bits)sum + (Bits)atColumn(offsets, c));
+      });
     addTerm(output.leftZeroPointTerm);
     addTerm(output.rightZeroPointTerm);
   }
@@ -238,7 +243,7 @@ private:
     for (int r = 0; r < Rows; ++r)
       shorts[r] = narrow(sums.v[r][0], sums.v[r][1]);
     if (const int32_t *zeros = output.outZeros) {
-      __m512i both = narrow(atColumn(zeros, 0), atColumn(zeros, lanes));
+      __m512i both = narrow(atOutColumn(zeros, 0), atOutColumn(zeros, lanes));
       QFUSE_UNROLL
       for (int r = 0; r < Rows; ++r)
         shorts[r] = _mm512_adds_epi16(shorts[r], both);
@@ -263,22 +268,25 @@ private:
     if (dividesSlowly && inverses) {
       if (!output.hasSmallQuotients)
         sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-          sum = min(atColumn(scales, c) * 512, sum);
+          sum = min(atOutColumn(scales, c) * 512, sum);
         });
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
         sum = (Floats)roundQuotient(
-            divide(sum, atColumn(scales, c), atColumn(inverses, c)));
+            divide(sum, atOutColumn(scales, c), atOutColumn(inverses, c)));
       });
     } else {
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
-        sum = (Floats)quantize(sum, atColumn(scales, c), Ints{});
+        sum = (Floats)quantize(sum, atOutColumn(scales, c), Ints{});
       });
     }
 #if QFUSE_LANES == 16 && defined(__AVX512F__)
     if constexpr (Vectors == 2)
       return storePairsOfRows();
 #endif
-    addToColumns(output.outZeros);
+    if (const int32_t *zeros = output.outZeros)
+      sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
+        sum = (Floats)((Bits)sum + (Bits)atOutColumn(zeros, c));
+      });
     sums.forEachRow(firstOut<uint8_t>(), output.outStride,
                     [&, flip = output.outFlip](Floats *from, uint8_t *to)
                         QFUSE_INLINE_LAMBDA {
