@@ -319,7 +319,7 @@ def test_each_choice_of_kernels_is_judged_by_its_worst_mean_beside_a_busy_proces
     assert judge(measured, AVX2) == [(2.5, 3.0, True), (5.0, 3.0, False)]
 
 
-@pytest.mark.parametrize("host, count", [(AVX2, 19), (ZEN_5, 23)])
+@pytest.mark.parametrize("host, count", [(AVX2, 19), (ZEN_5, 22)])
 def test_the_headline_rows_are_enough_for_the_headline_targets(host, count):
     def make_up(chosen):
         measured = {}
