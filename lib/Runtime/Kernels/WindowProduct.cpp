@@ -35,6 +35,15 @@ static bool cutIntoTiles(Call &call, Gemm &gemm, Window &window, View &input,
   return true;
 }
 
+static bool takesTapsInPlace(const Microkernel &kernel, int64_t channels) {
+  // It would pad each tap to whole tiles.
+  if (kernel.operands == Operands::SplitF32)
+    return channels % splitDepth == 0;
+  // A tap of few channels, such as an image's three, is too short a loop.
+  constexpr int64_t fewChannels = 16;
+  return kernel.operands != Operands::CorrectedBytes && channels >= fewChannels;
+}
+
 void qfuse::rt::multiplyWindows(
     Call &call, Gemm gemm, const Conv &conv, View input, uint8_t fill,
     FunctionRef<void(const Gemm &, const char *)> run) {
@@ -51,14 +60,10 @@ void qfuse::rt::multiplyWindows(
   }
 
   input = Window::withThreeAxes(input);
-  // A tap of few channels, such as an image's three, is too short a loop.
-  constexpr int64_t fewChannels = 16;
   if (inWords && !gemm.preparesLeft &&
-      kernel.operands != Operands::CorrectedBytes &&
       (kernel.usesTiles
            ? cutIntoTiles(call, gemm, window, input, channels, fill)
-       : kernel.operands == Operands::SplitF32 ? channels % splitDepth == 0
-                                               : channels >= fewChannels)) {
+           : takesTapsInPlace(kernel, channels))) {
     gemm.taps = window.taps();
     if (!kernel.usesTiles)
       gemm.depth = channels;
