@@ -130,6 +130,11 @@ private:
     const int64_t step = run.stride * width, tapStep = run.dilation * width;
     const Word *weights = run.weights + channel, *first = run.buffer + x * step;
     Sums<Pixels, Vectors> sums;
+    Finisher<SumType::Integer, Pixels, Vectors> finisher(sums, run.output, x,
+                                                         channel);
+    const bool isWhole = count == lanes && x + Pixels <= run.pixels;
+    if (isWhole)
+      finisher.start();
     for (int64_t line = 0; line < run.lineCount;
          line += wordElements, first += run.columns * width) {
       const Word *in = first;
@@ -149,10 +154,8 @@ private:
             });
       }
     }
-    if (Vectors > 1 && x + Pixels <= run.pixels)
-      return Finisher<SumType::Integer, Pixels, Vectors>(sums, run.output, x,
-                                                         channel)
-          .run(bounds);
+    if (isWhole)
+      return finisher.run(bounds);
     alignas(64) Word spilled[Pixels * width];
     sums.spill(spilled, width);
     finishSums<SumType::Integer>(run.output, spilled, width, x,

@@ -89,6 +89,15 @@ public:
                                int64_t count = lanes)
       : sums(sums), output(output), row(row), column(column), count(count) {}
 
+  /// Lets integer sums start from their offsets, which saves adding those.
+  QFUSE_INLINE_LAMBDA void start() {
+    isStarted = true;
+    if (const int32_t *offsets = output.offsets;
+        Type == SumType::Integer && offsets)
+      sums.forEach([&](Floats &sum, int, int c)
+                       QFUSE_INLINE_LAMBDA { sum = atColumn(offsets, c); });
+  }
+
   QFUSE_INLINE_LAMBDA void run(const Bounds &bounds) {
     if constexpr (Type == SumType::Integer) {
       addIntegers();
@@ -145,7 +154,7 @@ private:
   }
 
   QFUSE_INLINE_LAMBDA void addIntegers() {
-    if (const int32_t *offsets = output.offsets)
+    if (const int32_t *offsets = output.offsets; offsets && !isStarted)
       sums.forEach([&](Floats &sum, int, int c) QFUSE_INLINE_LAMBDA {
         sum = (Floats)((Bits)sum + (Bits)atColumn(offsets, c));
       });
@@ -301,6 +310,7 @@ private:
   Sums<Rows, Vectors> &sums;
   const Output &output;
   const int64_t row, column, count;
+  bool isStarted = false;
 };
 
 /// Finishes sums that lie in memory, `stride` apart and in whole vectors, as

@@ -193,12 +193,16 @@ private:
       prefetchTile<Rows>(output.out, output.outStride, output.outElement,
                          strip.firstRow, column);
       Tile<Rows, Vectors, Fetches> tile;
+      Finisher<sumType, Rows, Vectors> finisher(tile, output, strip.firstRow,
+                                                column);
+      const bool isWhole = finishesInRegisters &&
+                           (Vectors > panelVectors || column + width <= end);
+      if (sumType == SumType::Integer && isWhole)
+        finisher.start();
       tile.accumulate(strip, InPieces ? nullptr : ends, column);
       if constexpr (finishesInRegisters) {
-        if (Vectors > panelVectors ||
-            __builtin_expect(column + width <= end, true)) {
-          Finisher<sumType, Rows, Vectors>(tile, output, strip.firstRow, column)
-              .run(strip.bounds);
+        if (__builtin_expect(isWhole, true)) {
+          finisher.run(strip.bounds);
           continue;
         }
       }
@@ -229,7 +233,9 @@ private:
         multiplyTiles<Rows, panels * panelVectors, 0, InPieces>(strip, 0,
                                                                 first);
       }
-      multiplyTiles<Rows, panelVectors, Fetches, InPieces>(strip, first, whole);
+      if (first < whole)
+        multiplyTiles<Rows, panelVectors, Fetches, InPieces>(strip, first,
+                                                             whole);
       if (whole < block.columns)
         multiplyTiles<Rows, panelVectors / 2, Fetches, InPieces>(strip, whole,
                                                                  block.columns);
