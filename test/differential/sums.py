@@ -13,9 +13,10 @@ _LARGEST = float(np.finfo(F32).max)
 
 
 def drift(terms: int) -> float:
-    """The error of a sum as a share of its terms' magnitudes. Roundings that all fall one way, as those of equal terms
-    do, average a quarter of the worst case. A short sum may meet the worst case itself."""
-    return max(8 + terms / 4, min(terms, 64)) * roundoff(F32)
+    """The error of a sum as a share of its terms' magnitudes. A short sum may meet the worst case. Terms of like size
+    can reach half of it, within the 1,024 that are added in one run, and roundings that all fall one way average a
+    quarter."""
+    return max(8 + terms / 4, min(terms, 1024) / 2, min(terms, 64)) * roundoff(F32)
 
 
 def total(x: Bounds, axes: Sequence[int], is_running: bool = False) -> Bounds:
