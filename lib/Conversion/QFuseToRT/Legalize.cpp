@@ -74,24 +74,21 @@ private:
 
 } // namespace
 
-static bool isCast(Operation *op, bool widens) {
+static bool isCast(Operation *op, Type from, Type to) {
   auto cast = dyn_cast_or_null<CastOp>(op);
-  return cast &&
-         getElementTypeOrSelf(widens ? Value(cast.getInput())
-                                     : cast.getResult())
-             .isBF16() &&
-         getElementTypeOrSelf(widens ? cast.getResult()
-                                     : Value(cast.getInput()))
-             .isF32();
+  return cast && getElementTypeOrSelf(cast.getInput()) == from &&
+         getElementTypeOrSelf(cast.getResult()) == to;
 }
 
 /// Joins the casts around a product to it. Its types then differ, which only
 /// its call can stand.
 static void keepExcessPrecision(Operation *op,
                                 SmallVectorImpl<Operation *> &casts) {
+  Type wide = Float32Type::get(op->getContext());
+  Type narrow = BFloat16Type::get(op->getContext());
   for (OpOperand &added : op->getOpOperands().drop_front(2)) {
     if (Operation *cast = added.get().getDefiningOp();
-        isCast(cast, /*widens=*/false)) {
+        isCast(cast, wide, narrow)) {
       added.set(cast->getOperand(0));
       casts.push_back(cast);
     }
@@ -100,9 +97,8 @@ static void keepExcessPrecision(Operation *op,
   auto readers = llvm::filter_to_vector(result.getUsers(), [](Operation *user) {
     return !isa<tensor::DimOp>(user);
   });
-  if (!llvm::all_of(readers, [](Operation *user) {
-        return isCast(user, /*widens=*/true);
-      }))
+  if (!llvm::all_of(
+          readers, [&](Operation *user) { return isCast(user, narrow, wide); }))
     return;
   result.setType(getWideType(result));
   for (Operation *cast : readers) {

@@ -35,11 +35,11 @@ void Extrema::commit(const View &whole) const {
   for (int thread = 0; thread < call.threads(); ++thread)
     included += parts[thread]->count;
   if (included < whole.count()) {
-    const float *values =
-        stage(call, whole.withoutRepeats(), Layout::Dense).as<float>();
-    parallelRanges(call.threads(), whole.withoutRepeats().count(), 1,
+    View distinct = stage(call, whole.withoutRepeats(), Layout::Dense);
+    parallelRanges(call.threads(), distinct.count(), 1,
                    [&](int64_t begin, int64_t end, int thread) {
-                     include(values + begin, 1, end - begin, 0, thread);
+                     include(distinct.as<float>() + begin, 1, end - begin, 0,
+                             thread);
                    });
   }
   float low = INFINITY, high = -INFINITY;

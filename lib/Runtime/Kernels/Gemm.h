@@ -2,8 +2,8 @@
 //
 // The layer between the kernels and the table of microkernels, for floats and
 // integers alike. The right operand is packed in panels; the left one is read
-// where it lies if it can be. Every sum is taken in an order that depends on
-// the depth alone, so threads and batch sizes do not change a result.
+// where it lies if it can be. A microkernel takes every sum in an order that
+// depends on the depth alone, so threads do not change a result.
 //
 //===----------------------------------------------------------------------===//
 

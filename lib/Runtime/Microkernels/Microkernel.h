@@ -37,7 +37,7 @@ static inline int64_t tileDepthOf(int64_t words) {
 /// The parts of a SplitF32, and the depth that fills a tile with one of them.
 constexpr int splitParts = 3, splitDepth = 2 * tileSide;
 
-/// The most rows of a Block, unless the microkernel `usesTiles`.
+/// The most rows of a Block of SplitF32 or CorrectedBytes, and the usual ones.
 constexpr int blockRows = 32 * stripRows;
 
 /// The types that a microkernel multiplies.

@@ -1,6 +1,7 @@
 //===- BlockedVnni.cpp - Blocked weights by bytes, with vpdpbusd ----------===//
 
 #include "Microkernels/Simd/BlockedProduct.h"
+#include "Microkernels/Simd/Finish.h"
 
 namespace qfuse::rt::QFUSE_ISA {
 namespace {
@@ -16,8 +17,8 @@ struct Vnni : RoundedArithmetic {
   /// The bytes of `weights` are unsigned, and those of `left` signed.
   QFUSE_INLINE void addProducts(Bits &sum, Bits left, Bits weights) {
 #if defined(QFUSE_EMULATE)
-    for (int shift = 0; shift < 32; shift += 8)
-      sum += (weights << shift >> 24) * (Bits)((Ints)(left << shift) >> 24);
+    sum =
+        (Bits)emulateDotProducts<SumType::Integer>((Floats)sum, weights, left);
 #elif QFUSE_LANES == 16
     asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(left));
 #else
